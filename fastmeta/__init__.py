@@ -1,0 +1,44 @@
+"""fastmeta: what a table is like, and which of its columns matter."""
+
+from importlib import import_module
+from typing import Any
+
+from fastmeta.config import config_context, get_config, set_config
+from fastmeta.errors import BackendError, BackendFallbackWarning, MemoryBudgetError
+from fastmeta.version import __version__
+
+# Loaded on first use, so that importing fastmeta costs nothing.
+_SUBPACKAGES = ("decomposition", "explain", "ops", "plot", "preprocessing", "selection")
+_HOMES = {
+    "Dataset": "summaries.dataset",
+    "Profile": "measures.profile",
+    "characterize": "measures.characterize",
+    "characterize_many": "measures.many",
+    "list_measures": "measures.registry",
+    "prepare": "summaries.dataset",
+    "read": "data.files",
+    "warmup": "compilation",
+}
+
+__all__ = [
+    "BackendError",
+    "BackendFallbackWarning",
+    "MemoryBudgetError",
+    "__version__",
+    "config_context",
+    "get_config",
+    "set_config",
+]
+
+
+def __getattr__(name: str) -> Any:
+    if name in _SUBPACKAGES:
+        return import_module(f"fastmeta.{name}")
+    if name in _HOMES:
+        globals()[name] = getattr(import_module(f"fastmeta.{_HOMES[name]}"), name)
+        return globals()[name]
+    raise AttributeError(f"module 'fastmeta' has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return sorted({*__all__, *_HOMES, *_SUBPACKAGES})

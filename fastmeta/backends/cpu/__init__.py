@@ -1,0 +1,37 @@
+"""The CPU back end: serial Numba kernels on a thread pool."""
+
+from collections.abc import Callable, Iterable, Iterator
+from functools import cached_property
+from typing import Any, cast
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fastmeta.backends import host
+from fastmeta.backends.cpu.pool import ordered_map
+from fastmeta.backends.protocol import Array, Family, Item, Result, implementation
+
+
+class CpuBackend:
+    name = "cpu"
+    device: int | None = None
+    xp: Any = np
+    # Not a power of two: the columns of a tile would all compete for the same cache sets.
+    block_rows = 8000
+    tile_values = 512_000
+
+    def kernels(self, family: type[Family]) -> Family:
+        return cast(Family, implementation(__name__, family))
+
+    def to_host(self, array: Array) -> NDArray[Any]:
+        return np.asarray(array)
+
+    def map(self, function: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
+        return ordered_map(function, items)
+
+    def memory_budget(self) -> int:
+        return self._budget
+
+    @cached_property
+    def _budget(self) -> int:
+        return host.memory_budget()

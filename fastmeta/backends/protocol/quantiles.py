@@ -1,0 +1,80 @@
+"""Exact order statistics without sorting the data: a histogram, then a sieve.
+
+A *grid* maps a column's values to buckets, monotonically. It is float64 (columns, 4), holding
+``center``, ``softness`` and the whole numbers ``low`` and ``gain``. With ``high_word`` the upper 32
+bits of a double::
+
+    step   = high_word(abs(value - center) + softness) - high_word(softness)
+    step   = -step if value < center else step
+    bucket = min((max(step - low, 0) * gain) >> 32, n_buckets - 1)
+
+Steps are even near the centre and logarithmic far from it, so heavy tails crowd no bucket. No float
+is multiplied, so every back end computes the same bucket. ``gain`` is under 2**31.
+
+*Cuts* divide a column into cells: cell i holds the values in ``(cuts[i - 1], cuts[i]]``. Each row
+of cuts ascends and ends in +inf.
+"""
+
+from typing import NamedTuple, Protocol
+
+from fastmeta.backends.protocol import Array
+
+
+class Sieve(NamedTuple):
+    """Some columns' cells, and a quick way from a value to its cell."""
+
+    grid: Array
+    lookup: Array
+    """From ``build_lookup``."""
+    cuts: Array
+    """float64 (columns, cells)."""
+    keep: Array
+    """bool (columns, cells): the cells whose values are wanted, and not just their count."""
+
+
+class Catch(NamedTuple):
+    """The values that a sieve kept, in no particular order."""
+
+    values: Array
+    """float64 (capacity,)."""
+    slots: Array
+    """int64 (capacity,): where each value was counted, as a flat index into the whole counts."""
+    size: Array
+    """int64 (1,): how many values were to be kept. Those past the capacity are dropped."""
+
+
+class QuantileKernels(Protocol):
+    def add_histogram(self, tile: Array, grid: Array, counts: Array) -> None:
+        """Count values by bucket. ``counts`` is uint32 (columns, buckets + 1), the missing last."""
+
+    def build_lookup(self, grid: Array, cuts: Array, keep: Array, n_buckets: int) -> Array:
+        """int32 (columns, buckets + 1): each bucket's first cell, ``first``.
+
+        That is the number of cuts in lower buckets. It is stored as ``~first`` where a value needs
+        a closer look: a finite cut falls in the bucket, or that cell is kept. The last entry,
+        for the missing, is the number of cells.
+        """
+
+    def add_sieved(
+        self, tile: Array, starts: Array, sieve: Sieve, counts: Array, base: int, catch: Catch
+    ) -> None:
+        """Count values by cell, and append those of kept cells to ``catch``.
+
+        ``counts`` is int64 (columns, classes, cells + 1), the missing last. It is the tile's part
+        of the whole counts, and starts at their flat index ``base``.
+        """
+
+    def sort_by_column(self, values: Array, slots: Array, stride: int, bounds: Array) -> Array:
+        """The caught values ordered by column (``slot // stride``), then by value.
+
+        ``bounds`` (int64, columns + 1) says where each column starts in the result.
+        """
+
+    def add_caught(
+        self, values: Array, slots: Array, edges: Array, cell_bins: Array, tables: Array
+    ) -> None:
+        """``tables[column, class, number of edges strictly below the value] += 1``.
+
+        ``tables`` is int64 (columns, classes, bins) and ``edges`` float64 (columns, E), ascending.
+        ``cell_bins`` (int32, columns, cells + 1) holds the lowest bin of each cell.
+        """

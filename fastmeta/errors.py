@@ -1,0 +1,54 @@
+"""The exceptions and warnings of fastmeta, and the wording that their messages share."""
+
+import difflib
+from collections.abc import Iterable
+
+
+class BackendError(RuntimeError):
+    """The back end that was asked for cannot run."""
+
+
+class BackendFallbackWarning(UserWarning):
+    """The GPU failed under ``backend="auto"``, and the call ran again on the CPU."""
+
+
+class MemoryBudgetError(MemoryError):
+    """A job needs more memory than the configured budget."""
+
+
+def format_bytes(size: float) -> str:
+    """``320e9`` reads as ``320 GB``."""
+    for unit in ("bytes", "kB", "MB", "GB"):
+        if size < 999.5:
+            return f"{size:.3g} {unit}"
+        size /= 1000
+    return f"{size:,.1f} TB"
+
+
+def check_budget(what: str, needed: int, budget: int, way_out: str) -> None:
+    """Refuse a job that cannot fit, before it starts."""
+    if needed > budget:
+        raise MemoryBudgetError(
+            f"{what} needs {format_bytes(needed)}, over the memory budget of "
+            f"{format_bytes(budget)}. {way_out}"
+        )
+
+
+def unknown_name(kind: str, name: object, valid: Iterable[str]) -> ValueError:
+    """The error for a name that does not exist, with the nearest one that does."""
+    names = list(valid)
+    by_folded = {candidate.casefold(): candidate for candidate in names}
+    if nearest := difflib.get_close_matches(str(name).casefold(), by_folded, n=1):
+        hint = f"Did you mean {by_folded[nearest[0]]!r}?"
+    else:
+        more = f" and {len(names) - 12:,} more" if len(names) > 12 else ""
+        hint = f"Choose from {', '.join(map(repr, names[:12]))}{more}."
+    return ValueError(f"Unknown {kind} {name!r}. {hint}")
+
+
+def missing_extra(feature: str, package: str, extra: str) -> ImportError:
+    """The error for an optional dependency that is not installed."""
+    return ImportError(
+        f"{feature} needs {package}, which is not installed. "
+        f'In the fastmeta checkout, run: pip install ".[{extra}]"'
+    )

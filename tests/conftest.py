@@ -1,0 +1,25 @@
+import os
+from pathlib import Path
+
+import pytest
+from hypothesis import HealthCheck, settings
+
+from tests.backend_fixture import backend  # noqa: F401
+
+settings.register_profile(
+    "seeded",
+    derandomize=True,
+    deadline=None,
+    database=None,
+    max_examples=30,
+    suppress_health_check=list(HealthCheck),
+)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session")
+def data_dir():
+    """The folder of public data sets that FASTMETA_DATA names."""
+    if not (folder := os.environ.get("FASTMETA_DATA")):
+        pytest.skip("FASTMETA_DATA does not name the folder of public data sets")
+    return Path(folder)
