@@ -1,0 +1,32 @@
+"""What a reader found out about a file travels in the metadata of its table's schema."""
+
+import json
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+import pyarrow as pa
+
+_KEY = b"fastmeta"
+
+
+def with_report(schema: pa.Schema, detected: Mapping[str, Any], notes: Iterable[str]) -> pa.Schema:
+    report = json.dumps({"detected": dict(detected), "notes": list(notes)})
+    return schema.with_metadata({**(schema.metadata or {}), _KEY: report})
+
+
+def without_report(schema: pa.Schema) -> pa.Schema:
+    return schema.with_metadata({k: v for k, v in (schema.metadata or {}).items() if k != _KEY})
+
+
+def _report_of(schema: pa.Schema) -> Any:
+    return json.loads((schema.metadata or {}).get(_KEY, "{}"))
+
+
+def notes_of(schema: pa.Schema) -> list[str]:
+    """What the reader skipped, assumed or changed in a file; nothing for a clean one."""
+    return list(_report_of(schema).get("notes", []))
+
+
+def detected_in(schema: pa.Schema) -> dict[str, Any]:
+    """The format and dialect that a file was read with, as options of ``read``."""
+    return dict(_report_of(schema).get("detected", {}))

@@ -1,0 +1,218 @@
+"""A text file as blocks of whole lines in UTF-8, whatever its compression and encoding."""
+
+import bz2
+import codecs
+import gzip
+import io
+import lzma
+import zipfile
+import zlib
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+from typing import IO, Any, NamedTuple
+
+import numpy as np
+import pyarrow as pa
+
+from fastmeta.errors import format_bytes
+
+MAX_LINE_BYTES = 64_000_000
+MAX_COLUMNS = 1_000_000
+BLOCK_BYTES = 8 << 20
+
+_DAMAGE = (EOFError, OSError, zlib.error, lzma.LZMAError, zipfile.BadZipFile)
+_BYTE_ORDER_MARKS = {
+    codecs.BOM_UTF32_LE: "utf-32",
+    codecs.BOM_UTF32_BE: "utf-32",
+    codecs.BOM_UTF16_LE: "utf-16",
+    codecs.BOM_UTF16_BE: "utf-16",
+}
+
+
+class Lines(NamedTuple):
+    """Whole lines, and the number in the file of the first."""
+
+    data: bytes
+    first: int
+
+    def number_at(self, offset: int) -> int:
+        return self.first + self.data.count(b"\n", 0, offset)
+
+
+def shown(text: str, limit: int = 40) -> str:
+    """A name or a cell as a message shows it: short, and with no control character."""
+    return repr(text if len(text) <= limit else text[:limit] + "...")
+
+
+def file_error(path: Path, line: int | None, problem: str) -> ValueError:
+    name = str(path) if str(path).isprintable() else repr(str(path))
+    return ValueError(f"{name}{f', line {line:,}' if line else ''}: {problem}")
+
+
+def _only_member(path: Path, archive: zipfile.ZipFile) -> IO[bytes]:
+    names = [name for name in archive.namelist() if not name.endswith("/")]
+    names = [name for name in names if not name.startswith("__MACOSX/")]
+    if "[Content_Types].xml" in names or "mimetype" in names:
+        raise file_error(path, None, "this is a spreadsheet or document. Save it as CSV.")
+    if len(names) != 1:
+        raise file_error(path, None, f"the archive holds {len(names)} files. Unpack it first.")
+    try:
+        return archive.open(names[0])
+    except RuntimeError:
+        raise file_error(path, None, "the archive cannot be opened. Unpack it first.") from None
+
+
+def _encoding_of(start: bytes) -> str | None:
+    """A wide encoding shows at once; None is UTF-8 or Windows-1252, which may differ only later."""
+    for mark, encoding in _BYTE_ORDER_MARKS.items():
+        if start.startswith(mark):
+            return encoding
+    even, odd = start[0:400:2], start[1:400:2]
+    for zeros, others, encoding in ((odd, even, "utf-16-le"), (even, odd, "utf-16-be")):
+        if zeros.count(0) > len(zeros) / 2 and others.count(0) <= len(others) / 20:
+            return encoding
+    return "utf-8" if start.startswith(codecs.BOM_UTF8) else None
+
+
+def after_last_line(data: bytes) -> int:
+    return data.rfind(b"\n") + 1
+
+
+class TextFile:
+    """A file that can be read again and again. ``encoding`` is settled by reading it."""
+
+    def __init__(self, path: Path, encoding: str | None = None) -> None:
+        self.path = path
+        # A pipe can be read only once.
+        self._content = None if path.is_file() else path.read_bytes()
+        self._position = 0
+        with self.open() as stream:
+            self.start = self._read(stream, 4096, 1)
+        self.encoding = encoding or _encoding_of(self.start)
+
+    @property
+    def size(self) -> int:
+        return self.path.stat().st_size if self._content is None else len(self._content)
+
+    @property
+    def fraction_read(self) -> float:
+        """How far into the stored bytes the latest reading has come."""
+        return self._position / max(self.size, 1)
+
+    def error(self, line: int | None, problem: str) -> ValueError:
+        return file_error(self.path, line, problem)
+
+    @contextmanager
+    def open(self) -> Iterator[Callable[[int], bytes]]:
+        """Yield ``read(size)`` of the decompressed bytes. The content decides, not the name."""
+        with ExitStack() as stack:
+            stored = self.path.open("rb") if self._content is None else io.BytesIO(self._content)
+            magic = stack.enter_context(stored).read(10)
+            stored.seek(0)
+            stream: Any = stored
+            if magic.startswith(b"\x1f\x8b"):
+                stream = gzip.GzipFile(fileobj=stored)
+            elif magic.startswith(b"BZh") and magic.endswith(b"1AY&SY"):
+                stream = stack.enter_context(bz2.open(stored))
+            elif magic.startswith(b"\xfd7zXZ\x00"):
+                stream = stack.enter_context(lzma.open(stored))
+            elif magic.startswith(b"\x28\xb5\x2f\xfd"):
+                stream = pa.CompressedInputStream(stored, "zstd")
+            elif magic.startswith(b"PK\x03\x04"):
+                if not zipfile.is_zipfile(stored):
+                    raise self.error(None, "the archive is cut short or damaged. Copy it again.")
+                stream = _only_member(self.path, zipfile.ZipFile(stored))
+            self.compressed = stream is not stored
+
+            def read(size: int) -> bytes:
+                # Small steps through compressed data tell nearly which line is damaged.
+                piece: bytes = getattr(stream, "read1", stream.read)(size)
+                self._position = stored.tell()
+                return piece
+
+            yield read
+
+    def _read(self, read: Callable[[int], bytes], size: int, line: int) -> bytes:
+        pieces: list[bytes] = []
+        try:
+            while size > 0 and (piece := read(size)):
+                pieces.append(piece)
+                size -= len(piece)
+        except _DAMAGE as error:
+            line += sum(piece.count(b"\n") for piece in pieces)
+            problem = f"the file is cut short or damaged ({error}). Copy it again."
+            raise self.error(line, problem) from None
+        return b"".join(pieces)
+
+    def blocks(
+        self, size: int | None = None, cut: Callable[[bytes], int] = after_last_line
+    ) -> Iterator[Lines]:
+        """Blocks of about ``size`` bytes, ended where ``cut`` says. Lines end in LF or CRLF."""
+        wide = self.encoding and "\n".encode(self.encoding)[-2:] not in (b"\n", b"\xbf\n")
+        decoder = codecs.getincrementaldecoder(str(self.encoding))() if wide else None
+        line, rest, old_mac = 1, b"", None
+        with self.open() as read:
+            while True:
+                piece = self._read(read, max(size or BLOCK_BYTES, len(rest)), line)
+                ended = not piece
+                if decoder:
+                    piece = self._decoded(decoder, piece, line + rest.count(b"\n"))
+                data = rest + piece
+                if old_mac is None and (b"\n" in data or b"\r" in data[: None if ended else -1]):
+                    old_mac = data.count(b"\r", 0, 1 << 20) > 3 * data.count(b"\n", 0, 1 << 20)
+                if old_mac:
+                    data = data.replace(b"\r", b"\n")
+                end = len(data) if ended else cut(data)
+                block, rest = Lines(data[:end], line), data[end:]
+                if block.data:
+                    line += int(np.count_nonzero(np.frombuffer(block.data, np.uint8) == 10))
+                    yield self._checked(block if decoder else self._as_utf8(block))
+                if len(rest) > MAX_LINE_BYTES:
+                    limit = format_bytes(MAX_LINE_BYTES)
+                    problem = f"the row is longer than the limit of {limit}. Is a quote left open?"
+                    raise self.error(line, problem)
+                if ended:
+                    return
+
+    def _decoded(self, decoder: codecs.IncrementalDecoder, piece: bytes, line: int) -> bytes:
+        try:
+            return decoder.decode(piece, final=not piece).encode()
+        except UnicodeError as error:
+            raise self._not_encoded(
+                line + piece.count(b"\n", 0, getattr(error, "start", 0))
+            ) from None
+
+    def _not_encoded(self, line: int) -> ValueError:
+        return self.error(
+            line,
+            f"the text is not valid {self.encoding}: the file is damaged or in another encoding. "
+            "Name it with the encoding option.",
+        )
+
+    def _as_utf8(self, block: Lines) -> Lines:
+        if block.data.isascii():
+            return block
+        if self.encoding is None:
+            # UTF-8 is too strict to come about by chance: mostly valid means UTF-8 with damage.
+            text = block.data.decode(errors="replace")
+            invalid = text.count("\ufffd") - block.data.count("\ufffd".encode())
+            beyond_ascii = len(text) - len(text.encode("ascii", "ignore"))
+            self.encoding = "cp1252" if 2 * invalid > beyond_ascii else "utf-8"
+        try:
+            text = block.data.decode(self.encoding)
+        except UnicodeDecodeError as error:
+            raise self._not_encoded(block.number_at(error.start)) from None
+        return block if self.encoding == "utf-8" else Lines(text.encode(), block.first)
+
+    def _checked(self, block: Lines) -> Lines:
+        if (zero := block.data.find(b"\0")) >= 0:
+            raise self.error(
+                block.number_at(zero),
+                "there is a zero byte: the file is damaged, or is not CSV, ARFF or Parquet.",
+            )
+        if block.first == 1:
+            block = Lines(block.data.removeprefix(codecs.BOM_UTF8), 1)
+        if block.data.endswith(b"\x1a"):  # The end-of-file mark of DOS.
+            block = Lines(block.data[:-1], block.first)
+        return block
