@@ -1,17 +1,28 @@
-"""Chooses the back end of a call."""
+"""Chooses the back end of a call, and runs the call again on the CPU if the GPU fails."""
 
 import logging
+import sys
+import warnings
 from collections.abc import Callable
 from typing import TypeVar
 
 from fastmeta.backends.cpu import CpuBackend
+from fastmeta.backends.cuda import CudaBackend
+from fastmeta.backends.cuda import device as gpu
+from fastmeta.backends.cuda.library import xp
+from fastmeta.backends.host import thread_count
 from fastmeta.backends.protocol import Backend
 from fastmeta.config import get_config, parse_backend
-from fastmeta.errors import BackendError
+from fastmeta.errors import BackendError, BackendFallbackWarning, MemoryBudgetError
 
 Result = TypeVar("Result")
 
 log = logging.getLogger("fastmeta")
+
+# The seconds on all CPU threads from which a job goes to the GPU. Estimates: importing CuPy and
+# starting CUDA take about a second, once; after that a call pays only for launches and transfers.
+SECONDS_TO_START = 1.0
+SECONDS_ONCE_STARTED = 0.05
 
 
 def dispatch(
@@ -32,7 +43,71 @@ def dispatch(
     device : the GPU that the input lives on, if any.
     """
     choice = get_config()["backend"] if backend is None else parse_backend(backend)
-    if choice.startswith("cuda") or device is not None:
-        raise BackendError('This build has no CUDA back end. Pass backend="cpu" and host data.')
+    if device is not None or choice.startswith("cuda"):
+        return _insist_on_gpu(job, name, choice, device)
+    if choice == "auto" and _repays_gpu(work) and _has_gpu():
+        try:
+            return _run_on_gpu(job, name, None)
+        except MemoryBudgetError as error:
+            # Refused before it started, and the host may well have more memory than the card.
+            log.debug("%s does not fit the GPU: %s", name, error)
+        except Exception as error:
+            if (remedy := gpu.remedy(error)) is None:
+                raise
+            failure = f"{name} failed on the GPU and runs on the CPU instead"
+            message = f"{failure} ({gpu.summary(error)}). {remedy}"
+            warnings.warn(message, BackendFallbackWarning, stacklevel=_callers_level())
     log.debug("%s runs on cpu", name)
     return job(CpuBackend())
+
+
+def _insist_on_gpu(
+    job: Callable[[Backend], Result], name: str, choice: str, device: int | None
+) -> Result:
+    asked = int(choice[5:]) if choice.startswith("cuda:") else None
+    way_out = 'Or pass backend="cpu".'
+    if device is not None:
+        to_host = "copy it to the host (X.get() in CuPy, X.cpu() in PyTorch)"
+        if choice == "cpu" or asked not in (None, device):
+            raise BackendError(
+                f'The input of {name} is on GPU {device}, but the back end is "{choice}". '
+                f'Pass backend="cuda:{device}", or {to_host}.'
+            )
+        asked, way_out = device, f'Or {to_host} and pass backend="cpu".'
+    if obstacle := gpu.obstacle(asked or 0):
+        raise BackendError(f"{name} cannot run on CUDA. {obstacle} {way_out}")
+    try:
+        return _run_on_gpu(job, name, asked)
+    except Exception as error:
+        if (remedy := gpu.remedy(error)) is None:
+            raise
+        raise BackendError(
+            f"{name} failed on the GPU ({gpu.summary(error)}). {remedy} {way_out}"
+        ) from error
+
+
+def _repays_gpu(work: float) -> bool:
+    if work < SECONDS_ONCE_STARTED:
+        return False
+    return work / thread_count() >= (SECONDS_ONCE_STARTED if gpu.started() else SECONDS_TO_START)
+
+
+def _has_gpu() -> bool:
+    if obstacle := gpu.obstacle(0):
+        log.debug("no GPU: %s", obstacle)
+    return obstacle is None
+
+
+def _run_on_gpu(job: Callable[[Backend], Result], name: str, number: int | None) -> Result:
+    backend = CudaBackend(xp.cuda.runtime.getDevice() if number is None else number)
+    log.debug("%s runs on cuda:%d", name, backend.device)
+    with backend.running():
+        return job(backend)
+
+
+def _callers_level() -> int:
+    """The ``stacklevel`` of the first frame outside fastmeta."""
+    level, frame = 1, sys._getframe(1)
+    while frame.f_back and frame.f_globals.get("__name__", "").startswith("fastmeta."):
+        level, frame = level + 1, frame.f_back
+    return level

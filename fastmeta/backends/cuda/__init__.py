@@ -1,0 +1,52 @@
+"""The CUDA back end: the kernels of ``fastmeta/kernels``, launched through CuPy."""
+
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+from functools import cached_property
+from typing import Any, cast
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fastmeta.backends.cuda.library import on_device, xp
+from fastmeta.backends.protocol import Array, Family, Item, Result, implementation
+from fastmeta.config import get_config
+
+
+class CudaBackend:
+    name = "cuda"
+    xp: Any = xp
+    # A float32 tile of 512 MiB takes an H100 0.2 ms to read: longer than Python takes to queue it.
+    block_rows = 2**21
+    tile_values = 2**27
+
+    def __init__(self, device: int = 0) -> None:
+        self.device: int | None = device
+
+    def kernels(self, family: type[Family]) -> Family:
+        return cast(Family, implementation(__name__, family))
+
+    def to_host(self, array: Array) -> NDArray[Any]:
+        return np.asarray(array.get() if on_device(array) else array)
+
+    def map(self, function: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
+        return map(function, items)
+
+    def memory_budget(self) -> int:
+        return self._budget
+
+    @contextmanager
+    def running(self) -> Iterator[None]:
+        """Make this GPU the current one. Its errors come late, so leaving waits for its work."""
+        with xp.cuda.Device(self.device):
+            yield
+            xp.cuda.get_current_stream().synchronize()
+
+    @cached_property
+    def _budget(self) -> int:
+        """Half of the card's free memory; or the configured budget, as far as it is free."""
+        pool = xp.get_default_memory_pool()
+        free = xp.cuda.runtime.memGetInfo()[0] + pool.free_bytes()
+        if limit := pool.get_limit():
+            free = min(free, limit - pool.used_bytes())
+        return max(int(min(get_config()["memory"] or free // 2, free)), 1)

@@ -1,0 +1,34 @@
+"""Centred values and their products on the GPU. See ``protocol/correlation.py``."""
+
+from fastmeta.backends.cuda.launch import Module, rows_by_slices
+from fastmeta.backends.cuda.library import xp
+from fastmeta.backends.protocol import Array
+
+_module = Module("correlation")
+
+_PRODUCT_VALUES = 2**25  # Bounds the temporary product at 256 MiB.
+
+
+def standardize(tile: Array, affine: Array, out: Array) -> None:
+    _module.launch("map_values", *rows_by_slices(tile), tile, *tile.shape, affine, out)
+
+
+def add_row_sums(tile: Array, affine: Array, sums: Array) -> None:
+    grid, block = rows_by_slices(tile)
+    partials = xp.empty((grid[1], tile.shape[1]))
+    _module.launch("sum_rows", grid, block, tile, *tile.shape, affine, partials)
+    sums += partials[0] if len(partials) == 1 else partials.sum(axis=0)
+
+
+def add_products(left: Array, right: Array, out: Array) -> None:
+    step = max(_PRODUCT_VALUES // max(len(right), 1), 1)
+    if left is not right:
+        for top in range(0, len(left), step):
+            band = out[top : top + step]
+            band += left[top : top + step] @ right.T
+        return
+    for top in range(0, len(left), step):
+        product = left[top : top + step] @ left[top:].T
+        band, mirror = out[top : top + step, top:], out[top + step :, top : top + step]
+        band += product
+        mirror += product[:, step:].T

@@ -1,0 +1,60 @@
+"""Histogram and sieve on the GPU. See ``protocol/quantiles.py``."""
+
+import numpy as np
+
+from fastmeta.backends.cuda.launch import Module, blocks_for
+from fastmeta.backends.cuda.library import xp
+from fastmeta.backends.cuda.tally import WORD, piece_length, room_for, threads_for_run
+from fastmeta.backends.protocol import Array
+from fastmeta.backends.protocol.quantiles import Catch, Sieve
+
+_module = Module("quantiles")
+
+
+def add_histogram(tile: Array, grid: Array, counts: Array) -> None:
+    n_columns, n_rows = tile.shape
+    n_buckets = counts.shape[1] - 1
+    room = room_for(n_buckets + 1)
+    length = piece_length(room)
+    shape = (-(-n_rows // length), blocks_for(n_columns, 1)), threads_for_run(n_rows)
+    arguments = tile, n_columns, n_rows, length, grid, n_buckets, room, counts
+    _module.launch("count_buckets", *shape, *arguments, shared=room * WORD)
+
+
+def build_lookup(grid: Array, cuts: Array, keep: Array, n_buckets: int) -> Array:
+    lookup = xp.empty((len(cuts), n_buckets + 1), np.int32)
+    _module.map("fill_lookup", lookup.size, grid, cuts, keep, *cuts.shape, n_buckets, lookup)
+    return lookup
+
+
+def add_sieved(
+    tile: Array, starts: Array, sieve: Sieve, counts: Array, base: int, catch: Catch
+) -> None:
+    n_columns, n_rows = tile.shape
+    n_classes, n_cells, n_buckets = len(starts) - 1, sieve.cuts.shape[1], sieve.lookup.shape[1] - 1
+    room = room_for(n_cells + 1)
+    words = room_for(room + n_buckets + 1) or room
+    length = piece_length(words)
+    _module.launch(
+        "sieve",
+        (n_classes + n_rows // length, blocks_for(n_columns, 1)),
+        threads_for_run(n_rows // max(n_classes, 1)),
+        *(tile, n_columns, n_rows, starts, n_classes, length),
+        *(sieve.grid, sieve.lookup, n_buckets, sieve.cuts, sieve.keep, n_cells),
+        *(room, words > room, counts, base),
+        *(catch.values, catch.slots, len(catch.values), catch.size),
+        shared=words * WORD,
+    )
+
+
+def sort_by_column(values: Array, slots: Array, stride: int, bounds: Array) -> Array:
+    keys = xp.empty(len(values), np.int64)
+    _module.map("sort_keys", len(values), values, len(values), keys)
+    by_value = xp.argsort(keys)
+    columns = (slots // stride).astype(np.min_scalar_type(len(bounds)))
+    return values[by_value[xp.argsort(columns[by_value])]]  # CuPy's sort is stable.
+
+
+def add_caught(values: Array, slots: Array, edges: Array, cell_bins: Array, tables: Array) -> None:
+    bins = edges, edges.shape[1], cell_bins, cell_bins.shape[1], *tables.shape[1:], tables
+    _module.map("count_caught", len(values), values, slots, len(values), *bins)

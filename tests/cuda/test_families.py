@@ -1,0 +1,66 @@
+"""What holds for every kernel family. A new one is found without being listed here."""
+
+import inspect
+from importlib.resources import files
+from importlib.util import find_spec
+
+import pytest
+
+from fastmeta.backends.checks import compare, families
+from fastmeta.backends.protocol import implementation
+from tests.backend_fixture import BACKENDS, machine
+from tests.cuda_harness import emulated_gpu, nvrtc, require
+from tests.cuda_harness.build import sanitizing
+
+FAMILIES = families()
+MODULES = nvrtc.modules()
+GPUS = ["cuda-emulated", "cuda-emulated-reversed", "cuda-emulated-global"]
+
+
+def kernels_of(family):
+    return {name: member for name, member in vars(FAMILIES[family]).items() if name[0] != "_"}
+
+
+def parameters(function):
+    signature = inspect.signature(getattr(function, "py_func", function))
+    return [(p.name, p.kind, p.default) for p in signature.parameters.values() if p.name != "self"]
+
+
+@pytest.mark.parametrize("package", ["cpu", "cuda"])
+@pytest.mark.parametrize("family", FAMILIES)
+def test_signatures_follow_the_protocol(family, package):
+    module = implementation(f"fastmeta.backends.{package}", FAMILIES[family])
+    for name, declared in kernels_of(family).items():
+        assert parameters(getattr(module, name)) == parameters(declared), name
+
+
+@pytest.mark.parametrize("gpu", GPUS + ["cuda"] * ("cuda" in BACKENDS))
+@pytest.mark.parametrize("family", FAMILIES)
+def test_cuda_agrees_with_the_cpu(family, gpu):
+    with machine(gpu):
+        outcomes = list(compare(family))
+    assert [outcome for outcome in outcomes if outcome.problem] == []
+    assert {outcome.label.partition(",")[0] for outcome in outcomes} == set(kernels_of(family))
+
+
+@pytest.mark.parametrize("family", sorted(set(FAMILIES) & set(MODULES)))
+def test_the_check_launches_every_kernel(family):
+    with emulated_gpu() as card:
+        list(compare(family))
+        launched = {name.partition("<")[0] for name in card.launches}
+    assert set(MODULES[family].signatures) <= launched
+
+
+def test_every_source_is_a_module():
+    sources = (files("fastmeta") / "kernels").iterdir()
+    assert {file.name[:-3] for file in sources if file.name.endswith(".cu")} == set(MODULES)
+
+
+@pytest.mark.skipif(sanitizing(), reason="NVRTC is not sanitized")
+@pytest.mark.parametrize("architecture", nvrtc.ARCHITECTURES)
+@pytest.mark.parametrize("module", MODULES)
+def test_compiles_without_spills(module, architecture):
+    require(find_spec("cupy") and nvrtc.is_installed(), "cupy-cuda13x and nvidia-cuda-nvrtc")
+    resources = nvrtc.resources(MODULES[module], architecture)
+    assert resources
+    assert {name: used for name, used in resources.items() if used["spills"]} == {}

@@ -1,0 +1,31 @@
+"""The emulated GPU: its properties, and a record of what it has been asked to do."""
+
+from collections import Counter
+from dataclasses import dataclass, field
+
+
+@dataclass
+class Card:
+    reverse: bool = False
+    """Run blocks, warps and lanes from last to first."""
+    shared_bytes: int = 64 * 1024
+    """A block's shared memory: that of the smallest card supported. 4096 leaves no dynamic part."""
+    free_bytes: int = 8 * 10**9
+    capability: tuple[int, int] = (7, 5)
+    count: int = 1
+    current: int = 0
+    fault: Exception | None = None
+    """Raised by each kernel launch, once ``launches_before_fault`` have run."""
+    launches_before_fault: int = 0
+
+    launches: Counter = field(default_factory=Counter)
+    """By instantiation, as in "load_rows<float>"."""
+    operations: int = 0
+    """CuPy calls that gave a device array."""
+    downloads: int = 0
+    downloaded_bytes: int = 0
+    uploaded_bytes: int = 0
+    largest_array_bytes: int = 0
+
+
+card = Card()
