@@ -10,10 +10,10 @@ from fastmeta.backends.cpu import CpuBackend
 from fastmeta.backends.cuda import CudaBackend
 from fastmeta.backends.cuda import device as gpu
 from fastmeta.backends.cuda.library import xp
-from fastmeta.backends.host import thread_count
+from fastmeta.backends.host import memory_budget, thread_count
 from fastmeta.backends.protocol import Backend
 from fastmeta.config import get_config, parse_backend
-from fastmeta.errors import BackendError, BackendFallbackWarning, MemoryBudgetError
+from fastmeta.errors import BackendError, BackendFallbackWarning, MemoryBudgetError, format_bytes
 
 Result = TypeVar("Result")
 
@@ -61,10 +61,34 @@ def dispatch(
     return job(CpuBackend())
 
 
+def explain_choice() -> dict[str, str]:
+    """In words: what the configured back end would run on, and the state of each kind."""
+    choice = get_config()["backend"]
+    cpu = f"threads: {thread_count()}, memory budget: {format_bytes(memory_budget())}"
+    if choice == "cpu":
+        return {"would run": "cpu", "cpu": cpu, "cuda": 'not tried: the back end is set to "cpu"'}
+    number = _number_in(choice) or 0
+    if obstacle := gpu.obstacle(number):
+        runs = "cpu" if choice == "auto" else f'nothing: the back end is set to "{choice}"'
+        return {"would run": runs, "cpu": cpu, "cuda": f"unavailable. {obstacle}"}
+    if choice != "auto":
+        runs, cpu = f"cuda:{number}", f'not used: the back end is set to "{choice}"'
+    else:
+        runs = (
+            f"cuda:{number} for input on the GPU, and for jobs of over {SECONDS_TO_START:g} s on the "
+            f"CPU ({SECONDS_ONCE_STARTED:g} s once CUDA has started); cpu for smaller ones"
+        )
+    return {"would run": runs, "cpu": cpu, "cuda": gpu.describe(number)}
+
+
+def _number_in(choice: str) -> int | None:
+    return int(choice[5:]) if choice.startswith("cuda:") else None
+
+
 def _insist_on_gpu(
     job: Callable[[Backend], Result], name: str, choice: str, device: int | None
 ) -> Result:
-    asked = int(choice[5:]) if choice.startswith("cuda:") else None
+    asked = _number_in(choice)
     way_out = 'Or pass backend="cpu".'
     if device is not None:
         to_host = "copy it to the host (X.get() in CuPy, X.cpu() in PyTorch)"

@@ -16,6 +16,7 @@ from numpy.typing import NDArray
 from fastmeta.backends import protocol
 from fastmeta.backends.dispatch import dispatch
 from fastmeta.backends.protocol import Backend
+from fastmeta.config import get_config
 
 _TOLERANCES = {"float32": 1e-4, "float64": 1e-9}
 
@@ -37,8 +38,9 @@ def families() -> dict[str, type]:
     return found
 
 
-def compare(family: str, backend: str = "cuda") -> Iterator[Outcome]:
-    """Run one family's cases on the CPU and on ``backend``."""
+def compare(family: str) -> Iterator[Outcome]:
+    """Run one family's cases on the CPU, and on the configured GPU or else the current one."""
+    backend = get_config()["backend"] if get_config()["backend"].startswith("cuda") else "cuda"
     results = import_module(f"{__name__}.{family}").results
 
     def run(chosen: Backend) -> list[tuple[str, NDArray[Any]]]:

@@ -85,6 +85,7 @@ def describe(number: int) -> str:
     return (
         f"{properties['name'].decode(errors='replace')}, compute capability "
         f"{properties['major']}.{properties['minor']}, {properties['totalGlobalMem'] / 1e9:.0f} GB"
+        f" (CuPy {library.load('cupy').__version__})"
     )
 
 
