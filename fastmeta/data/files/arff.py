@@ -123,11 +123,12 @@ class ArffFile:
         self.attributes.append(attribute)
         return False
 
+    def read(self) -> pa.Table:
+        batches = list(self.batches())
+        return pa.Table.from_batches(batches, self.schema)
+
     def batches(self, block_bytes: int | None = None) -> Iterator[pa.RecordBatch]:
-        for block in self.text.blocks(block_bytes):
-            if (header_lines := self._data_line - block.first) > 0:
-                parts = block.data.split(b"\n", header_lines)
-                block = Lines(b"".join(parts[header_lines:]), self._data_line)
+        for block in self.text.blocks(block_bytes, first=self._data_line):
             if (plain := self._plain_batch(block.data)) is not None:
                 yield plain
             else:
@@ -139,6 +140,8 @@ class ArffFile:
             data = re.sub(rb"(?m)^%.*", b"", data)
         quotes = [quote for quote in "'\"" if quote.encode() in data]
         if len(quotes) > 1 or any(mark in data for mark in (b"%", b"{", b"\\")):
+            return None
+        if quotes and data.count(quotes[0].encode()) % 2:
             return None
         if any(attribute.kind in ("string", "date") for attribute in self.attributes):
             return None

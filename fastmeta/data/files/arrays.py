@@ -1,10 +1,11 @@
 """Arrow arrays from buffers: ``pa.array`` and ``to_numpy`` would import pandas, which is slow."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 
@@ -33,3 +34,22 @@ def from_codes(codes: Sequence[int | None]) -> pa.Array:
     """Dictionary indices, null where None."""
     values = np.array([-1 if code is None else code for code in codes], dtype=np.int32)
     return from_numpy(np.maximum(values, 0), values >= 0)
+
+
+def to_numpy(numbers: pa.Array) -> NDArray[Any]:
+    """A view of signed integers that have no null."""
+    dtype = np.dtype(f"i{numbers.type.byte_width}")
+    if not len(numbers):
+        return np.empty(0, dtype)
+    return np.frombuffer(numbers.buffers()[1], dtype, len(numbers), numbers.offset * dtype.itemsize)
+
+
+def keep_where(values: pa.Array, mask: pa.Array) -> pa.Array:
+    return pc.if_else(mask, values, pa.nulls(len(values), values.type))
+
+
+def map_non_ascii(texts: pa.Array, function: Callable[[str], str]) -> pa.Array:
+    """Apply a function that leaves ASCII as it is."""
+    if pc.all(pc.string_is_ascii(texts)).as_py() is not False:
+        return texts
+    return from_texts([text and function(text) for text in texts.to_pylist()])

@@ -1,43 +1,128 @@
 """``read``: a file of any supported format as an Arrow table."""
 
+import logging
 import os
+import warnings
 from pathlib import Path
+from typing import TYPE_CHECKING, TypeAlias, Unpack
 
 import pyarrow as pa
-from pyarrow import csv
 
-from fastmeta.data.files.arff import ArffFile
+from fastmeta.data.files.arff import ArffFile, looks_like_arff
+from fastmeta.data.files.delimited import CsvFile
+from fastmeta.data.files.options import ReadOptions, checked_options
+from fastmeta.data.files.report import FileWarning, detected_in, warnings_of
 from fastmeta.data.files.text import TextFile
 
+if TYPE_CHECKING:
+    from fastmeta.data.files.parquet import ParquetFiles
 
-def _read_csv(text: TextFile) -> pa.Table:
-    data = b"".join(block.data for block in text.blocks())
-    delimiter = max(",\t;", key=data.partition(b"\n")[0].decode().count)
-    try:
-        return csv.read_csv(
-            pa.BufferReader(data),
-            csv.ReadOptions(block_size=1 << 25),
-            csv.ParseOptions(delimiter=delimiter),
-            csv.ConvertOptions(
-                null_values=["", "?", "NA", "NaN", "nan", "n/a", "N/A"],
-                strings_can_be_null=True,
-                auto_dict_encode=True,
-                auto_dict_max_cardinality=1 << 30,
-            ),
-        )
-    except pa.ArrowInvalid as error:
-        raise text.error(None, str(error)) from None
+TableFile: TypeAlias = "CsvFile | ArffFile | ParquetFiles"
+
+_OTHER_FORMATS = {
+    b"\xd0\xcf\x11\xe0": "a spreadsheet or document. Save it as CSV",
+    b"\x93NUMPY": "a NumPy array. Open it with numpy.load(path, mmap_mode='r')",
+    b"ARROW1": "an Arrow file. Open it with pyarrow.feather.read_table",
+    b"SQLite format 3": "a database. Export a table as CSV or Parquet",
+    b"%PDF-": "a PDF document, not a table",
+    b"<!doctype html": "a web page, not a table. Download the raw file",
+    b"<html": "a web page, not a table. Download the raw file",
+    b"<?xml": "XML. Convert it to CSV or Parquet",
+    b'{"': "JSON. Convert it to CSV or Parquet",
+    b'[{"': "JSON. Convert it to CSV or Parquet",
+    b"version https://git-lfs": "a Git LFS pointer. Fetch the file with git lfs pull",
+}
 
 
-def read(path: str | os.PathLike[str]) -> pa.Table:
-    """Read a CSV, TSV, ARFF or Parquet file, compressed or not."""
-    text = TextFile(Path(path))
-    if text.start.startswith(b"PAR1"):
-        from pyarrow import parquet
+def _format_of(text: TextFile) -> str:
+    suffixes = {suffix.lower() for suffix in text.path.suffixes[-2:]}
+    if text.start.startswith(b"PAR1\x15") or text.path.suffix.lower() in (".parquet", ".pq"):
+        return "parquet"
+    start = b"".join(text.start.removeprefix(b"\xef\xbb\xbf")[:200].lower().split())
+    for magic, what in _OTHER_FORMATS.items():
+        if start.startswith(b"".join(magic.lower().split())):
+            raise text.error(None, f"this is {what}.")
+    head = next(text.blocks(1 << 16), None)
+    is_arff = ".arff" in suffixes and ".csv" not in suffixes
+    return "arff" if is_arff or (head and looks_like_arff(head.data)) else "csv"
 
-        return parquet.ParquetFile(text.path).read()
-    if ".arff" in text.path.suffixes:
-        file = ArffFile(text)
-        batches = list(file.batches())
-        return pa.Table.from_batches(batches, file.schema)
-    return _read_csv(text)
+
+def open_file(path: str | os.PathLike[str], options: ReadOptions) -> TableFile:
+    """The reader of a file. Only its start has been read."""
+    options, place = checked_options(options), Path(path).expanduser()
+    content = None
+    if not place.is_dir():
+        text = TextFile(place, options.get("encoding"))
+        found = options.get("format") or _format_of(text)
+        if found != "parquet":
+            return ArffFile(text) if found == "arff" else CsvFile(text, options)
+        content = text.content_unless_plain()
+    from fastmeta.data.files.parquet import ParquetFiles
+
+    return ParquetFiles(place, content)
+
+
+def read_quietly(path: str | os.PathLike[str], options: ReadOptions) -> pa.Table:
+    """``read`` for callers that pass the notes on themselves."""
+    table = open_file(path, options).read()
+    logging.getLogger("fastmeta").info("Read %s as %s", path, detected_in(table.schema))
+    return table
+
+
+def read(path: str | os.PathLike[str], **options: Unpack[ReadOptions]) -> pa.Table:
+    """Read a CSV, TSV, ARFF or Parquet file, or a folder of Parquet files.
+
+    Whatever is not given is detected. Files may be compressed with gzip, bzip2, xz, zstd or zip.
+    All options but ``format`` and ``encoding`` concern delimited text only.
+
+    Parameters
+    ----------
+    path : str or path-like
+    format : "csv", "arff" or "parquet"
+    encoding : str
+        UTF-8, UTF-16, UTF-32 and Windows-1252 are detected.
+    delimiter : str
+        " " stands for any run of spaces and tabs.
+    quote : '"', "'" or ""
+    decimal : "." or ","
+    header : bool
+        Whether the first row names the columns. If not they are column_0, column_1 and so on.
+    skip_rows : int
+        Lines to pass over at the start.
+    skip_footer : int
+        Rows to leave out at the end; 0 keeps a row of totals.
+    missing : list of str
+        What stands for a missing value besides an empty cell, in place of ``?``, ``NA`` and others.
+    dayfirst : bool
+        Whether 01/02/2024 is in February. Needed only if no date in the file shows it.
+    text : list of str
+        Columns to keep as text, such as codes with leading zeros.
+
+    Returns
+    -------
+    pyarrow.Table
+        Nominal columns are dictionary-typed, dates are timestamps and missing values are null.
+        The schema's metadata holds what was detected, as JSON under ``b"fastmeta"``.
+
+    Raises
+    ------
+    ValueError
+        If the file is damaged, ragged or ambiguous. The message names the file, line and fix.
+
+    Warns
+    -----
+    FileWarning
+        If content was left out, such as a word among numbers or a row of totals.
+
+    Examples
+    --------
+    >>> import pathlib, tempfile
+    >>> path = pathlib.Path(tempfile.mkdtemp()) / "trees.csv"
+    >>> _ = path.write_text("Survey\\n\\nkind;height\\noak;21,5\\nash;n/a\\n")
+    >>> read(path).to_pydict()
+    {'kind': ['oak', 'ash'], 'height': [21.5, None]}
+    """
+    table = read_quietly(path, options)
+    for warning in warnings_of(table.schema):
+        warnings.warn(f"{Path(path).name}: {warning}", FileWarning, stacklevel=2)
+    return table

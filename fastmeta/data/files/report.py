@@ -9,9 +9,19 @@ import pyarrow as pa
 _KEY = b"fastmeta"
 
 
-def with_report(schema: pa.Schema, detected: Mapping[str, Any], notes: Iterable[str]) -> pa.Schema:
-    report = json.dumps({"detected": dict(detected), "notes": list(notes)})
-    return schema.with_metadata({**(schema.metadata or {}), _KEY: report})
+class FileWarning(UserWarning):
+    """Some of a file's content was left out, or may not be read as its author meant."""
+
+
+def with_report(
+    schema: pa.Schema,
+    detected: Mapping[str, Any],
+    remarks: Iterable[str] = (),
+    warnings: Iterable[str] = (),
+) -> pa.Schema:
+    """``remarks`` describe an unusual form; ``warnings`` say that content was changed."""
+    report = {"detected": dict(detected), "remarks": list(remarks), "warnings": list(warnings)}
+    return schema.with_metadata({**(schema.metadata or {}), _KEY: json.dumps(report)})
 
 
 def without_report(schema: pa.Schema) -> pa.Schema:
@@ -22,9 +32,13 @@ def _report_of(schema: pa.Schema) -> Any:
     return json.loads((schema.metadata or {}).get(_KEY, "{}"))
 
 
+def warnings_of(schema: pa.Schema) -> list[str]:
+    return list(_report_of(schema).get("warnings", []))
+
+
 def notes_of(schema: pa.Schema) -> list[str]:
     """What the reader skipped, assumed or changed in a file; nothing for a clean one."""
-    return list(_report_of(schema).get("notes", []))
+    return [*_report_of(schema).get("remarks", []), *warnings_of(schema)]
 
 
 def detected_in(schema: pa.Schema) -> dict[str, Any]:

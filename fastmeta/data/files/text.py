@@ -5,6 +5,7 @@ import codecs
 import gzip
 import io
 import lzma
+import re
 import zipfile
 import zlib
 from collections.abc import Callable, Iterator
@@ -22,6 +23,7 @@ MAX_COLUMNS = 1_000_000
 BLOCK_BYTES = 8 << 20
 
 _DAMAGE = (EOFError, OSError, zlib.error, lzma.LZMAError, zipfile.BadZipFile)
+_BINARY = re.compile(rb"[\x01-\x08\x0e-\x1a\x1c-\x1f]")
 _BYTE_ORDER_MARKS = {
     codecs.BOM_UTF32_LE: "utf-32",
     codecs.BOM_UTF32_BE: "utf-32",
@@ -38,6 +40,13 @@ class Lines(NamedTuple):
 
     def number_at(self, offset: int) -> int:
         return self.first + self.data.count(b"\n", 0, offset)
+
+    def from_line(self, number: int) -> "Lines":
+        if number <= self.first:
+            return self
+        return Lines(
+            b"".join(self.data.split(b"\n", number - self.first)[number - self.first :]), number
+        )
 
 
 def shown(text: str, limit: int = 40) -> str:
@@ -100,6 +109,11 @@ class TextFile:
         """How far into the stored bytes the latest reading has come."""
         return self._position / max(self.size, 1)
 
+    def content_unless_plain(self) -> bytes | None:
+        """The decompressed bytes, unless they can be read from the path as they are."""
+        with self.open() as read:
+            return self._read(read, 1 << 62, 0) if self.compressed else self._content
+
     def error(self, line: int | None, problem: str) -> ValueError:
         return file_error(self.path, line, problem)
 
@@ -136,19 +150,21 @@ class TextFile:
     def _read(self, read: Callable[[int], bytes], size: int, line: int) -> bytes:
         pieces: list[bytes] = []
         try:
-            while size > 0 and (piece := read(size)):
+            while size > 0 and (piece := read(min(size, 1 << 26))):
                 pieces.append(piece)
                 size -= len(piece)
         except _DAMAGE as error:
-            line += sum(piece.count(b"\n") for piece in pieces)
+            line += sum(piece.count(b"\n") for piece in pieces) if line else 0
             problem = f"the file is cut short or damaged ({error}). Copy it again."
             raise self.error(line, problem) from None
         return b"".join(pieces)
 
     def blocks(
-        self, size: int | None = None, cut: Callable[[bytes], int] = after_last_line
+        self, size: int | None = None, cut: Callable[[bytes], int] = after_last_line, first: int = 1
     ) -> Iterator[Lines]:
-        """Blocks of about ``size`` bytes, ended where ``cut`` says. Lines end in LF or CRLF."""
+        """Blocks of about ``size`` bytes from line ``first`` on, ended where ``cut`` says."""
+        if not self.encoding and len(set(_BINARY.findall(self.start))) > 4:
+            raise self.error(None, "this is neither text nor Parquet. Is it the right file?")
         wide = self.encoding and "\n".encode(self.encoding)[-2:] not in (b"\n", b"\xbf\n")
         decoder = codecs.getincrementaldecoder(str(self.encoding))() if wide else None
         line, rest, old_mac = 1, b"", None
@@ -163,6 +179,10 @@ class TextFile:
                     old_mac = data.count(b"\r", 0, 1 << 20) > 3 * data.count(b"\n", 0, 1 << 20)
                 if old_mac:
                     data = data.replace(b"\r", b"\n")
+                if line < first:  # Quotes in a title must not count when blocks are cut.
+                    *skipped, data = data.split(b"\n", first - line)
+                    line += len(skipped)
+                    data = b"" if ended and line < first else data
                 end = len(data) if ended else cut(data)
                 block, rest = Lines(data[:end], line), data[end:]
                 if block.data:
@@ -206,11 +226,10 @@ class TextFile:
         return block if self.encoding == "utf-8" else Lines(text.encode(), block.first)
 
     def _checked(self, block: Lines) -> Lines:
-        if (zero := block.data.find(b"\0")) >= 0:
-            raise self.error(
-                block.number_at(zero),
-                "there is a zero byte: the file is damaged, or is not CSV, ARFF or Parquet.",
-            )
+        # A few zeros pad the cells of some exports; a crash leaves whole sectors of them.
+        if b"\0" in block.data and (zeros := block.data.find(bytes(256))) >= 0:
+            problem = "there is a run of zero bytes: the file is damaged. Copy it again."
+            raise self.error(block.number_at(zeros), problem)
         if block.first == 1:
             block = Lines(block.data.removeprefix(codecs.BOM_UTF8), 1)
         if block.data.endswith(b"\x1a"):  # The end-of-file mark of DOS.

@@ -1,0 +1,228 @@
+"""CSV and its relatives.
+
+The first megabyte suggests a style for each column. A pass over the file then counts the cells that
+do not fit; where they prove a style wrong, it is changed and the pass runs again. So the table does
+not depend on how the file is cut into blocks, or on whether it is streamed.
+"""
+
+from collections.abc import Callable, Iterable, Iterator
+from functools import cached_property, partial
+from itertools import accumulate
+from typing import TypeVar
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from fastmeta.backends.cpu.pool import ordered_map
+from fastmeta.data.files.cells import LEVELS, Style
+from fastmeta.data.files.columns import Column, Tally
+from fastmeta.data.files.dates import DAY_FIRST, MONTH_FIRST
+from fastmeta.data.files.numerals import Numerals, reads_either_way
+from fastmeta.data.files.options import ReadOptions
+from fastmeta.data.files.parsing import Block
+from fastmeta.data.files.report import with_report
+from fastmeta.data.files.survey import Survey
+from fastmeta.data.files.text import Lines, TextFile, shown
+from fastmeta.errors import unknown_name
+
+Result = TypeVar("Result")
+
+_NUMBER_TYPES = (pa.float64(), pa.int64(), pa.null())
+# The share of words that makes a column text: in the whole file, and beyond hope at its start.
+_WORDS_IN_FILE, _WORDS_AT_START = 0.05, 0.2
+_CELLS_JUDGED = 300
+_MOST_COLUMN_WARNINGS = 10
+
+
+def _has_empty_row(arrays: list[pa.Array]) -> bool:
+    if not all(array.null_count for array in arrays):
+        return False
+    return all(empty.true_count for empty in accumulate((a.is_null() for a in arrays), pc.and_))
+
+
+class CsvFile:
+    def __init__(self, text: TextFile, options: ReadOptions) -> None:
+        self.text = text
+        self._survey = survey = Survey(text, options)
+        self._conventions = survey.conventions
+        self._plain = Numerals(survey.conventions.decimal)
+        self._skipped_lines: list[int] = []
+        self._as_text = set(options.get("text") or ())
+        if unknown := sorted(self._as_text.difference(survey.names)):
+            raise unknown_name("column", unknown[0], survey.names)
+        typed = survey.sample.parse({})
+        self._columns = [
+            Column(name, self._first_style(index, typed[index].type))
+            for index, name in enumerate(survey.names)
+        ]
+        if not survey.sample_is_all:
+            self._settle(list, lambda: [survey.sample_lines], _WORDS_AT_START)
+
+    @cached_property
+    def _sample_cells(self) -> list[pa.Array]:
+        return self._survey.sample.parse(dict.fromkeys(range(len(self._survey.names)), pa.string()))
+
+    def _first_cells(self, index: int) -> list[str]:
+        cells = self._conventions.tidy(self._sample_cells[index]).drop_null()
+        return list(cells.to_pylist()[:: len(cells) // _CELLS_JUDGED + 1])
+
+    def _first_style(self, index: int, inferred: pa.DataType) -> Style:
+        if self._survey.names[index] in self._as_text:
+            return None
+        if inferred in _NUMBER_TYPES and not self._survey.sample.has_hexadecimal:
+            return self._plain
+        cells = self._first_cells(index)
+        return self._conventions.style_of(cells) if cells else self._plain
+
+    def _convert(self, lines: Lines) -> tuple[Block, list[pa.Array], list[Tally]]:
+        block = self._survey.block(lines)
+        arrays, tallies = self._values(block)
+        if _has_empty_row(arrays) and block.has_bare_delimiters():
+            block.mend()
+            arrays, tallies = self._values(block)
+        return block, arrays, tallies
+
+    def _values(self, block: Block) -> tuple[list[pa.Array], list[Tally]]:
+        types = {
+            index: LEVELS if column.style is None else pa.string()
+            for index, column in enumerate(self._columns)
+            if column.style != self._plain or block.has_hexadecimal
+        }
+        raw = block.parse(types)
+        expected = (*_NUMBER_TYPES, pa.string(), LEVELS)
+        if mistaken := [index for index, array in enumerate(raw) if array.type not in expected]:
+            again = block.parse(dict.fromkeys(mistaken, pa.string()), only=True)
+            for index, array in zip(mistaken, again, strict=True):
+                raw[index] = array
+        pairs = [c.convert(a, self._conventions) for c, a in zip(self._columns, raw, strict=True)]
+        return [values for values, _ in pairs], [tally for _, tally in pairs]
+
+    def _tallied(self, blocks: Iterable[Lines]) -> Iterator[pa.RecordBatch]:
+        rows, self._skipped_lines = 0, []
+        for column in self._columns:
+            column.tally = Tally()
+        for block, arrays, tallies in ordered_map(self._convert, blocks):
+            for column, tally in zip(self._columns, tallies, strict=True):
+                if tally.misfits and not column.tally.misfits:
+                    cell = tally.misfits.first
+                    line = block.line_of(cell.row)
+                    tally.misfits.first = cell._replace(row=rows + cell.row, line=line)
+                column.tally.add(tally)
+            rows += len(arrays[0])
+            self._skipped_lines += block.skipped_lines
+            yield pa.RecordBatch.from_arrays(arrays, names=self._survey.names)
+
+    def _settle(
+        self,
+        consume: Callable[[Iterator[pa.RecordBatch]], Result],
+        blocks: Callable[[], Iterable[Lines]],
+        share: float,
+    ) -> Result:
+        while True:
+            result = consume(self._tallied(blocks()))
+            changes = [
+                column.review(self._conventions, partial(self._first_cells, index), share)
+                for index, column in enumerate(self._columns)
+                if column.tally.misfits
+            ]
+            if not any(changes):
+                return result
+            del result
+
+    def scan(
+        self, consume: Callable[[Iterator[pa.RecordBatch]], Result], block_bytes: int | None = None
+    ) -> Result:
+        blocks = partial(self._survey.data_blocks, block_bytes)
+        result = self._settle(consume, blocks, _WORDS_IN_FILE)
+        if self._order_dates():
+            del result
+            result = self._settle(consume, blocks, _WORDS_IN_FILE)
+        self._refuse_unclear_commas()
+        self.schema = self._schema()
+        return result
+
+    def _order_dates(self) -> bool:
+        """Dates that read either way follow the file's other dates. True if a style changed."""
+        proven = {column.style for column in self._columns if column.tally.order_is_proven}
+        changed = False
+        for index, column in enumerate(self._columns):
+            unclear = column.tally.order_matters and not column.tally.order_is_proven
+            if unclear and self._conventions.dayfirst is None:
+                if proven not in ({DAY_FIRST}, {MONTH_FIRST}):
+                    problem = "may have the day or the month first. Set the dayfirst option."
+                    raise self._unclear(index, str.strip, problem)
+                changed |= column.style not in proven
+                (column.style,) = proven
+        return changed
+
+    def _refuse_unclear_commas(self) -> None:
+        if self._conventions.decimal_is_known or self._survey.syntax.delimiter == ",":
+            return
+        for index, column in enumerate(self._columns):
+            style = column.style
+            if isinstance(style, Numerals) and self._survey.sample_has(b","):
+                other = Numerals(",", style.unit)
+                cells = [cell for cell in self._first_cells(index) if style.fits(cell)]
+                if style.decimal == "." and "," in "".join(cells) and all(map(other.fits, cells)):
+                    problem = "may have a decimal comma or thousands. Set the decimal option."
+                    raise self._unclear(index, reads_either_way, problem)
+
+    def _unclear(self, index: int, is_example: Callable[[str], object], problem: str) -> ValueError:
+        name = shown(self._columns[index].name)
+        for row, cell in enumerate(self._conventions.tidy(self._sample_cells[index]).to_pylist()):
+            if cell and is_example(cell):
+                line = self._survey.sample.line_of(row)
+                return self.text.error(line, f"{shown(cell)} in column {name} {problem}")
+        return self.text.error(None, f"column {name} {problem}")
+
+    def _schema(self) -> pa.Schema:
+        unnamed = [
+            not name and self._survey.layout.has_header for name in self._survey.layout.names
+        ]
+        unnamed[-1] |= self._survey.layout.optional_last
+        kept = [
+            c for c, bare in zip(self._columns, unnamed, strict=True) if c.tally.values or not bare
+        ]
+        warnings = [warning for column in kept if (warning := column.warning())]
+        if (more := len(warnings) - _MOST_COLUMN_WARNINGS) > 1:
+            warnings[_MOST_COLUMN_WARNINGS:] = [f"{more:,} more columns have such cells."]
+        remarks = self._survey.remarks()
+        if lines := self._skipped_lines:
+            count = f"{len(lines):,} row{'s' * (len(lines) > 1)}"
+            remarks.append(
+                f"Skipped {count} of bare delimiters or comments, from line {lines[0]:,}."
+            )
+        styled: dict[Numerals, list[str]] = {}
+        for column in kept:
+            if isinstance(column.style, Numerals) and column.style != self._plain:
+                styled.setdefault(column.style, []).append(column.name)
+        for style, names in styled.items():
+            how = (
+                f"the unit {shown(style.unit)}" if style.unit else f"{style.decimal!r} for decimals"
+            )
+            others = f" and {len(names) - 1:,} more" * (len(names) > 1)
+            remarks.append(f"Read column {shown(names[0])}{others} as numbers with {how}.")
+        fields = pa.schema([(column.name, column.type) for column in kept])
+        return with_report(
+            fields, self._survey.detected(), remarks, self._survey.warnings() + warnings
+        )
+
+    def conform(self, batch: pa.RecordBatch) -> pa.RecordBatch:
+        if batch.schema.equals(self.schema):
+            return batch
+        kept = batch.select(self.schema.names).columns
+        arrays = [
+            array if array.type == kind else array.cast(kind, safe=False)
+            for array, kind in zip(kept, self.schema.types, strict=True)
+        ]
+        return pa.RecordBatch.from_arrays(arrays, schema=self.schema)
+
+    def read(self) -> pa.Table:
+        batches: list[pa.RecordBatch] = self.scan(list)
+        for index, batch in enumerate(batches):
+            batches[index] = self.conform(batch)
+        return pa.Table.from_batches(batches, self.schema).unify_dictionaries()
+
+    def batches(self, block_bytes: int | None = None) -> Iterator[pa.RecordBatch]:
+        for _, arrays, _ in ordered_map(self._convert, self._survey.data_blocks(block_bytes)):
+            yield self.conform(pa.RecordBatch.from_arrays(arrays, names=self._survey.names))

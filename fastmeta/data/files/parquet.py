@@ -1,0 +1,168 @@
+"""A Parquet file, or a folder of them."""
+
+import json
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from urllib.parse import unquote
+
+import numpy as np
+import pyarrow as pa
+from pyarrow import parquet
+
+from fastmeta.data.files.arrays import from_numpy, from_texts
+from fastmeta.data.files.cells import LEVELS
+from fastmeta.data.files.report import with_report
+from fastmeta.data.files.text import BLOCK_BYTES, file_error, shown
+
+_HIVE_NULL = "__HIVE_DEFAULT_PARTITION__"
+
+
+def _in_natural_order(path: Path) -> list[str | int]:
+    """part.2 comes before part.10."""
+    pieces = re.split(r"([0-9]+)", path.as_posix())
+    return [int(piece) if index % 2 else piece for index, piece in enumerate(pieces)]
+
+
+def _parts_in(folder: Path) -> list[Path]:
+    """Names that start with _ or . are bookkeeping, by the convention of Spark and Arrow."""
+    files = [
+        path
+        for path in folder.rglob("*")
+        if path.is_file() and not any(p[0] in "._" for p in path.relative_to(folder).parts)
+    ]
+    named = [path for path in files if {".parquet", ".parq", ".pq"} & {*path.suffixes}]
+    if not (parts := named or [path for path in files if not path.suffix]):
+        raise file_error(folder, None, "the folder holds no Parquet file. Name a file in it.")
+    return sorted(parts, key=_in_natural_order)
+
+
+@contextmanager
+def _damage_reported(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except (FileNotFoundError, PermissionError, MemoryError):
+        raise
+    except (OSError, pa.ArrowException, UnicodeError) as error:
+        cause = shown(" ".join(str(error).split()), 120)
+        problem = f"the file is cut short, damaged or not Parquet ({cause}). Copy it again."
+        raise file_error(path, None, problem) from None
+
+
+def _row_labels(schema: pa.Schema) -> list[str]:
+    """The unnamed index that pandas saves is no attribute."""
+    stored = json.loads((schema.metadata or {}).get(b"pandas", "{}")).get("index_columns", [])
+    return [n for n in stored if isinstance(n, str) and re.fullmatch(r"__\w+_\d*_*__", n)]
+
+
+def _is_text(kind: pa.DataType) -> bool:
+    return bool(pa.types.is_string(kind) or pa.types.is_large_string(kind))
+
+
+class ParquetFiles:
+    def __init__(self, path: Path, content: bytes | None = None) -> None:
+        self.path, self._content = path, content
+        self.parts = _parts_in(path) if path.is_dir() else [path]
+        self._metadata, schemas = [], []
+        for part in self.parts:
+            with _damage_reported(part), parquet.ParquetFile(self._source(part)) as file:
+                self._metadata.append(file.metadata)
+                schemas.append(file.schema_arrow)
+        self.n_rows = sum(metadata.num_rows for metadata in self._metadata)
+        self._keys = [self._keys_of(part) for part in self.parts]
+        stored = self._common_schema(schemas)
+        labels = _row_labels(schemas[0])
+        fields = [
+            (f.name, LEVELS if _is_text(f.type) else f.type) for f in stored if f.name not in labels
+        ]
+        names = dict.fromkeys(name for keys in self._keys for name in keys)
+        fields += [(name, self._key_type(name)) for name in names if name not in stored.names]
+        self.schema = with_report(pa.schema(fields), {"format": "parquet"})
+        self._text_columns = [
+            [field.name for field in schema if _is_text(field.type)] for schema in schemas
+        ]
+
+    def _source(self, part: Path) -> Path | pa.BufferReader:
+        return part if self._content is None else pa.BufferReader(self._content)
+
+    def _keys_of(self, part: Path) -> dict[str, str | None]:
+        """The columns that stand in the names of folders, as in ``year=2024/``."""
+        pairs = (
+            name.split("=", 1) for name in part.relative_to(self.path).parts[:-1] if "=" in name
+        )
+        return {
+            unquote(key): None if value == _HIVE_NULL else unquote(value) for key, value in pairs
+        }
+
+    def _key_type(self, name: str) -> pa.DataType:
+        values = [value for keys in self._keys if (value := keys.get(name)) is not None]
+        return pa.int64() if all(re.fullmatch(r"-?[0-9]{1,18}", v) for v in values) else LEVELS
+
+    def _common_schema(self, schemas: list[pa.Schema]) -> pa.Schema:
+        common = schemas[0]
+        if len(set(common.names)) < len(common.names):
+            twice = next(name for name in common.names if common.names.count(name) > 1)
+            raise file_error(self.parts[0], None, f"{shown(twice)} names two columns. Rename one.")
+        for part, schema in zip(self.parts[1:], schemas[1:], strict=True):
+            fix = f"{self.parts[0].name}. Keep one table in a folder."
+            if odd := sorted(set(schema.names) ^ set(common.names)):
+                raise file_error(
+                    part, None, f"column {shown(odd[0])} is not in both this and {fix}"
+                )
+            try:
+                common = pa.unify_schemas([common, schema], promote_options="permissive")
+            except pa.ArrowException as error:
+                raise file_error(
+                    part, None, f"{shown(str(error), 120)} between this and {fix}"
+                ) from None
+        return common
+
+    @property
+    def bytes_in_memory(self) -> int:
+        """Encoded sizes say little about decoded ones, so count the cells."""
+        widths = (k.byte_width if pa.types.is_floating(k) else 8 for k in self.schema.types)
+        return int(self.n_rows * sum(widths))
+
+    @contextmanager
+    def _open(self, index: int, *, streaming: bool) -> Iterator[parquet.ParquetFile]:
+        with (
+            _damage_reported(self.parts[index]),
+            parquet.ParquetFile(
+                self._source(self.parts[index]),
+                metadata=self._metadata[index],
+                read_dictionary=self._text_columns[index],
+                pre_buffer=False,
+                buffer_size=1 << 16 if streaming else 0,
+                page_checksum_verification=True,
+            ) as file,
+        ):
+            yield file
+
+    def _conformed(self, batch: pa.RecordBatch, index: int, schema: pa.Schema) -> pa.RecordBatch:
+        if batch.schema.equals(schema):
+            return batch
+        stored = dict(zip(batch.schema.names, batch.columns, strict=True))
+        arrays = []
+        for field in schema:
+            if (array := stored.get(field.name)) is None:
+                key = from_texts([self._keys[index].get(field.name)]).cast(field.type)
+                array = key.take(from_numpy(np.zeros(batch.num_rows, np.int8)))
+            arrays.append(array if array.type == field.type else array.cast(field.type, safe=False))
+        return pa.RecordBatch.from_arrays(arrays, schema=schema)
+
+    def read(self) -> pa.Table:
+        batches = []
+        for index in range(len(self.parts)):
+            with self._open(index, streaming=False) as file:
+                batches += [
+                    self._conformed(b, index, self.schema) for b in file.read().to_batches()
+                ]
+        return pa.Table.from_batches(batches, self.schema)
+
+    def batches(self, block_bytes: int | None = None) -> Iterator[pa.RecordBatch]:
+        rows = max((block_bytes or BLOCK_BYTES) // (8 * max(len(self.schema), 1)), 1)
+        for index in range(len(self.parts)):
+            with self._open(index, streaming=True) as file:
+                for batch in file.iter_batches(rows):
+                    yield self._conformed(batch, index, self.schema)

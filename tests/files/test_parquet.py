@@ -1,0 +1,43 @@
+import gzip
+
+import pyarrow as pa
+import pytest
+from pyarrow import parquet
+
+from fastmeta.data.files import read
+
+
+def test_text_becomes_nominal_whatever_the_name_or_compression(tmp_path, load):
+    table = pa.table({"x": pa.array([1.5, None], pa.float32()), "c": ["a", None]})
+    parquet.write_table(table, tmp_path / "data")
+    for found in (read(tmp_path / "data"), load(gzip.compress((tmp_path / "data").read_bytes()))):
+        assert found.to_pydict() == table.to_pydict()
+        assert found.schema.types == [pa.float32(), pa.dictionary(pa.int32(), pa.string())]
+
+
+def test_a_folder_is_one_table_in_the_order_of_its_parts(tmp_path):
+    parquet.write_table(pa.table({"x": [1], "c": [None]}), tmp_path / "part.2.parquet")
+    parquet.write_table(pa.table({"c": ["a"], "x": [2.5]}), tmp_path / "part.10.parquet")
+    (tmp_path / "_SUCCESS").touch()
+    assert read(tmp_path).to_pydict() == {"x": [1, 2.5], "c": [None, "a"]}
+    parquet.write_table(pa.table({"x": [1]}), tmp_path / "part.11.parquet")
+    with pytest.raises(ValueError, match=r"part\.11\.parquet: column 'c' is not in both"):
+        read(tmp_path)
+
+
+def test_columns_in_the_names_of_folders(tmp_path):
+    table = pa.table({"x": [1, 2, 3], "year": [2023, 2024, None], "c": ["a/b", "z", "z"]})
+    parquet.write_to_dataset(table, tmp_path, partition_cols=["year", "c"])
+    assert read(tmp_path).sort_by("x").to_pydict() == table.to_pydict()
+
+
+def test_the_unnamed_index_of_pandas_is_no_column(tmp_path):
+    pandas = pytest.importorskip("pandas")
+    pandas.DataFrame({"x": [1, 2, 3]}, index=[5, 9, 2]).to_parquet(tmp_path / "t.parquet")
+    assert read(tmp_path / "t.parquet").to_pydict() == {"x": [1, 2, 3]}
+
+
+def test_a_folder_without_parquet(tmp_path):
+    (tmp_path / "a.csv").write_text("a\n1\n")
+    with pytest.raises(ValueError, match="holds no Parquet file"):
+        read(tmp_path)
