@@ -16,6 +16,12 @@ class MemoryBudgetError(MemoryError):
     """A job needs more memory than the configured budget."""
 
 
+BAD_INPUT = (ValueError, TypeError, OSError, MemoryError)
+"""What one table can raise while the next may still succeed."""
+USER_ERRORS = (*BAD_INPUT, ImportError, BackendError)
+"""What the user can put right, and so gets a message and no traceback."""
+
+
 def format_bytes(size: float) -> str:
     """``320e9`` reads as ``320 GB``."""
     for unit in ("bytes", "kB", "MB", "GB"):

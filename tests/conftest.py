@@ -4,7 +4,7 @@ from pathlib import Path
 import pytest
 from hypothesis import HealthCheck, settings
 
-from tests.backend_fixture import backend  # noqa: F401
+from tests.backend_fixture import backend, gpu  # noqa: F401
 
 settings.register_profile(
     "seeded",

@@ -52,7 +52,9 @@ def kernel_library(code, names):
     )
     source = f'#include "device.h"\n{_with_emulated_shared_memory(code)}\n{exports}'
     checks, linked = (_SANITIZERS, _SANITIZERS) if sanitizing() else (_RACE_HOOKS, [])
-    return _library(source, ["-O1", "-g1", "-gdwarf-4", *_WARNINGS, *checks], [runtime_library(), *linked])
+    return _library(
+        source, ["-O1", "-g1", "-gdwarf-4", *_WARNINGS, *checks], [runtime_library(), *linked]
+    )
 
 
 def _with_emulated_shared_memory(code):

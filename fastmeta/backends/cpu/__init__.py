@@ -16,8 +16,9 @@ class CpuBackend:
     name = "cpu"
     device: int | None = None
     xp: Any = np
-    # Not a power of two: the columns of a tile would all compete for the same cache sets.
-    block_rows = 8000
+    threaded = True
+
+    block_rows = 64_000
     tile_values = 512_000
 
     def kernels(self, family: type[Family]) -> Family:

@@ -4,12 +4,17 @@ A reduction vectorises only if it may be reordered. These grant that to one oper
 fastmath would grant it to the whole kernel and undo the centring that precedes the sum.
 """
 
+import sys
 from typing import Any
 
+from llvmlite import ir
 from numba import types
 from numba.extending import intrinsic
 
 _float = types.float64
+
+# Stands in for infinity as a neutral value: LLVM makes a branch of min(x, inf), and stays scalar.
+LARGEST = sys.float_info.max
 
 
 def _add_in_any_order(typing: Any, total: Any, term: Any) -> Any:
@@ -19,12 +24,13 @@ def _add_in_any_order(typing: Any, total: Any, term: Any) -> Any:
     return _float(_float, _float), generate
 
 
-def _extreme(comparison: str) -> Any:
+def _extreme(instruction: str) -> Any:
     def choose(typing: Any, best: Any, value: Any) -> Any:
         def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-            flags = ("nnan", "nsz")
-            keep = builder.fcmp_ordered(comparison, *arguments, flags=flags)
-            return builder.select(keep, *arguments, flags=flags)
+            double = ir.DoubleType()
+            shape = ir.FunctionType(double, [double, double])
+            function = builder.module.declare_intrinsic(instruction, [double], shape)
+            return builder.call(function, arguments, fastmath=("nnan", "nsz"))
 
         return _float(_float, _float), generate
 
@@ -45,13 +51,46 @@ def _pointer_at(typing: Any, address: Any) -> Any:
     return types.voidptr(types.int64), generate
 
 
+def _transpose_quad(typing: Any, rows: Any, first: Any, out: Any, step: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        arrays, column, address, stride = arguments
+        stored = ir.VectorType(context.get_value_type(rows.dtype.dtype), 4)
+        doubles = ir.VectorType(ir.DoubleType(), 4)
+
+        def load(array: Any) -> Any:
+            start = builder.gep(
+                context.make_array(rows.dtype)(context, builder, array).data, [column]
+            )
+            quad = builder.load(builder.bitcast(start, stored.as_pointer()), align=1)
+            return quad if stored == doubles else builder.fpext(quad, doubles)
+
+        def pick(left: Any, right: Any, *lanes: int) -> Any:
+            return builder.shuffle_vector(left, right, ir.VectorType(ir.IntType(32), 4)(lanes))
+
+        a, b, c, d = (load(builder.extract_value(arrays, k)) for k in range(4))
+        even = pick(a, b, 0, 4, 2, 6), pick(c, d, 0, 4, 2, 6)
+        odd = pick(a, b, 1, 5, 3, 7), pick(c, d, 1, 5, 3, 7)
+        for lanes in (0, 1, 4, 5), (2, 3, 6, 7):
+            for pair in even, odd:
+                target = builder.inttoptr(address, doubles.as_pointer())
+                builder.store(pick(pair[0], pair[1], *lanes), target, align=1)
+                address = builder.add(address, stride)
+
+    return types.void(rows, types.int64, types.int64, types.int64), generate
+
+
 add_in_any_order: Any = intrinsic(_add_in_any_order)
 """``total + term``, for a sum whose order does not matter."""
-lesser: Any = intrinsic(_extreme("<"))
-"""The minimum of two floats, neither of them NaN."""
-greater: Any = intrinsic(_extreme(">"))
+lesser: Any = intrinsic(_extreme("llvm.minnum"))
+"""The minimum of two floats, neither of them NaN. To skip a value, pass LARGEST in its place."""
+greater: Any = intrinsic(_extreme("llvm.maxnum"))
 """The maximum of two floats, neither of them NaN."""
 bits_of: Any = intrinsic(_bits_of)
 """The bits of a float64, as an int64."""
 pointer_at: Any = intrinsic(_pointer_at)
 """An address as a pointer, for ``numba.carray``."""
+transpose_quad: Any = intrinsic(_transpose_quad)
+"""``transpose_quad(four_rows, first, address, step)``: a 4 x 4 transposition in registers.
+
+Values ``first`` to ``first + 3`` of the rows are stored as doubles, each column ``step`` bytes on.
+"""

@@ -9,7 +9,7 @@ import sys
 import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import Future, ThreadPoolExecutor, wait
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
 from contextvars import ContextVar, copy_context
 from itertools import chain, islice
@@ -109,7 +109,8 @@ def ordered_map(function: Callable[[Item], Result], items: Iterable[Item]) -> It
             while pending:
                 yield pending.popleft().result()
         finally:
-            wait([future for future in pending if not future.cancel()])
+            for future in pending:
+                future.cancel()
 
 
 def run_all(function: Callable[[Item], object], items: Iterable[Item]) -> None:

@@ -34,6 +34,9 @@ class BoxKernels(Protocol):
         ``keys[row]``. ``axes`` is int64.
         """
 
+    def sort_keys(self, keys: Array) -> None:
+        """Sort uint64 keys in place."""
+
     def squared_runs(self, keys: Array, shifts: Array) -> Array:
         """For each shift, the sum of squared run lengths of ``keys >> shift`` (uint64).
 

@@ -1,0 +1,123 @@
+"""Cell keys and their runs. See ``protocol/boxes.py``."""
+
+import numpy as np
+
+from fastmeta.backends.cpu.intrinsics import LARGEST, bits_of
+from fastmeta.backends.cpu.jit import inlined, kernel
+from fastmeta.backends.cpu.pool import ordered_map, run_all
+from fastmeta.backends.host import thread_count
+from fastmeta.backends.protocol import Array
+from fastmeta.backends.protocol.boxes import FINEST_LEVEL
+
+STRETCH = 2.0**52 - 2.0**32
+MANTISSA = 2**52 - 1
+SORT_TASK = 100_000  # Keys that are worth sharing between two threads.
+BATCH = 1024  # Rows whose positions and keys stay in the first-level cache.
+
+
+@kernel
+def mark_gaps(tile: Array, weights: Array, marks: Array) -> None:
+    for column in range(tile.shape[0]):
+        weight = weights[column]
+        if weight:
+            for row in range(tile.shape[1]):
+                raised = marks[row] < weight and not abs(tile[column, row]) <= LARGEST
+                marks[row] = weight if raised else marks[row]
+
+
+@inlined
+def _find_positions(values: Array, frame: Array, positions: Array) -> None:
+    scale, low, span = frame[0], frame[1], frame[2]
+    for row in range(values.size):
+        position = np.floor((values[row] * scale - low) / span * STRETCH)
+        # Adding 2**52 leaves the integer in the mantissa; AVX2 has no instruction to convert it.
+        positions[row] = bits_of(position + 2.0**52) & MANTISSA
+
+
+def add_hashed_keys(tile: Array, frame: Array, salts: Array, levels: Array, keys: Array) -> None:
+    _add_hashed_keys(tile, frame, salts, levels, keys, np.empty(BATCH, np.uint64))
+
+
+@kernel
+def _add_hashed_keys(
+    tile: Array, frame: Array, salts: Array, levels: Array, keys: Array, positions: Array
+) -> None:
+    for column in range(tile.shape[0]):
+        if frame[column, 2] == 0:
+            continue
+        salt = salts[column]
+        for first in range(0, tile.shape[1], BATCH):
+            _find_positions(tile[column, first : first + BATCH], frame[column], positions)
+            for k in range(levels.size):
+                shift, own = np.uint64(FINEST_LEVEL - levels[k]), keys[k, first : first + BATCH]
+                for row in range(own.size):
+                    cell = positions[row] >> shift
+                    own[row] += (cell ^ (cell >> np.uint64(29))) * salt
+
+
+def add_interleaved_keys(
+    tile: Array, frame: Array, axes: Array, n_axes: int, depth: int, keys: Array
+) -> None:
+    scratch = np.empty(BATCH, np.uint64)
+    _add_interleaved_keys(tile, frame, axes, n_axes, depth, keys, scratch, np.zeros(256, np.uint64))
+
+
+@kernel
+def _add_interleaved_keys(
+    tile: Array,
+    frame: Array,
+    axes: Array,
+    n_axes: int,
+    depth: int,
+    keys: Array,
+    positions: Array,
+    spread: Array,
+) -> None:
+    for byte in range(256):
+        for bit in range(min(8, depth)):
+            spread[byte] |= np.uint64(byte >> bit & 1) << np.uint64(bit * n_axes)
+    for column in range(tile.shape[0]):
+        if frame[column, 2] == 0:
+            continue
+        for first in range(0, tile.shape[1], BATCH):
+            _find_positions(tile[column, first : first + BATCH], frame[column], positions)
+            own = keys[first : first + BATCH]
+            for bit in range(0, depth, 8):
+                source = np.uint64(FINEST_LEVEL - depth + bit)
+                target = np.uint64(bit * n_axes + axes[column])
+                for row in range(own.size):
+                    own[row] |= spread[(positions[row] >> source) & np.uint64(255)] << target
+
+
+def sort_keys(keys: Array) -> None:
+    pieces = [keys]
+    while len(pieces) < thread_count() and len(pieces[0]) > SORT_TASK:
+        pieces = [half for halves in ordered_map(_split_at_median, pieces) for half in halves]
+    run_all(np.ndarray.sort, pieces)
+
+
+def _split_at_median(keys: Array) -> tuple[Array, Array]:
+    middle = len(keys) // 2
+    keys.partition(middle)
+    return keys[:middle], keys[middle:]
+
+
+def squared_runs(keys: Array, shifts: Array) -> Array:
+    sums = np.zeros(len(shifts), np.uint64)
+    for first in range(len(shifts)):
+        sums[first] = _squared_runs(keys, shifts[first])
+        if sums[first] == len(keys):  # Every point is alone, and stays so in smaller cells.
+            sums[first:] = len(keys)
+            break
+    return sums
+
+
+@kernel
+def _squared_runs(keys: Array, shift: int) -> Array:
+    # A run of n has n (n - 1) / 2 pairs: each key adds the number of keys before it in its run.
+    pairs = before = np.uint64(0)
+    for row in range(1, keys.size):
+        same = (keys[row] ^ keys[row - 1]) >> np.uint64(shift) == 0
+        before = (before + np.uint64(1)) * np.uint64(same)
+        pairs += before
+    return np.uint64(keys.size) + pairs + pairs

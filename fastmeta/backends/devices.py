@@ -1,0 +1,38 @@
+"""Recognises arrays that live on a GPU, without importing CuPy for those that do not."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fastmeta.backends.cuda.library import xp
+from fastmeta.backends.protocol import Array
+from fastmeta.errors import missing_extra
+
+_DLPACK_CUDA = (2, 13)  # Device memory and managed memory.
+
+
+def device_of(array: object) -> int | None:
+    """The GPU that holds a DLPack array; None for anything else."""
+    if isinstance(array, np.ndarray) or not hasattr(type(array), "__dlpack_device__"):
+        return None
+    kind, number = array.__dlpack_device__()  # type: ignore[attr-defined]
+    return int(number) if kind in _DLPACK_CUDA else None
+
+
+def adopt(array: Any) -> Array:
+    """A GPU array of any library as a CuPy array on the same memory."""
+    try:
+        is_cupy = isinstance(array, xp.ndarray)
+    except ImportError:
+        raise missing_extra("Input on a GPU", "CuPy", "cuda13") from None
+    return array if is_cupy else xp.from_dlpack(array)
+
+
+def namespace_of(array: Array) -> Any:
+    """NumPy or CuPy, whichever the array belongs to."""
+    return np if device_of(array) is None else xp
+
+
+def to_host(array: Array) -> NDArray[Any]:
+    return np.asarray(array if device_of(array) is None else array.get())

@@ -1,0 +1,1 @@
+"""Turns any input into a re-iterable source of typed chunks."""

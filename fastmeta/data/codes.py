@@ -1,0 +1,82 @@
+"""Qualitative columns as integer codes."""
+
+from collections.abc import Hashable, Iterable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from fastmeta.backends import Array
+from fastmeta.backends.devices import namespace_of, to_host
+
+_LOOKUP_SPAN = 2**16  # Whole numbers this close together are coded by table, with no sorting.
+
+
+@dataclass(frozen=True)
+class Codes:
+    """``levels[codes[row]]`` is the value; the code ``len(levels)`` means missing."""
+
+    codes: Array
+    levels: Sequence[Any]
+
+
+def code_dtype(n_levels: int) -> type[np.signedinteger[Any]]:
+    return np.int8 if n_levels < 2**7 else np.int16 if n_levels < 2**15 else np.int32
+
+
+def encode_array(values: Array) -> Codes:
+    """Code a NumPy or CuPy column of numbers, dates, booleans or text. Levels ascend."""
+    xp = namespace_of(values)
+    present = None
+    if isinstance(values, np.ma.MaskedArray):
+        present, values = ~np.ma.getmaskarray(values), values.data
+    if values.dtype.kind in "fmM":
+        present = xp.isfinite(values) if present is None else present & xp.isfinite(values)
+    if present is None or present.all():
+        levels, codes = _factorize(values)
+    else:
+        levels, found = _factorize(values[present])
+        codes = xp.full(len(values), len(levels), np.int32)
+        codes[present] = found
+    return Codes(codes.astype(code_dtype(len(levels)), copy=False), list(to_host(levels)))
+
+
+def _factorize(values: Array) -> tuple[Array, Array]:
+    xp = namespace_of(values)
+    if values.dtype.kind in "biuf" and len(values):
+        low, high = float(values.min()), float(values.max())
+        if high - low < min(_LOOKUP_SPAN, 8 * len(values)) and abs(low) < 2**52:
+            whole = values.astype(np.int64, copy=False)
+            if values.dtype.kind != "f" or (whole == values).all():
+                places = whole - int(low) if low else whole
+                occurs = xp.bincount(places) > 0
+                levels = (xp.flatnonzero(occurs) + int(low)).astype(values.dtype)
+                if len(levels) == len(occurs):
+                    return levels, places
+                return levels, (xp.cumsum(occurs) - 1).astype(code_dtype(len(levels)))[places]
+    levels, codes = xp.unique(values, return_inverse=True)
+    return levels, codes
+
+
+def is_missing(value: Any) -> bool:
+    """None, NaN, infinity, NaT and pandas' NA."""
+    if isinstance(value, float | np.floating):
+        return not np.isfinite(value)
+    if value is None or value is np.ma.masked or type(value).__name__ == "NAType":
+        return True
+    return not isinstance(value, str) and bool(value != value)
+
+
+def encode_objects(values: Iterable[Hashable]) -> Codes:
+    """Code Python objects. Levels come in order of appearance."""
+    seen: dict[Hashable, int] = {}
+    codes = np.fromiter((seen.setdefault(value, len(seen)) for value in values), np.int32)
+    return without_missing_levels(codes, list(seen))
+
+
+def without_missing_levels(codes: Array, levels: Sequence[Any]) -> Codes:
+    """Fold the levels that are themselves missing, or repeated, into their proper codes."""
+    kept: dict[Any, int] = {}
+    places = [-1 if is_missing(level) else kept.setdefault(level, len(kept)) for level in levels]
+    recode = np.array([*places, -1]) % (len(kept) + 1)
+    return Codes(recode.astype(code_dtype(len(kept)))[codes], list(kept))

@@ -1,0 +1,32 @@
+"""Chooses the source for an input."""
+
+import os
+from typing import Any
+
+from fastmeta.data.frames import as_frame
+from fastmeta.data.memory import memory_source
+from fastmeta.data.roles import ColumnKeys
+from fastmeta.data.source import Source
+from fastmeta.data.target import check_task
+
+
+def open_source(
+    X: Any,
+    y: Any = None,
+    *,
+    task: str = "auto",
+    categorical: ColumnKeys = None,
+    ignore: ColumnKeys = None,
+) -> Source:
+    """``y`` is labels, a column's name or position, or None."""
+    check_task(task)
+    if isinstance(X, str | os.PathLike):
+        from fastmeta.data.files import read
+
+        X = read(X)
+    frame = as_frame(X)
+    if hasattr(getattr(X, "schema", None), "metadata"):
+        from fastmeta.data.files import notes_of
+
+        frame.notes += notes_of(X.schema)
+    return memory_source(frame, y, task, categorical, ignore)

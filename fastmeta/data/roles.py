@@ -1,0 +1,85 @@
+"""Which column is the target, which are ignored, and which are qualitative."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from numbers import Integral
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from fastmeta.data.frames import Frame
+from fastmeta.data.values import Indices
+from fastmeta.errors import unknown_name
+
+ColumnKeys: TypeAlias = str | int | Iterable[Any] | None
+"""Columns by name or position, or a boolean mask over all of them."""
+
+
+def is_column_key(value: object) -> bool:
+    return isinstance(value, str | Integral) and not isinstance(value, bool)
+
+
+def find_columns(frame: Frame, keys: ColumnKeys, argument: str) -> list[int]:
+    """Positions of the columns. A number is a position, unless a column has it as its name."""
+    if keys is None:
+        return []
+    wanted = list(keys) if isinstance(keys, Iterable) and not isinstance(keys, str) else [keys]
+    if wanted and all(isinstance(key, bool | np.bool_) for key in wanted):
+        if len(wanted) != frame.n_columns:
+            raise ValueError(
+                f"{argument} is a mask of {len(wanted)}, but X has {frame.n_columns} columns."
+            )
+        return [index for index, chosen in enumerate(wanted) if chosen]
+    places: dict[Any, list[int]] = {}
+    for index, name in enumerate(frame.names or ()):
+        places.setdefault(name, []).append(index)
+    return [_find_column(frame, places, key, argument) for key in wanted]
+
+
+def _find_column(frame: Frame, places: dict[Any, list[int]], key: Any, argument: str) -> int:
+    if key in places:
+        if len(places[key]) > 1:
+            raise ValueError(
+                f"{argument}: the columns at {places[key]} are all named {key!r}. Give a position."
+            )
+        return places[key][0]
+    if isinstance(key, Integral):
+        if not -frame.n_columns <= int(key) < frame.n_columns:
+            raise ValueError(f"{argument}: there is no column {key}; X has {frame.n_columns}.")
+        return int(key) % frame.n_columns
+    if frame.names is None:
+        raise ValueError(f"{argument}: X has no column names, so give a position, not {key!r}.")
+    raise unknown_name("column", key, map(str, frame.names))
+
+
+@dataclass(frozen=True)
+class Roles:
+    attributes: Indices
+    """The positions in the input of all attributes."""
+    is_qualitative: np.ndarray[Any, np.dtype[np.bool_]]
+    """For each attribute."""
+    target: int | None
+    target_is_categorical: bool
+
+    @property
+    def quantitative(self) -> Indices:
+        return self.attributes[~self.is_qualitative]
+
+    @property
+    def qualitative(self) -> Indices:
+        return self.attributes[self.is_qualitative]
+
+
+def assign_roles(frame: Frame, y: Any, categorical: ColumnKeys, ignore: ColumnKeys) -> Roles:
+    if not frame.n_columns:
+        raise ValueError("X is empty: it has no columns.")
+    target = find_columns(frame, y, "y")[0] if is_column_key(y) else None
+    used = np.ones(frame.n_columns, bool)
+    used[find_columns(frame, ignore, "ignore") + ([] if target is None else [target])] = False
+    if not used.any():
+        raise ValueError("X has no columns left besides the target and the ignored ones.")
+    forced = np.zeros(frame.n_columns, bool)
+    forced[find_columns(frame, categorical, "categorical")] = True
+    attributes = np.flatnonzero(used)
+    is_qualitative = forced[attributes] | frame.qualitative(attributes)
+    return Roles(attributes, is_qualitative, target, target is not None and bool(forced[target]))

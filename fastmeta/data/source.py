@@ -1,0 +1,113 @@
+"""What the engine reads: a schema, and chunks of rows that can be gone through again."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any, Protocol
+
+import numpy as np
+
+from fastmeta.backends import Array
+from fastmeta.data.frames import Frame
+from fastmeta.data.roles import Roles
+from fastmeta.data.target import Target
+from fastmeta.data.values import Indices, Numbers, Values
+
+
+@dataclass(frozen=True)
+class Schema:
+    input_names: Sequence[Any] | None
+    """Of all the input's columns, target and ignored ones included; None if it had none."""
+    roles: Roles
+    levels: Sequence[Sequence[Any]]
+    """Of each qualitative attribute."""
+    n_rows: int
+    """The rows that count: those with a label, if there is a target."""
+    target: Target
+    float32: bool
+    """Whether results that mirror the input should be float32."""
+    notes: Sequence[str]
+
+    @classmethod
+    def of(
+        cls,
+        frame: Frame,
+        roles: Roles,
+        levels: Sequence[Sequence[Any]],
+        n_rows: int,
+        target: Target,
+    ) -> "Schema":
+        """``n_rows`` counts all rows, which may be more than the frame has seen."""
+        if n_rows == 0:
+            raise ValueError("X is empty: it has no rows.")
+        if n_rows == target.n_unlabelled:
+            raise ValueError("Every label is missing. Choose another target, or give none.")
+        notes = [*frame.notes, *([target.note] if target.note else [])]
+        if target.n_unlabelled:
+            notes.append(f"Rows without a label were dropped: {target.n_unlabelled:,}.")
+        float32 = frame.is_float32(roles.quantitative)
+        return cls(frame.names, roles, levels, n_rows - target.n_unlabelled, target, float32, notes)
+
+    @property
+    def n_attributes(self) -> int:
+        return len(self.roles.attributes)
+
+    @property
+    def n_qualitative(self) -> int:
+        return len(self.levels)
+
+    @property
+    def n_quantitative(self) -> int:
+        return self.n_attributes - self.n_qualitative
+
+    @property
+    def n_groups(self) -> int:
+        """The number of classes; without classes, all rows are one group."""
+        return max(len(self.target.classes), 1)
+
+    def names(self, positions: Indices) -> list[str]:
+        """The names of the input's columns at these positions; x0, x1, ... if it had none."""
+        given = self.input_names
+        return [f"x{k}" if given is None else str(given[k]) for k in positions.tolist()]
+
+    def list_quantitative(self, chosen: np.ndarray[Any, Any]) -> str:
+        """Some quantitative attributes, by mask or index, for a message."""
+        positions = self.roles.quantitative[chosen]
+        more = f" and {len(positions) - 5:,} more" if len(positions) > 5 else ""
+        return ", ".join(map(repr, self.names(positions[:5]))) + more
+
+
+@dataclass(frozen=True)
+class Chunk:
+    """Rows that are in memory."""
+
+    n_rows: int
+    values: Values
+    """The quantitative attributes."""
+    codes: Values
+    """The qualitative attributes, coded by the schema's levels; one past the last is missing."""
+    labels: Array | None
+    """int32: the class, 0 for any continuous target, -1 for none. None without a target."""
+    responses: Numbers | None = None
+    """The values of a continuous target."""
+
+
+class Source(Protocol):
+    @property
+    def schema(self) -> Schema: ...
+
+    @property
+    def device(self) -> int | None:
+        """The GPU that holds the chunks; None for the host."""
+
+    def chunks(self) -> Iterator[Chunk]:
+        """The same rows in the same chunks, every time."""
+
+
+@dataclass(frozen=True)
+class MemorySource:
+    schema: Schema
+    chunk: Chunk
+    device: int | None
+
+    def chunks(self) -> Iterator[Chunk]:
+        yield self.chunk

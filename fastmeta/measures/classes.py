@@ -1,0 +1,17 @@
+"""The sizes of the classes (Parmezan, Lee and Wu 2016, Eq. 15 and 16)."""
+
+from fastmeta.data.source import Schema
+from fastmeta.measures.registry import measure
+from fastmeta.summaries.plans import schema
+
+GROUP = "core.classes"
+
+
+@measure(GROUP, "The smallest class over the largest.", schema, needs_classes=True)
+def balance(table: Schema) -> float:
+    return float(table.target.class_counts.min() / table.target.class_counts.max())
+
+
+@measure(GROUP, "The error of always guessing the largest class.", schema, needs_classes=True)
+def majority_class_error(table: Schema) -> float:
+    return float(1 - table.target.class_counts.max() / table.n_rows)

@@ -1,0 +1,52 @@
+"""Entropies, in bits (Parmezan, Lee and Wu 2016, Eq. 9 to 14 and 17)."""
+
+from fastmeta.data.source import Schema
+from fastmeta.measures.registry import Value, measure, ratio
+from fastmeta.summaries.information import Information, entropy, information
+from fastmeta.summaries.plans import schema
+
+GROUP = "core.information"
+NO_INFORMATION = "The attributes carry no information about the class."
+ROUNDING = 1e-12
+
+
+@measure(GROUP, "The entropy of the class, H(C).", schema, needs_classes=True)
+def class_entropy(table: Schema) -> float:
+    return entropy(table.target.class_counts)
+
+
+@measure(GROUP, "The mean entropy of an attribute, H(A).", information)
+def mean_attribute_entropy(bits: Information) -> float:
+    return float(bits.attribute_entropy.mean())
+
+
+@measure(GROUP, "The mean of H(C | A).", information, needs_classes=True)
+def mean_conditional_entropy(bits: Information) -> float:
+    return float(bits.conditional_entropy.mean())
+
+
+@measure(GROUP, "The mean of H(C) - H(C | A).", information, needs_classes=True)
+def mean_mutual_information(bits: Information) -> float:
+    mean = float(bits.mutual_information.mean())
+    return mean if mean >= ROUNDING else 0.0
+
+
+@measure(
+    GROUP,
+    "An average attribute's bits that say nothing of the class, for each bit that does.",
+    information,
+    needs_classes=True,
+)
+def noise_signal_ratio(bits: Information) -> Value:
+    signal = mean_mutual_information(bits)
+    return ratio(max(mean_attribute_entropy(bits) - signal, 0.0), signal, NO_INFORMATION)
+
+
+@measure(
+    GROUP,
+    "How many average attributes it would take to describe the class.",
+    information,
+    needs_classes=True,
+)
+def equivalent_attributes(bits: Information) -> Value:
+    return ratio(bits.class_entropy, mean_mutual_information(bits), NO_INFORMATION)

@@ -1,0 +1,7 @@
+"""The engine's primitives: arrays in, arrays out."""
+
+from fastmeta.ops.boxes import BoxCount, box_count
+from fastmeta.ops.correlations import correlated_pairs, correlation
+from fastmeta.ops.overlap import overlap_volume
+
+__all__ = ["BoxCount", "box_count", "correlated_pairs", "correlation", "overlap_volume"]

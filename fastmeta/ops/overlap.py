@@ -1,0 +1,37 @@
+"""The volume of overlap between classes."""
+
+from typing import Any
+
+from fastmeta.data.roles import ColumnKeys
+from fastmeta.summaries.dataset import as_dataset, compute, require_classes
+from fastmeta.summaries.separation import overlap
+
+
+def overlap_volume(
+    X: Any,
+    y: Any = None,
+    *,
+    task: str = "auto",
+    categorical: ColumnKeys = None,
+    ignore: ColumnKeys = None,
+    backend: str | None = None,
+) -> float:
+    """The share of their bounding box that two classes have in common, summed over all pairs.
+
+    Only quantitative attributes count. NaN with one class, or if none of them varies.
+
+    Examples
+    --------
+    >>> import fastmeta as fm
+    >>> fm.ops.overlap_volume([[0.0], [2.0], [1.0], [4.0]], ["a", "a", "b", "b"])
+    0.25
+    """
+    dataset = as_dataset(X, y, task=task, categorical=categorical, ignore=ignore)
+    require_classes(dataset, "overlap_volume")
+    return compute(
+        dataset,
+        lambda data: data[overlap],
+        name="overlap_volume",
+        backend=backend,
+        seconds_a_value=2e-9,
+    )

@@ -1,0 +1,125 @@
+"""Equal-frequency bins of the quantitative attributes, with their class counts and medians."""
+
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fastmeta.backends import Array, Backend
+from fastmeta.backends.protocol.counting import CountingKernels
+from fastmeta.backends.protocol.quantiles import QuantileKernels
+from fastmeta.errors import check_budget
+from fastmeta.summaries.block import Tile
+from fastmeta.summaries.fold import TRIFLE
+from fastmeta.summaries.moments import Floats
+from fastmeta.summaries.plans import Plan, Summaries, summary, tally_of
+from fastmeta.summaries.quantiles import SortTally, between, can_sort
+from fastmeta.summaries.sifting import Sifted, sift
+
+
+def choose_bins(bins: Any, n_rows: int) -> int:
+    """The caller's number of bins, or the integer cube root of the rows within 2..255."""
+    if bins is None:
+        root = round(n_rows ** (1 / 3))
+        return min(max(int(root) - (root**3 > n_rows), 2), 255)
+    if not isinstance(bins, int | np.integer) or bins < 2:
+        raise ValueError(f"bins must be a whole number from 2 up, or None; got {bins!r}.")
+    return int(bins)
+
+
+@dataclass(frozen=True)
+class Binned:
+    """Host arrays, with a line for each quantitative attribute."""
+
+    edges: Floats
+    """(attributes, bins - 1), ascending. A value's bin is the number of edges strictly below it."""
+    tables: NDArray[np.int64]
+    """(attributes, bins + 1, classes), the missing last."""
+    median: Floats
+
+
+@summary
+def binned(data: Summaries, bins: int) -> Plan[Binned]:
+    """An attribute with at most ``bins`` distinct values gets a bin for each."""
+    backend, schema = data.backend, data.schema
+    bins = max(min(bins, schema.n_rows), 2)  # With a bin a row, every value is alone already.
+    if not schema.n_quantitative:
+        tables = np.empty((0, bins + 1, schema.n_groups), np.int64)
+        return Binned(np.empty((0, bins - 1)), tables, np.empty(0))
+    if (size := 4 * 8 * schema.n_quantitative * bins * schema.n_groups) > TRIFLE:
+        check_budget(
+            f"Counting {schema.n_quantitative:,} attributes in {bins:,} bins and "
+            f"{schema.n_groups:,} classes",
+            size,
+            backend.memory_budget(),
+            "Raise the budget, or pass fewer bins.",
+        )
+    if can_sort(data):
+        found = (yield from tally_of(SortTally, partial(_bin_sorted, backend, bins))).joined()
+    else:
+        sifted = yield from sift(data, partial(_ranks, backend.xp, bins), bins + 1, few=bins)
+        found = _bin_sifted(sifted, bins)
+    edges, tables, middle = map(backend.to_host, found)
+    return Binned(edges, tables, between(middle[:, 0], middle[:, 1], 0.5))
+
+
+def _ranks(xp: Any, bins: int, n_present: Array) -> Array:
+    """The ranks of the edges, then the two that make the median."""
+    last = xp.maximum(n_present - 1, 0)
+    return xp.concatenate([xp.arange(1, bins) * last // bins, last // 2, n_present // 2], axis=1)
+
+
+def _bin_sorted(
+    backend: Backend, bins: int, tile: Tile, ascending: Array, n_present: Array
+) -> tuple[Array, Array, Array]:
+    xp, kernels, n_columns = backend.xp, backend.kernels(CountingKernels), len(ascending)
+    ranks = _ranks(xp, bins, n_present)
+    rises = ascending[:, 1:] > ascending[:, :-1]
+    few = rises.sum(axis=1, keepdims=True) < bins
+    if few.any():
+        # The k-th distinct value comes right after the k-th rise.
+        steps = xp.zeros((n_columns, 1)) + xp.arange(bins - 1)
+        risen = xp.cumsum(rises, axis=1).astype(np.float64)
+        firsts = kernels.search_rows(risen, steps) + (steps > 0) if risen.size else 0
+        ranks[:, :-2] = xp.where(
+            few, xp.minimum(firsts, xp.maximum(n_present - 1, 0)), ranks[:, :-2]
+        )
+    values = ascending[xp.arange(n_columns)[:, None], ranks]
+    edges = xp.where(n_present > 0, values[:, :-2], np.inf)
+    edges = xp.ascontiguousarray(edges)
+    tables = xp.zeros((n_columns * (bins + 1), len(tile.starts) - 1), np.int64)
+    offsets = xp.arange(n_columns + 1, dtype=np.int64) * (bins + 1)
+    kernels.add_codes(kernels.search_rows(edges, tile.values), tile.starts, offsets, tables)
+    return edges, tables.reshape(n_columns, bins + 1, -1), values[:, -2:]
+
+
+def _bin_sifted(sifted: Sifted, bins: int) -> list[Array]:
+    backend, xp = sifted.backend, sifted.backend.xp
+    below = backend.kernels(CountingKernels).search_rows
+    values = sifted.values_at_ranks()
+    edges = xp.where(sifted.n_present > 0, values[:, :-2], np.inf)
+    if sifted.listed.any():
+        distinct = sifted.distinct_values(bins + 1)
+        few = sifted.listed[:, None] & xp.isinf(distinct[:, -1:])
+        edges = xp.where(few, distinct[:, :-2], edges)
+    edges = xp.ascontiguousarray(edges)
+
+    # No edge lies inside a cell that was only counted, so all of that cell goes to one bin.
+    n_columns, n_groups, n_slots = sifted.counts.shape
+    cell_bins = xp.full((n_columns, n_slots), bins, np.int32)
+    cell_bins[:, :-1] = below(edges, sifted.cells.least)
+    counted = xp.zeros((n_columns, n_groups, n_slots + 1), np.int64)
+    counted[:, :, 1:] = sifted.counts
+    counted[:, :, 1:-1] *= ~sifted.keep[:, None, :]
+    first_cells = below(
+        cell_bins.astype(np.float64), xp.zeros((n_columns, 1)) + xp.arange(bins + 2)
+    )
+    running = xp.take_along_axis(xp.cumsum(counted, axis=2), first_cells[:, None, :], axis=2)
+    tables = xp.ascontiguousarray(running[:, :, 1:] - running[:, :, :-1])
+
+    if size := sifted.n_caught:
+        caught, slots = sifted.catch.values[:size], sifted.catch.slots[:size]
+        backend.kernels(QuantileKernels).add_caught(caught, slots, edges, cell_bins, tables)
+    return [edges, xp.ascontiguousarray(tables.transpose(0, 2, 1)), values[:, -2:]]

@@ -1,0 +1,92 @@
+"""The rows that kernels see together, and the tiles that they are loaded as."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from fastmeta.backends import Array, Backend
+from fastmeta.backends.protocol.tiles import TileKernels
+from fastmeta.data.source import Chunk
+from fastmeta.data.values import Values
+
+
+class Tile(NamedTuple):
+    values: Array
+    """(columns, rows), the rows grouped by class."""
+    starts: Array
+    """Where each class starts among the rows."""
+    columns: slice
+    """Which attributes these are, counted among those of their kind."""
+
+
+def spans(size: int, step: int, start: int = 0) -> Iterator[slice]:
+    return (slice(first, min(first + step, size)) for first in range(start, size, step))
+
+
+@dataclass
+class Block:
+    """Some rows of a chunk, without the unlabelled ones, in order of class."""
+
+    backend: Backend
+    values: Values
+    codes: Values
+    order: Array
+    """For each row of a tile, its place among ``rows``."""
+    starts: Array
+    strip_columns: int
+    chunk: Chunk
+    rows: slice
+    """Within the chunk."""
+    first_row: int
+    """Within the source."""
+    _last: Tile | None = None
+
+    @classmethod
+    def of(
+        cls,
+        backend: Backend,
+        chunk: Chunk,
+        rows: slice,
+        n_groups: int,
+        strip_columns: int,
+        chunk_start: int,
+    ) -> "Block":
+        if chunk.labels is None:
+            size = rows.stop - rows.start
+            order = backend.xp.arange(size, dtype=np.int32)
+            starts = backend.xp.asarray(np.array([0, size], np.int64))
+        else:
+            order, starts = backend.kernels(TileKernels).group_by_class(
+                chunk.labels[rows], n_groups
+            )
+        values, codes = (part.rows(rows.start, rows.stop) for part in (chunk.values, chunk.codes))
+        first_row = chunk_start + rows.start
+        return cls(backend, values, codes, order, starts, strip_columns, chunk, rows, first_row)
+
+    @property
+    def n_rows(self) -> int:
+        return len(self.order)
+
+    def load(self, columns: slice, order: Array | None = None) -> Array:
+        """These quantitative attributes, for the block's rows or for some of ``self.order``."""
+        if order is None and self._last and self._last.columns == columns:
+            return self._last.values
+        order = self.order if order is None else order
+        return self.backend.kernels(TileKernels).load(self.values.strip(columns), order)
+
+    def strips(self) -> Iterator[slice]:
+        return spans(self.values.n_columns, self.strip_columns)
+
+    def tiles(self) -> Iterator[Tile]:
+        """All quantitative attributes. A block of one tile loads it only once."""
+        for columns in self.strips():
+            self._last = Tile(self.load(columns), self.starts, columns)
+            yield self._last
+
+    def code_tiles(self) -> Iterator[Tile]:
+        """All qualitative attributes, as int32 codes."""
+        for columns in spans(self.codes.n_columns, self.strip_columns):
+            tile = self.backend.kernels(TileKernels).load(self.codes.strip(columns), self.order)
+            yield Tile(tile.astype(np.int32), self.starts, columns)

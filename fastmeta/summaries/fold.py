@@ -1,0 +1,140 @@
+"""One pass over a source, shared by any number of tallies."""
+
+import threading
+from collections.abc import Callable, Iterator, Sequence
+from typing import NamedTuple, Self
+
+from fastmeta.backends import Backend
+from fastmeta.data.source import Chunk, Schema, Source
+from fastmeta.summaries.block import Block, Tile, spans
+
+# Blocks and parts follow the table's shape and never the threads, so that sums keep their order.
+MAX_BLOCK_ROWS = 2**30
+MAX_STRIP_COLUMNS = 4096
+PARTS = 16
+MAX_PART_ROWS = 128_000
+TRIFLE = 2**18  # Bytes that are taken without asking how much memory there is.
+
+
+class Tally:
+    """The state of a pass over some rows. Subclasses define ``merge`` and what they read."""
+
+    heavy = False
+    """Too large to have one for each thread: a single one sees all blocks, in order."""
+
+    def __init__(self, backend: Backend) -> None:
+        self.backend = backend
+
+    def start_block(self, block: Block) -> None:
+        """Called before a block's tiles."""
+
+    def add_tile(self, tile: Tile) -> None:
+        """Called with each tile of the quantitative attributes, loaded once for all tallies."""
+
+    def end_block(self, block: Block) -> None:
+        """Called after a block's tiles."""
+
+    def merge(self, later: Self) -> None:
+        """Take in the tally of the rows that follow."""
+        raise NotImplementedError
+
+
+StartTally = Callable[[Backend], Tally]
+
+
+def allowance(backend: Backend, wanted: int, share: float) -> int:
+    """The bytes wanted, cut down to a share of the memory budget."""
+    if wanted <= TRIFLE:
+        return wanted
+    return min(wanted, max(int(backend.memory_budget() * share), TRIFLE))
+
+
+class Geometry(NamedTuple):
+    part_rows: int
+    """The rows of one task."""
+    block_rows: int
+    strip_columns: int
+
+    @classmethod
+    def of(cls, schema: Schema, backend: Backend) -> "Geometry":
+        width = max(schema.n_quantitative, schema.n_qualitative)
+        n_rows = schema.n_rows + schema.target.n_unlabelled
+        values = allowance(backend, 8 * min(backend.tile_values, n_rows * width), 1 / 16) // 8
+        # Wide tables keep long columns and split into strips, as per-column state stays in cache.
+        rows = max(values // width, min(backend.block_rows // 8, values))
+        if 1000 < rows < n_rows:
+            rows -= rows % 1000  # No power of two, or all columns would share their cache sets.
+        rows = min(rows, backend.block_rows, MAX_BLOCK_ROWS, n_rows)
+        blocks = max(min(-(-n_rows // (PARTS * rows)), MAX_PART_ROWS // rows), 1)
+        return cls(rows * blocks, rows, min(max(values // rows, 1), MAX_STRIP_COLUMNS))
+
+
+class Part(NamedTuple):
+    chunk: Chunk
+    rows: slice
+    chunk_start: int
+
+
+def _parts(source: Source, part_rows: int) -> Iterator[Part]:
+    chunk_start = 0
+    for chunk in source.chunks():
+        for rows in spans(chunk.n_rows, part_rows):
+            yield Part(chunk, rows, chunk_start)
+        chunk_start += chunk.n_rows
+
+
+def add_part(
+    tallies: Sequence[Tally],
+    part: Part,
+    n_groups: int,
+    geometry: Geometry,
+    stop: threading.Event,
+) -> None:
+    backend = tallies[0].backend
+    readers = [tally for tally in tallies if type(tally).add_tile is not Tally.add_tile]
+    for rows in spans(part.rows.stop, geometry.block_rows, part.rows.start):
+        block = Block.of(
+            backend, part.chunk, rows, n_groups, geometry.strip_columns, part.chunk_start
+        )
+        if not block.n_rows:
+            continue
+        for tally in tallies:
+            tally.start_block(block)
+        for tile in block.tiles() if readers else ():
+            if stop.is_set():
+                return
+            for tally in readers:
+                tally.add_tile(tile)
+        for tally in tallies:
+            tally.end_block(block)
+
+
+def fold(
+    source: Source, backend: Backend, starts: Sequence[StartTally], advance: Callable[[int], None]
+) -> list[Tally]:
+    """Fill a tally from each of ``starts`` in one reading. ``advance`` hears of rows done."""
+    geometry, n_groups = Geometry.of(source.schema, backend), source.schema.n_groups
+    totals = [start(backend) for start in starts]
+    stop = threading.Event()
+    parts = _parts(source, geometry.part_rows)
+    if not getattr(backend, "threaded", False) or any(tally.heavy for tally in totals):
+        for part in parts:
+            add_part(totals, part, n_groups, geometry, stop)
+            advance(part.rows.stop - part.rows.start)
+        return totals
+
+    def summarise(part: Part) -> tuple[list[Tally], int]:
+        first = part.chunk_start + part.rows.start == 0
+        tallies = totals if first else [start(backend) for start in starts]
+        add_part(tallies, part, n_groups, geometry, stop)
+        return tallies, part.rows.stop - part.rows.start
+
+    try:
+        for tallies, n_rows in backend.map(summarise, parts):
+            if tallies is not totals:
+                for total, tally in zip(totals, tallies, strict=True):
+                    total.merge(tally)
+            advance(n_rows)
+    finally:
+        stop.set()
+    return totals

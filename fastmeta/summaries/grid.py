@@ -1,0 +1,95 @@
+"""A first guess at where a column's values lie: a sample, and a fine histogram fitted to it.
+
+Both only steer the search for order statistics. A poor guess costs passes, never exactness.
+"""
+
+from typing import Any, Self
+
+import numpy as np
+
+from fastmeta.backends import Array, Backend
+from fastmeta.backends.protocol.quantiles import QuantileKernels
+from fastmeta.summaries.block import Block, Tile
+from fastmeta.summaries.fold import Tally, allowance
+from fastmeta.summaries.plans import Plan, Summaries, summary, tally_of
+
+SAMPLE_ROWS = 2000
+_LAST_FINITE_WORD = 0x7FEFFFFF
+
+
+class SampleTally(Tally):
+    """Every ``step``-th row."""
+
+    def __init__(self, backend: Backend, step: int, n_columns: int) -> None:
+        super().__init__(backend)
+        self.step, self.n_columns, self.skip = step, n_columns, 0
+        self.pieces: list[Array] = []
+
+    def start_block(self, block: Block) -> None:
+        self.skip = -block.first_row % self.step
+        size = len(range(self.skip, block.n_rows, self.step))
+        self.pieces.append(self.backend.xp.empty((self.n_columns, size)))
+
+    def add_tile(self, tile: Tile) -> None:
+        self.pieces[-1][tile.columns] = tile.values[:, self.skip :: self.step]
+
+    def merge(self, later: Self) -> None:
+        self.pieces += later.pieces
+
+
+@summary
+def sorted_sample(data: Summaries) -> Plan[Array]:
+    """(attributes, rows) on the back end. Each line ascends, and ends in +inf for the missing."""
+    xp, n_rows, n_columns = data.backend.xp, data.schema.n_rows, data.schema.n_quantitative
+    size = allowance(data.backend, 8 * n_columns * min(SAMPLE_ROWS, n_rows // 16), 1 / 32)
+    step = n_rows // max(size // (8 * n_columns), 1) | 1  # Odd, so as not to keep time with cycles.
+    tally = yield from tally_of(SampleTally, step, n_columns)
+    sample = xp.concatenate([*tally.pieces, xp.full((n_columns, 1), np.inf)], axis=1)
+    return xp.sort(xp.where(xp.isfinite(sample), sample, np.inf), axis=1)
+
+
+def _high_word(values: Array) -> Array:
+    return values.view(np.int64) >> 32
+
+
+def fit_grid(xp: Any, sample: Array, n_buckets: int) -> Array:
+    """A grid, as ``protocol/quantiles.py`` defines it, that spreads the sample over the buckets."""
+    last = xp.maximum(xp.isfinite(sample).sum(axis=1) - 1, 0)
+    quartiles = xp.take_along_axis(sample, last[:, None] * xp.arange(5) // 4, axis=1)
+    quartiles = xp.where(xp.isfinite(quartiles), quartiles, 0.0)
+    least, lower, center, upper, most = (quartiles[:, k] for k in range(5))
+    spread = xp.where(
+        upper > lower, upper - lower, xp.where(most > least, (most - least) / 64, 1.0)
+    )
+    # No round factor: round-numbered data would fall on the buckets' very edges.
+    softness = xp.clip(spread * 0.4812118250596, 1e-300, 1e300)
+    low = _high_word(softness) - _high_word(center - least + softness)
+    high = _high_word(most - center + softness) - _high_word(softness)
+    gain = xp.minimum((n_buckets << 32) // (high - low + 1), 2**31 - 1)
+    return xp.stack([center, softness, low.astype(np.float64), gain.astype(np.float64)], axis=1)
+
+
+def bucket_start(xp: Any, grid: Array, buckets: Array, n_buckets: int, nudge: int) -> Array:
+    """Where each bucket starts, a hair above (``nudge`` 1) or below (-1) to allow for rounding."""
+    center, softness = grid[:, 0:1], xp.ascontiguousarray(grid[:, 1:2])
+    low, gain = grid[:, 2:3].astype(np.int64), grid[:, 3:4].astype(np.int64)
+    step = low + ((buckets << 32) + gain - 1) // gain
+    sign = xp.where(step > 0, 1, -1)
+    word = xp.minimum(_high_word(softness) + xp.where(step > 0, step, 1 - step), _LAST_FINITE_WORD)
+    start = center + sign * (((word << 32) + sign * nudge * 2**20).view(np.float64) - softness)
+    return xp.where(buckets == 0, -np.inf, xp.where(buckets >= n_buckets, np.inf, start))
+
+
+class HistogramTally(Tally):
+    def __init__(self, backend: Backend, grid: Array, n_buckets: int) -> None:
+        super().__init__(backend)
+        self.grid = grid
+        self.counts = backend.xp.zeros((len(grid), n_buckets + 1), np.uint32)
+
+    def add_tile(self, tile: Tile) -> None:
+        self.backend.kernels(QuantileKernels).add_histogram(
+            tile.values, self.grid[tile.columns], self.counts[tile.columns]
+        )
+
+    def merge(self, later: Self) -> None:
+        self.counts += later.counts

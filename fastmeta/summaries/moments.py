@@ -1,0 +1,149 @@
+"""Counts, moments and extremes of the quantitative attributes, by class and overall."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fastmeta.backends import Array, Backend
+from fastmeta.backends.protocol import moments as fields
+from fastmeta.backends.protocol.moments import MomentKernels
+from fastmeta.errors import check_budget
+from fastmeta.summaries.block import Tile
+from fastmeta.summaries.fold import TRIFLE, Tally
+from fastmeta.summaries.plans import Plan, Summaries, summary, tally_of
+
+Floats = NDArray[np.float64]
+
+SAFE_MAGNITUDE = 1e60  # Beyond this, or its inverse, fourth powers leave the range of a double.
+
+
+def empty_state(n_columns: int, n_groups: int) -> Floats:
+    state = np.zeros((n_columns, n_groups, fields.N_FIELDS))
+    state[..., fields.MINIMUM], state[..., fields.MAXIMUM] = np.inf, -np.inf
+    return state
+
+
+class MomentTally(Tally):
+    def __init__(self, backend: Backend, n_groups: int, scale: Array) -> None:
+        super().__init__(backend)
+        self.scale = scale
+        self.state = backend.xp.asarray(empty_state(len(scale), n_groups))
+
+    def add_tile(self, tile: Tile) -> None:
+        self.backend.kernels(MomentKernels).add_moments(
+            tile.values, tile.starts, self.scale[tile.columns], self.state[tile.columns]
+        )
+
+    def merge(self, later: Self) -> None:
+        self.backend.kernels(MomentKernels).merge_moments(self.state, later.state)
+
+
+@dataclass(frozen=True)
+class Moments:
+    """Host arrays: ``class_*`` are (attributes, classes), the others have a value an attribute.
+
+    Means, deviations and sums of powers describe ``value * scale``. The scale is 1, except for a
+    power of two where a column's magnitude is extreme. Extremes are never scaled; where there is no
+    value they are +inf and -inf, and the rest is 0.
+    """
+
+    state: Floats
+    scale: Floats
+
+    @property
+    def class_count(self) -> Floats:
+        return self.state[..., fields.COUNT]
+
+    @property
+    def class_mean(self) -> Floats:
+        return self.state[..., fields.MEAN]
+
+    @property
+    def class_m2(self) -> Floats:
+        """Sums of squared distances to the class mean."""
+        return self.state[..., fields.M2]
+
+    @property
+    def class_minimum(self) -> Floats:
+        return self.state[..., fields.MINIMUM]
+
+    @property
+    def class_maximum(self) -> Floats:
+        return self.state[..., fields.MAXIMUM]
+
+    @cached_property
+    def count(self) -> Floats:
+        return self.class_count.sum(axis=1)
+
+    @cached_property
+    def infinite(self) -> Floats:
+        return self.state[..., fields.INFINITE].sum(axis=1)
+
+    @cached_property
+    def minimum(self) -> Floats:
+        return self.class_minimum.min(axis=1)
+
+    @cached_property
+    def maximum(self) -> Floats:
+        return self.class_maximum.max(axis=1)
+
+    @cached_property
+    def varies(self) -> NDArray[np.bool_]:
+        # Compare extremes, not variance: rounding can leave a constant with a tiny variance.
+        return self.minimum < self.maximum
+
+    @cached_property
+    def mean(self) -> Floats:
+        mean = (self.class_count * self.class_mean).sum(axis=1) / np.maximum(self.count, 1)
+        return np.where(self.minimum == self.maximum, self.minimum * self.scale, mean)
+
+    @cached_property
+    def class_offset(self) -> Floats:
+        """Each class's mean less the overall mean."""
+        return np.where(self.class_count > 0, self.class_mean - self.mean[:, None], 0.0)
+
+    @cached_property
+    def m2(self) -> Floats:
+        """The sum of squared distances to the mean."""
+        return (self.class_m2 + self.class_count * self.class_offset**2).sum(axis=1)
+
+    @cached_property
+    def m4(self) -> Floats:
+        """The sum of fourth powers of the distances to the mean."""
+        d, m3, m4 = self.class_offset, self.state[..., fields.M3], self.state[..., fields.M4]
+        by_class = m4 + d * (4 * m3 + d * (6 * self.class_m2 + d * d * self.class_count))
+        return by_class.sum(axis=1)
+
+    @cached_property
+    def std(self) -> Floats:
+        """With the divisor n - 1."""
+        return np.sqrt(self.m2 / np.maximum(self.count - 1, 1))
+
+
+@summary
+def moments(data: Summaries) -> Plan[Moments]:
+    backend, n_columns, n_groups = data.backend, data.schema.n_quantitative, data.schema.n_groups
+    if not n_columns:
+        return Moments(empty_state(0, n_groups), np.ones(0))
+    if (size := 2 * 8 * fields.N_FIELDS * n_columns * n_groups) > TRIFLE:
+        check_budget(
+            f"Summarising {n_columns:,} attributes in {n_groups:,} classes",
+            size,
+            backend.memory_budget(),
+            'Raise the budget, or pass task="regression" if the target is continuous.',
+        )
+
+    def measure(scale: Floats) -> Plan[Moments]:
+        tally = yield from tally_of(MomentTally, n_groups, backend.xp.asarray(scale))
+        return Moments(backend.to_host(tally.state), scale)
+
+    found = yield from measure(np.ones(n_columns))
+    magnitude = np.where(found.count > 0, np.maximum(-found.minimum, found.maximum), 0.0)
+    extreme = (magnitude > SAFE_MAGNITUDE) | (found.varies & (magnitude < 1 / SAFE_MAGNITUDE))
+    if extreme.any():
+        exponent = np.where(extreme, np.frexp(magnitude)[1], 0).clip(-1000, 1000)
+        found = yield from measure(np.ldexp(1.0, -exponent))
+    return found

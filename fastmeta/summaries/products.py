@@ -1,0 +1,122 @@
+"""Sums of products of centred columns, for a panel of columns against another."""
+
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+
+from fastmeta.backends import Array, Backend
+from fastmeta.backends.protocol.correlation import CorrelationKernels
+from fastmeta.summaries.block import Block, spans
+from fastmeta.summaries.fold import Tally, allowance
+from fastmeta.summaries.moments import Floats, Moments
+
+HEAVY_PANEL = 2**19  # Entries past which threads share one state and split the product instead.
+MAX_PIECE_BYTES = 2**28
+
+
+def centring(found: Moments, *, standardize: bool) -> Floats:
+    """The ``affine`` map of ``protocol/correlation.py`` that centres each column.
+
+    Standardised, a constant column maps to 0. Otherwise values stay multiplied by ``found.scale``.
+    """
+    factor = np.ones(len(found.scale))
+    if standardize:
+        factor = found.varies / np.where(found.std > 0, found.std, np.inf)
+    return np.stack([found.scale, found.mean, factor], axis=1)
+
+
+class Mapped(NamedTuple):
+    values: Array
+    """(columns, rows), 0 where missing."""
+    present: Array
+    """1.0 where not missing, for the columns with gaps; then a line of ones for all the others."""
+
+
+class Panel(NamedTuple):
+    columns: slice
+    gaps: Any = ()
+    """The places within the panel of the columns with missing values, on the host."""
+
+    @property
+    def width(self) -> int:
+        return int(self.columns.stop - self.columns.start)
+
+    def presence_lines(self) -> Any:
+        """For each column, its line of ``Mapped.present``."""
+        lines = np.full(self.width, len(self.gaps))
+        lines[np.asarray(self.gaps, np.intp)] = np.arange(len(self.gaps))
+        return lines
+
+
+class ProductTally(Tally):
+    """``products[i, j]``: the sum over rows of mapped column i of ``left`` times j of ``right``.
+
+    If either panel has gaps, also each side's sums and squares over the rows where a column of the
+    other side is present, and the counts of those rows.
+    """
+
+    def __init__(self, backend: Backend, affine: Array, left: Panel, right: Panel) -> None:
+        super().__init__(backend)
+        zeros = backend.xp.zeros
+        self.affine, self.left, self.right = affine, left, right
+        self.symmetric = left.columns == right.columns
+        self.pairwise = bool(len(left.gaps) or len(right.gaps))
+        self.heavy = left.width * right.width > HEAVY_PANEL
+        self.products = zeros((left.width, right.width))
+        if self.pairwise:
+            n_left, n_right = len(left.gaps) + 1, len(right.gaps) + 1
+            self.counts = zeros((n_left, n_right))
+            self.left_sums = zeros((2, left.width, n_right))
+            self.right_sums = self.left_sums if self.symmetric else zeros((2, right.width, n_left))
+
+    def end_block(self, block: Block) -> None:
+        bytes_a_row = 8 * (self.left.width + self.right.width * (not self.symmetric))
+        bytes_a_row *= 3 if self.pairwise else 1
+        room = min(bytes_a_row * block.n_rows, MAX_PIECE_BYTES // (1 if self.heavy else 8))
+        step = max(allowance(self.backend, room, 1 / 8) // bytes_a_row, 1)
+        for rows in spans(block.n_rows, step):
+            order = None if step >= block.n_rows else block.order[rows]
+            left = self._map(block, self.left, order)
+            self._add(left, left if self.symmetric else self._map(block, self.right, order))
+
+    def _map(self, block: Block, panel: Panel, order: Array | None) -> Mapped:
+        xp, first = self.backend.xp, panel.columns.start
+        n_rows = block.n_rows if order is None else len(order)
+        values = xp.empty((panel.width, n_rows))
+        present = xp.ones((len(panel.gaps) + 1, n_rows)) if self.pairwise else None
+
+        def map_strip(columns: slice) -> None:
+            tile, own = (
+                block.load(columns, order),
+                slice(columns.start - first, columns.stop - first),
+            )
+            self.backend.kernels(CorrelationKernels).standardize(
+                tile, self.affine[columns], values[own]
+            )
+            low, high = np.searchsorted(panel.gaps, [own.start, own.stop]).tolist()
+            if present is not None and low < high:
+                present[low:high] = xp.isfinite(tile)[xp.asarray(panel.gaps[low:high] - own.start)]
+
+        list(self.backend.map(map_strip, spans(panel.columns.stop, block.strip_columns, first)))
+        return Mapped(values, present)
+
+    def _add(self, left: Mapped, right: Mapped) -> None:
+        add_products = self.backend.kernels(CorrelationKernels).add_products
+        add_products(left.values, right.values, self.products)
+        if not self.pairwise:
+            return
+        add_products(left.present, right.present, self.counts)
+        sides = [(left, right, self.left_sums), (right, left, self.right_sums)]
+        for side, other, sums in sides[: 1 if self.symmetric else 2]:
+            values = side.values
+            add_products(values, other.present, sums[0])
+            values *= values
+            add_products(values, other.present, sums[1])
+
+    def merge(self, later: Self) -> None:
+        self.products += later.products
+        if self.pairwise:
+            self.counts += later.counts
+            self.left_sums += later.left_sums
+            if not self.symmetric:
+                self.right_sums += later.right_sums

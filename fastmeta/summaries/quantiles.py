@@ -1,0 +1,83 @@
+"""Exact quantiles of the quantitative attributes."""
+
+from collections.abc import Callable
+from typing import Any, Self
+
+import numpy as np
+
+from fastmeta.backends import Array, Backend
+from fastmeta.data.source import MemorySource
+from fastmeta.summaries.block import Tile
+from fastmeta.summaries.fold import Geometry, Tally
+from fastmeta.summaries.moments import Floats
+from fastmeta.summaries.plans import Plan, Summaries, summary, tally_of
+from fastmeta.summaries.sifting import sift
+
+MAX_SORTED_ROWS = 10_000
+
+
+def can_sort(data: Summaries) -> bool:
+    """Whether the table is one short block, whose columns are quicker sorted than sifted."""
+    n_rows = data.schema.n_rows + data.schema.target.n_unlabelled
+    block_rows = Geometry.of(data.schema, data.backend).block_rows
+    return isinstance(data.source, MemorySource) and n_rows <= min(block_rows, MAX_SORTED_ROWS)
+
+
+class SortTally(Tally):
+    """For a table of one block: what ``read(tile, ascending, n_present)`` gives for each tile.
+
+    The tile's missing values are all NaN, and come last in ``ascending``.
+    """
+
+    def __init__(self, backend: Backend, read: Callable[[Tile, Array, Array], tuple[Any, ...]]):
+        super().__init__(backend)
+        self.read = read
+        self.pieces: list[tuple[Array, ...]] = []
+
+    def add_tile(self, tile: Tile) -> None:
+        xp = self.backend.xp
+        present = xp.isfinite(tile.values)
+        values = xp.where(present, tile.values, np.nan).astype(np.float64, copy=False)
+        n_present = present.sum(axis=1, keepdims=True)
+        self.pieces.append(
+            self.read(tile._replace(values=values), xp.sort(values, axis=1), n_present)
+        )
+
+    def merge(self, later: Self) -> None:
+        raise AssertionError("Sorting is for tables of one block.")
+
+    def joined(self) -> list[Array]:
+        return [self.backend.xp.concatenate(arrays) for arrays in zip(*self.pieces, strict=True)]
+
+
+def between(low: Floats, high: Floats, share: Floats | float) -> Floats:
+    """Linear interpolation that is exact at both ends and cannot overflow."""
+    half_gap = high / 2 - low / 2
+    return np.where(share < 0.5, low + half_gap * (2 * share), high - half_gap * (2 - 2 * share))
+
+
+@summary
+def quantiles(data: Summaries, levels: tuple[float, ...]) -> Plan[Floats]:
+    """(attributes, levels), interpolated as NumPy does; NaN for an attribute without values.
+
+    Use as ``data[quantiles.given(levels=(0.25, 0.75))]``.
+    """
+    backend, xp = data.backend, data.backend.xp
+    if not data.schema.n_quantitative:
+        return np.empty((0, len(levels)))
+    shares = xp.asarray(np.array(levels, np.float64))
+
+    def ranks_of(n_present: Array) -> Array:
+        places = shares * xp.maximum(n_present - 1, 0)
+        return xp.concatenate([xp.floor(places), xp.ceil(places)], axis=1).astype(np.int64)
+
+    def read(tile: Tile, ascending: Array, n_present: Array) -> tuple[Array, Array]:
+        return xp.take_along_axis(ascending, ranks_of(n_present), axis=1), n_present
+
+    if can_sort(data):
+        values, n_present = (yield from tally_of(SortTally, read)).joined()
+    else:
+        sifted = yield from sift(data, ranks_of, 2 * len(levels))
+        values, n_present = sifted.values_at_ranks(), sifted.n_present
+    below, above = np.split(backend.to_host(values), 2, axis=1)
+    return between(below, above, np.array(levels) * (backend.to_host(n_present) - 1) % 1)

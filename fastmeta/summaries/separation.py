@@ -1,0 +1,72 @@
+"""How far apart the classes lie: Fisher's ratios and the volume of overlap."""
+
+from typing import Self
+
+import numpy as np
+
+from fastmeta.backends import Array, Backend
+from fastmeta.backends.protocol.moments import MomentKernels
+from fastmeta.summaries.block import Tile, spans
+from fastmeta.summaries.fold import Tally
+from fastmeta.summaries.moments import Floats, moments
+from fastmeta.summaries.plans import Plan, Summaries, need, summary, tally_of
+
+OVERLAP_TASK = 2**22  # Pairs times columns.
+
+
+class DeviationTally(Tally):
+    """Sums of absolute distances to the class mean."""
+
+    def __init__(self, backend: Backend, scale: Array, means: Array) -> None:
+        super().__init__(backend)
+        self.scale, self.means = scale, means
+        self.totals = backend.xp.zeros(len(scale))
+
+    def add_tile(self, tile: Tile) -> None:
+        own = tile.columns
+        self.backend.kernels(MomentKernels).add_deviations(
+            tile.values, tile.starts, self.scale[own], self.means[own], self.totals[own]
+        )
+
+    def merge(self, later: Self) -> None:
+        self.totals += later.totals
+
+
+@summary
+def fisher_ratios(data: Summaries) -> Plan[Floats]:
+    """For each quantitative attribute; NaN if it is constant or present in under two classes."""
+    found = yield from need(moments)
+    usable = found.varies & ((found.class_count > 0).sum(axis=1) >= 2)
+    if not usable.any():
+        return np.full(len(usable), np.nan)
+    if data.schema.n_groups == 2:
+        between = (found.class_mean[:, 0] - found.class_mean[:, 1]) ** 2
+        within = (found.class_m2 / np.maximum(found.class_count - 1, 1)).sum(axis=1)
+    else:
+        upload = data.backend.xp.asarray
+        means = np.ascontiguousarray(found.class_mean)
+        tally = yield from tally_of(DeviationTally, upload(found.scale), upload(means))
+        between = (found.class_count * abs(found.class_offset)).sum(axis=1)
+        within = data.backend.to_host(tally.totals)
+    with np.errstate(divide="ignore", invalid="ignore", over="ignore"):
+        return np.where(usable, between / within, np.nan)
+
+
+@summary
+def overlap(data: Summaries) -> Plan[float]:
+    """Summed over the pairs of classes; NaN with one class, or no attribute that varies."""
+    found = yield from need(moments)
+    backend, n_classes = data.backend, data.schema.n_groups
+    if n_classes < 2 or not found.varies.any():
+        return np.nan
+    low, high = (
+        backend.xp.asarray(np.ascontiguousarray(extreme.T * found.scale))
+        for extreme in (found.class_minimum, found.class_maximum)
+    )
+
+    def add_up(classes: slice) -> Array:
+        kernels = backend.kernels(MomentKernels)
+        return kernels.overlap_by_class(low, high, classes.start, classes.stop)
+
+    tasks = spans(n_classes - 1, max(OVERLAP_TASK // low.size, 1))
+    return float(backend.xp.concatenate(list(backend.map(add_up, tasks))).sum())
