@@ -19,10 +19,11 @@ Result = TypeVar("Result")
 
 log = logging.getLogger("fastmeta")
 
-# The seconds on all CPU threads from which a job goes to the GPU. Estimates: importing CuPy and
-# starting CUDA take about a second, once; after that a call pays only for launches and transfers.
+# What a GPU must repay. Estimates, not measurements: importing CuPy and starting CUDA take about a
+# second, once; after that a call pays only for its launches and its uploads.
 SECONDS_TO_START = 1.0
 SECONDS_ONCE_STARTED = 0.05
+UPLOAD_BYTES_A_SECOND = 10e9
 
 
 def dispatch(
@@ -32,6 +33,7 @@ def dispatch(
     backend: str | None,
     work: float,
     device: int | None = None,
+    upload: float = 0,
 ) -> Result:
     """Run ``job`` on one back end. It may be run a second time, so it must change nothing.
 
@@ -41,11 +43,12 @@ def dispatch(
     backend : the caller's choice; None takes the configured one.
     work : roughly the seconds of one CPU core that the job would take.
     device : the GPU that the input lives on, if any.
+    upload : the bytes that a GPU would have to be sent, in all passes together.
     """
     choice = get_config()["backend"] if backend is None else parse_backend(backend)
     if device is not None or choice.startswith("cuda"):
         return _insist_on_gpu(job, name, choice, device)
-    if choice == "auto" and _repays_gpu(work) and _has_gpu():
+    if choice == "auto" and _repays_gpu(work, upload) and _has_gpu():
         try:
             return _run_on_gpu(job, name, None)
         except MemoryBudgetError as error:
@@ -75,8 +78,8 @@ def explain_choice() -> dict[str, str]:
         runs, cpu = f"cuda:{number}", f'not used: the back end is set to "{choice}"'
     else:
         runs = (
-            f"cuda:{number} for input on the GPU, and for jobs of over {SECONDS_TO_START:g} s on the "
-            f"CPU ({SECONDS_ONCE_STARTED:g} s once CUDA has started); cpu for smaller ones"
+            f"cuda:{number} for input on the GPU, and for jobs that would take the CPU "
+            f"{SECONDS_TO_START:g} s longer than their upload; cpu for the others"
         )
     return {"would run": runs, "cpu": cpu, "cuda": gpu.describe(number)}
 
@@ -110,10 +113,11 @@ def _insist_on_gpu(
         ) from error
 
 
-def _repays_gpu(work: float) -> bool:
+def _repays_gpu(work: float, upload: float) -> bool:
     if work < SECONDS_ONCE_STARTED:
         return False
-    return work / thread_count() >= (SECONDS_ONCE_STARTED if gpu.started() else SECONDS_TO_START)
+    overhead = SECONDS_ONCE_STARTED if gpu.started() else SECONDS_TO_START
+    return work / thread_count() >= overhead + upload / UPLOAD_BYTES_A_SECOND
 
 
 def _has_gpu() -> bool:

@@ -155,14 +155,16 @@ __device__ inline double overlap(double low_a, double high_a, double low_b, doub
   return fmax(fmin(high_a, high_b) - fmax(low_a, low_b), 0.0) / spanned;
 }
 
-// A block for each class, and `width` lanes (a power of two) for each pair that it is in.
+// A block for each class (x) and slice of the later classes (y), and `width` lanes (a power of two)
+// for each pair. `partials` is (classes, slices).
 __global__ void sum_overlaps(const double* __restrict__ minimum, const double* __restrict__ maximum,
                              i64 n_classes, i64 n_columns, i64 first, i64 last, int width,
-                             double* __restrict__ volumes) {
+                             double* __restrict__ partials) {
   int pairs_at_once = blockDim.x / width, part = threadIdx.x % width;
   for (i64 a = first + blockIdx.x; a < last; a += gridDim.x) {
     double total = 0;
-    for (i64 next = a + 1; next < n_classes; next += pairs_at_once) {
+    i64 next = a + 1 + blockIdx.y * pairs_at_once;
+    for (; next < n_classes; next += gridDim.y * pairs_at_once) {
       i64 b = next + threadIdx.x / width;
       double volume = b < n_classes;
       for (i64 column = part; column < n_columns && volume != 0; column += width) {
@@ -173,6 +175,6 @@ __global__ void sum_overlaps(const double* __restrict__ minimum, const double* _
       if (part == 0) total += volume;
     }
     total = block_sum(total);
-    if (threadIdx.x == 0) volumes[a - first] = total;
+    if (threadIdx.x == 0) partials[(a - first) * gridDim.y + blockIdx.y] = total;
   }
 }

@@ -142,14 +142,6 @@ __global__ void __launch_bounds__(WIDE_BLOCK, SIEVES_PER_SM<T>)
   }
 }
 
-// Integers that sort as the values do. CuPy's sort is a radix sort for integers only.
-__global__ void sort_keys(const double* __restrict__ values, i64 size, i64* __restrict__ keys) {
-  for (i64 i = thread_index(); i < size; i += thread_count()) {
-    i64 bits = __double_as_longlong(values[i]);
-    keys[i] = bits < 0 ? bits ^ 0x7fffffffffffffffLL : bits;
-  }
-}
-
 __global__ void count_caught(const double* __restrict__ values, const i64* __restrict__ slots,
                              i64 size, const double* __restrict__ edges, i64 n_edges,
                              const i32* __restrict__ cell_bins, i64 n_slots, i64 n_classes,

@@ -23,8 +23,8 @@ def search(backend):
     return backend.name, backend.to_host(places).tolist()
 
 
-def run(job=search, backend="auto", work=LONG, device=None):
-    return dispatch(job, name="job", backend=backend, work=work, device=device)
+def run(job=search, backend="auto", work=LONG, **options):
+    return dispatch(job, name="job", backend=backend, work=work, **options)
 
 
 def where(**options):
@@ -97,7 +97,7 @@ def test_cuda_and_device_input_never_fall_back(card, failure, options):
     [
         ValueError("cudaErrorInvalidValue is a column's name"),
         RuntimeError("a bug"),
-        MemoryError("of the host"),
+        MemoryError("std::bad_alloc"),
         ImportError("No module named 'pandas'"),
         OSError("no such file"),
         np.linalg.LinAlgError("singular"),
@@ -109,6 +109,22 @@ def test_no_other_exception_is_swallowed(card, error, backend):
     with pytest.raises(type(error)) as raised:
         run(backend=backend)
     assert raised.value is error
+
+
+def test_a_sort_that_runs_out_of_device_memory_falls_back(card):
+    def job(backend):
+        if backend.name == "cuda":
+            exec(compile("raise MemoryError('std::bad_alloc')", "cupy/cuda/thrust.pyx", "exec"))
+        return backend.name
+
+    with pytest.warns(fm.BackendFallbackWarning, match="Free some"):
+        assert run(job) == "cpu"
+
+
+def test_auto_leaves_a_job_on_the_cpu_when_its_upload_would_take_longer(card):
+    with fm.config_context(threads=1):
+        assert where(work=10, upload=1e12) == ("cpu", None)
+        assert where(work=10, upload=1e9) == ("cuda", 0)
 
 
 def test_an_error_that_comes_late_is_still_this_calls(card, monkeypatch):
@@ -200,7 +216,7 @@ def test_a_child_forked_after_cuda_started_uses_the_cpu(card, monkeypatch):
     monkeypatch.setattr(os, "getpid", lambda: -1)
     with warnings.catch_warnings(action="error"):
         assert where() == ("cpu", None)
-    with pytest.raises(fm.BackendError, match='forked.*"spawn"'):
+    with pytest.raises(fm.BackendError, match=r'forked.*"spawn"'):
         where(backend="cuda")
 
 

@@ -11,7 +11,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 from fastmeta.backends import dispatch
 from fastmeta.backends.checks import compare
-from fastmeta.backends.cuda import correlation, launch
+from fastmeta.backends.cuda import correlation, launch, upload
 from fastmeta.backends.protocol import moments as fields
 from fastmeta.backends.protocol.boxes import BoxKernels
 from fastmeta.backends.protocol.counting import CountingKernels
@@ -171,7 +171,9 @@ def test_squared_runs(engine, repeats):
 @pytest.mark.parametrize(
     "family", ["boxes", "correlation", "counting", "moments", "quantiles", "tiles"]
 )
-def test_a_grid_smaller_than_the_work_loops_over_it(gpu, monkeypatch, family):
+def test_work_larger_than_a_grid_or_a_band_is_looped_over(gpu, monkeypatch, family):
     monkeypatch.setattr(launch, "MAX_BLOCKS", 2)
     monkeypatch.setattr(correlation, "_PRODUCT_VALUES", 1000)
+    monkeypatch.setattr(upload, "_BAND_BYTES", 9000)
+    monkeypatch.setattr(upload, "_TASK_BYTES", 2000)
     assert [outcome for outcome in compare(family) if outcome.problem] == []

@@ -9,8 +9,7 @@ from tests.cuda_harness.card import card
 from tests.cuda_harness.signatures import check_call
 
 _DLPACK_CUDA = 2
-# CuPy's sorts are stable, so code may rely on it.
-_STABLE = {"sort", "argsort"}
+_SORTS = {"sort", "argsort"}
 
 
 def unwrap(value):
@@ -45,15 +44,24 @@ def checked(real, implementation):
         if isinstance(real, cupy.ufunc) and any(isinstance(v, list | tuple) for v in arguments):
             raise TypeError(f"cupy.{name} takes no list or tuple")
         plain = {key: unwrap(value) for key, value in keywords.items()}
-        if name in _STABLE:
-            if plain.get("kind") not in (None, "stable"):
-                raise ValueError("CuPy sorts with kind=None or 'stable' only")
-            plain["kind"] = "stable"
+        if name in _SORTS:
+            in_place = implementation is np.ndarray.sort
+            _check_sort(unwrap(arguments[0]), plain.get("kind"), in_place)
+            plain["kind"] = "stable"  # As all of CuPy's sorts are.
         with np.errstate(all="ignore"):  # A GPU raises no floating-point warnings.
             result = implementation(*unwrap(arguments), **plain)
         return keywords["out"] if keywords.get("out") is not None else wrap(result)
 
     return call
+
+
+def _check_sort(array, kind, in_place):
+    if kind not in (None, "stable"):
+        raise ValueError("CuPy sorts with kind=None or 'stable' only")
+    if in_place and not array.flags.c_contiguous:
+        raise NotImplementedError("CuPy sorts in place only what is C-contiguous")
+    if array.ndim == 1 and array.dtype.kind == "f" and np.isnan(array).any():
+        raise ValueError("CuPy's radix sort puts a NaN first or last, by its sign bit")
 
 
 def _index(key):

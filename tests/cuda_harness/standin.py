@@ -97,7 +97,7 @@ def _upload(real, implementation):
             return source if result is source._memory else DeviceArray(result)
         if isinstance(source, list | tuple) and any(isinstance(v, DeviceArray) for v in source):
             source = unwrap(source)
-        result = implementation(source, *arguments, **keywords).copy("K")
+        result = implementation(source, *arguments, **keywords).copy("A")
         card.uploaded_bytes += result.nbytes
         return DeviceArray(result)
 

@@ -3,6 +3,8 @@
 import os
 import re
 from functools import cache
+from pathlib import Path
+from traceback import walk_tb
 from typing import Any
 
 from fastmeta.backends.cuda import library
@@ -99,13 +101,18 @@ def remedy(error: BaseException) -> str | None:
         return f"The CUDA compiler may not match this GPU. {_INSTALL}"
     if (built_in or kind.__module__.startswith("cuda.")) and _MISSING_LIBRARY.search(text):
         return f"A CUDA library is missing. {_INSTALL}"
-    if (from_cupy and _CUPY_ERRORS.fullmatch(kind.__name__)) or (
-        built_in and _THRUST_ERROR.search(text)
-    ):
+    from_thrust = _THRUST_ERROR.search(text) or ("bad_alloc" in text and _raised_in_cupy(error))
+    if (from_cupy and _CUPY_ERRORS.fullmatch(kind.__name__)) or (built_in and from_thrust):
         if _OUT_OF_MEMORY.search(text):
             return "Free some GPU memory, or set a smaller memory budget with fm.set_config."
         return "Run `fastmeta info --check` in a new process to test the GPU and its driver."
     return None
+
+
+def _raised_in_cupy(error: BaseException) -> bool:
+    """A sort that runs out of device memory raises what C++ does for the host's."""
+    files = [frame.f_code.co_filename for frame, _ in walk_tb(error.__traceback__)]
+    return bool(files) and "cupy" in Path(files[-1]).parts
 
 
 def summary(error: BaseException) -> str:

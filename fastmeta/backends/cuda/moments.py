@@ -9,6 +9,7 @@ _module = Module("moments")
 
 _PIECE = 1024
 _COLUMNS_PER_LANE = 4
+_BLOCKS_OF_A_CARD = 1024
 
 
 def add_moments(tile: Array, starts: Array, scale: Array, state: Array) -> None:
@@ -36,11 +37,13 @@ def add_deviations(tile: Array, starts: Array, scale: Array, means: Array, total
 def overlap_by_class(minimum: Array, maximum: Array, first: int, last: int) -> Array:
     n_classes, n_columns = minimum.shape
     width = min(1 << (n_columns // _COLUMNS_PER_LANE).bit_length(), WARP)
-    volumes = xp.empty(last - first)
-    shape = blocks_for(last - first, 1), threads_for((n_classes - first) * width)
-    arguments = minimum, maximum, n_classes, n_columns, first, last, width, volumes
-    _module.launch("sum_overlaps", *shape, *arguments)
-    return volumes
+    threads = (n_classes - first) * width
+    slices = max(min(blocks_for(threads), _BLOCKS_OF_A_CARD // max(last - first, 1)), 1)
+    partials = xp.empty((last - first, slices))
+    grid = blocks_for(last - first, 1), slices
+    arguments = minimum, maximum, n_classes, n_columns, first, last, width, partials
+    _module.launch("sum_overlaps", grid, threads_for(threads), *arguments)
+    return partials.sum(axis=1)
 
 
 def _layout(tile: Array, starts: Array) -> tuple[int, int, int]:

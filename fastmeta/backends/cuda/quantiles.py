@@ -48,9 +48,8 @@ def add_sieved(
 
 
 def sort_by_column(values: Array, slots: Array, stride: int, bounds: Array) -> Array:
-    keys = xp.empty(len(values), np.int64)
-    _module.map("sort_keys", len(values), values, len(values), keys)
-    by_value = xp.argsort(keys)
+    # Two radix sorts, where CuPy's lexsort would compare.
+    by_value = xp.argsort(values)
     columns = (slots // stride).astype(np.min_scalar_type(len(bounds)))
     return values[by_value[xp.argsort(columns[by_value])]]  # CuPy's sort is stable.
 

@@ -4,8 +4,9 @@ import numpy as np
 
 from fastmeta.backends.cuda.launch import BLOCK, WARP, Module, Strided, blocks_for, threads_for
 from fastmeta.backends.cuda.library import on_device, xp
+from fastmeta.backends.cuda.upload import uploaded
 from fastmeta.backends.protocol import Array
-from fastmeta.backends.protocol.tiles import ColumnSet, Strip
+from fastmeta.backends.protocol.tiles import Strip
 
 _module = Module("tiles")
 
@@ -25,7 +26,7 @@ def group_by_class(labels: Array, n_classes: int) -> tuple[Array, Array]:
 
 
 def load(strip: Strip, order: Array) -> Array:
-    matrix = _uploaded(strip)
+    matrix = uploaded(strip)
     n_rows, n_columns = len(order), matrix.shape[1]
     row_stride, column_stride = (stride // matrix.itemsize for stride in matrix.strides)
     tile = xp.empty((n_columns, n_rows), matrix.dtype)
@@ -37,14 +38,3 @@ def load(strip: Strip, order: Array) -> Array:
         grid = blocks_for(n_rows), blocks_for(n_columns, _GROUP)
         _module.launch("load_columns", grid, threads_for(n_rows), *arguments)
     return tile
-
-
-def _uploaded(strip: Strip) -> Array:
-    if isinstance(strip, ColumnSet):
-        return xp.asarray(np.stack([array[strip.start : strip.stop] for array in strip.arrays])).T
-    if on_device(strip):
-        return strip
-    # Keep the layout: the GPU turns a matrix far faster than the host.
-    if abs(strip.strides[0]) < abs(strip.strides[1]):
-        return xp.asarray(strip.T, order="C").T
-    return xp.asarray(strip, order="C")
