@@ -13,7 +13,7 @@ __global__ void search(const double* __restrict__ edges, i64 n_edges, const T* _
 }
 
 // A block for each piece (x) of each column (y).
-__global__ void __launch_bounds__(512)
+__global__ void __launch_bounds__(WIDEST_BLOCK)
     count_codes(const i32* __restrict__ codes, i64 n_columns, i64 n_rows,
                 const i64* __restrict__ starts, i64 n_classes, int length,
                 const i64* __restrict__ offsets, int room, i64* counts) {
@@ -22,11 +22,11 @@ __global__ void __launch_bounds__(512)
     i64 n_codes = offsets[column + 1] - offsets[column];
     i64* own_counts = counts + offsets[column] * n_classes + piece.label;
     Tally<i64> tally(own_counts, n_classes, n_codes, piece.end - piece.begin, room);
-    for (u32 first = piece.begin; first < piece.end; first += BATCH * blockDim.x) {
-      i32 batch[BATCH];
+    for (u32 first = piece.begin; first < piece.end; first += BATCH<i32> * blockDim.x) {
+      i32 batch[BATCH<i32>];
       load_batch(batch, codes + column * n_rows, first, piece.end);
 #pragma unroll
-      for (int k = 0; k < BATCH; k++) tally.add(batch[k], batch_row(first, k) < piece.end);
+      for (int k = 0; k < BATCH<i32>; k++) tally.add(batch[k], batch_row(first, k) < piece.end);
     }
     tally.finish();
   }

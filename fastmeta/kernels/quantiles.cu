@@ -2,9 +2,6 @@
 #include "runs.cuh"
 #include "tally.cuh"
 
-// The largest block of the kernels that keep a table in shared memory: few such blocks fit an SM.
-constexpr int WIDE_BLOCK = 512;
-
 struct Grid {
   double center, softness;
   int origin, low;
@@ -30,18 +27,18 @@ struct Grid {
 
 // A block for each `length` rows (x) of each column (y).
 template <typename T>
-__global__ void __launch_bounds__(WIDE_BLOCK)
+__global__ void __launch_bounds__(WIDEST_BLOCK)
     count_buckets(const T* __restrict__ tile, i64 n_columns, i64 n_rows, int length,
                   const double* __restrict__ grids, int n_buckets, int room, u32* counts) {
   u32 begin = blockIdx.x * length, end = min((i64)begin + length, n_rows);
   for (i64 column = blockIdx.y; column < n_columns; column += gridDim.y) {
     Grid grid(grids, column, n_buckets);
     Tally<u32> tally(counts + column * (n_buckets + 1), 1, n_buckets + 1, end - begin, room);
-    for (u32 first = begin; first < end; first += BATCH * blockDim.x) {
-      T batch[BATCH];
+    for (u32 first = begin; first < end; first += BATCH<T> * blockDim.x) {
+      T batch[BATCH<T>];
       load_batch(batch, tile + column * n_rows, first, end);
 #pragma unroll
-      for (int k = 0; k < BATCH; k++)
+      for (int k = 0; k < BATCH<T>; k++)
         tally.add(grid.bucket(widen(batch[k])), batch_row(first, k) < end);
     }
     tally.finish();
@@ -87,14 +84,10 @@ __device__ inline i64 reserve(int count, i64* size) {
   return block_start + offset;
 }
 
-// Two blocks leave a thread 64 registers, which a batch of doubles overflows.
-template <typename T>
-constexpr int SIEVES_PER_SM = sizeof(T) == 4 ? 2 : 1;
-
 // A block for each piece (x) of each column (y). Dynamic shared memory holds `room` counts, and
 // then, if `stages_lookup`, the column's lookup: its random reads are slow in the L1 cache.
 template <typename T>
-__global__ void __launch_bounds__(WIDE_BLOCK, SIEVES_PER_SM<T>)
+__global__ void __launch_bounds__(WIDEST_BLOCK)
     sieve(const T* __restrict__ tile, i64 n_columns, i64 n_rows, const i64* __restrict__ starts,
           i64 n_classes, int length, const double* __restrict__ grids,
           const i32* __restrict__ lookups, int n_buckets, const double* __restrict__ cuts,
@@ -114,13 +107,13 @@ __global__ void __launch_bounds__(WIDE_BLOCK, SIEVES_PER_SM<T>)
     }
     i64 first_slot = (column * n_classes + piece.label) * (n_cells + 1);
     Tally<i64> tally(counts + first_slot, 1, n_cells + 1, n_values, room);
-    for (u32 first = piece.begin; first < piece.end; first += BATCH * blockDim.x) {
-      T batch[BATCH];
-      int cells[BATCH];
+    for (u32 first = piece.begin; first < piece.end; first += BATCH<T> * blockDim.x) {
+      T batch[BATCH<T>];
+      int cells[BATCH<T>];
       u32 kept = 0;
       load_batch(batch, tile + column * n_rows, first, piece.end);
 #pragma unroll
-      for (int k = 0; k < BATCH; k++) {
+      for (int k = 0; k < BATCH<T>; k++) {
         bool is_row = batch_row(first, k) < piece.end;
         const i32* entry = lookup + grid.bucket(widen(batch[k]));
         cells[k] = *entry;
@@ -132,7 +125,7 @@ __global__ void __launch_bounds__(WIDE_BLOCK, SIEVES_PER_SM<T>)
       }
       i64 place = reserve(__popc(kept), size);
 #pragma unroll
-      for (int k = 0; k < BATCH; k++)
+      for (int k = 0; k < BATCH<T>; k++)
         if (kept >> k & 1 && place < capacity) {
           caught[place] = widen(batch[k]);
           slots[place++] = base + first_slot + cells[k];

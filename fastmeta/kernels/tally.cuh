@@ -2,14 +2,18 @@
 #include "common.cuh"
 
 // How many values a thread loads before it uses any: one at a time would leave the bus idle.
-constexpr int BATCH = 8;
+template <typename T>
+constexpr int BATCH = 32 / sizeof(T);
+
+// A table can fill an SM's shared memory, and then its one block must keep the SM busy alone.
+constexpr int WIDEST_BLOCK = 1024;
 
 __device__ inline u32 batch_row(u32 first, int k) { return first + k * blockDim.x + threadIdx.x; }
 
 template <typename T>
-__device__ inline void load_batch(T (&batch)[BATCH], const T* values, u32 first, u32 end) {
+__device__ inline void load_batch(T (&batch)[BATCH<T>], const T* values, u32 first, u32 end) {
 #pragma unroll
-  for (int k = 0; k < BATCH; k++)
+  for (int k = 0; k < BATCH<T>; k++)
     batch[k] = batch_row(first, k) < end ? values[batch_row(first, k)] : T(0);
 }
 

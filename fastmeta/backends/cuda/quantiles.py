@@ -16,7 +16,7 @@ def add_histogram(tile: Array, grid: Array, counts: Array) -> None:
     n_buckets = counts.shape[1] - 1
     room = room_for(n_buckets + 1)
     length = piece_length(room)
-    shape = (-(-n_rows // length), blocks_for(n_columns, 1)), threads_for_run(n_rows)
+    shape = (-(-n_rows // length), blocks_for(n_columns, 1)), threads_for_run(n_rows, room)
     arguments = tile, n_columns, n_rows, length, grid, n_buckets, room, counts
     _module.launch("count_buckets", *shape, *arguments, shared=room * WORD)
 
@@ -38,7 +38,7 @@ def add_sieved(
     _module.launch(
         "sieve",
         (n_classes + n_rows // length, blocks_for(n_columns, 1)),
-        threads_for_run(n_rows // max(n_classes, 1)),
+        threads_for_run(n_rows // max(n_classes, 1), words),
         *(tile, n_columns, n_rows, starts, n_classes, length),
         *(sieve.grid, sieve.lookup, n_buckets, sieve.cuts, sieve.keep, n_cells),
         *(room, words > room, counts, base),

@@ -3,11 +3,12 @@
 from fastmeta.backends.cuda.launch import shared_limit, threads_for
 
 WORD = 4
-BATCH = 8
 
+_BATCH = 8
 _SHORTEST_PIECE = 2**15
 _VALUES_PER_WORD = 8
-_WIDE_BLOCK = 512
+_WIDEST_BLOCK = 1024
+_WORDS_PER_THREAD = 16
 
 
 def room_for(words: int) -> int:
@@ -20,5 +21,7 @@ def piece_length(shared_words: int) -> int:
     return max(_SHORTEST_PIECE, _VALUES_PER_WORD * shared_words)
 
 
-def threads_for_run(n_rows: int) -> int:
-    return _WIDE_BLOCK if n_rows >= _SHORTEST_PIECE // 2 else threads_for(n_rows // BATCH)
+def threads_for_run(n_rows: int, shared_words: int) -> int:
+    """The more shared memory a block takes, the fewer fit an SM, and the wider each must be."""
+    is_wide = min(n_rows // _BATCH, shared_words // _WORDS_PER_THREAD) >= _WIDEST_BLOCK // 2
+    return _WIDEST_BLOCK if is_wide else threads_for(n_rows // _BATCH)

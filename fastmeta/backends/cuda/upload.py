@@ -19,7 +19,7 @@ Lines = NDArray[Any] | list[NDArray[Any]]
 
 
 def uploaded(strip: Strip) -> Array:
-    """The strip as a device matrix in its own layout: the GPU turns one far faster than the host."""
+    """The strip as a device matrix in its own layout, which the GPU turns faster than the host."""
     if isinstance(strip, ColumnSet):
         columns = [array[strip.start : strip.stop] for array in strip.arrays]
         dtype = np.dtype(f"f{strip.itemsizes.max(initial=4)}")
