@@ -21,14 +21,14 @@ def reporter(progress: Progress, description: str) -> Iterator[Report]:
     elif progress is None or progress is False:
         yield silent
     elif progress is True:
+        if not (sys.stderr and sys.stderr.isatty()) and "ipykernel" not in sys.modules:
+            yield silent
+            return
         from rich import console, markup
         from rich import progress as bars
 
         stderr = console.Console(file=sys.stderr)
-        shown = stderr.is_terminal or stderr.is_jupyter
-        with bars.Progress(
-            console=stderr, transient=True, redirect_stdout=False, disable=not shown
-        ) as bar:
+        with bars.Progress(console=stderr, transient=True, redirect_stdout=False) as bar:
             task = bar.add_task(markup.escape(description), total=None)
             yield lambda done, total: bar.update(task, completed=done, total=total)
     else:

@@ -15,6 +15,10 @@ ColumnKeys: TypeAlias = str | int | Iterable[Any] | None
 """Columns by name or position, or a boolean mask over all of them."""
 
 
+class NameOrPosition(str):
+    """A column as typed on a command line: a name if there is one, and otherwise a position."""
+
+
 def is_column_key(value: object) -> bool:
     return isinstance(value, str | Integral) and not isinstance(value, bool)
 
@@ -43,6 +47,8 @@ def _find_column(frame: Frame, places: dict[Any, list[int]], key: Any, argument:
                 f"{argument}: the columns at {places[key]} are all named {key!r}. Give a position."
             )
         return places[key][0]
+    if isinstance(key, NameOrPosition) and key.removeprefix("-").isdecimal():
+        key = int(key)
     if isinstance(key, Integral):
         if not -frame.n_columns <= int(key) < frame.n_columns:
             raise ValueError(f"{argument}: there is no column {key}; X has {frame.n_columns}.")

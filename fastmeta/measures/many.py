@@ -10,7 +10,6 @@ from fastmeta.measures.registry import list_measures
 from fastmeta.progress import Progress, reporter
 
 
-
 def characterize_many(
     datasets: Iterable[Any] | Mapping[Any, Any],
     *,

@@ -1,0 +1,3 @@
+from fastmeta.cli import main
+
+raise SystemExit(main())

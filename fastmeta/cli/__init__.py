@@ -1,0 +1,81 @@
+"""The ``fastmeta`` command. A command imports the engine when it runs, so that --help is quick."""
+
+import logging
+import os
+import sys
+import warnings
+from collections.abc import Sequence
+from typing import Annotated, Any
+
+import typer
+
+from fastmeta.cli.catalogue import measures, warmup
+from fastmeta.cli.characterize import characterize
+from fastmeta.cli.info import info
+from fastmeta.cli.output import complain, describe_error
+from fastmeta.errors import USER_ERRORS
+from fastmeta.version import __version__
+
+app = typer.Typer(add_completion=False, pretty_exceptions_enable=False, no_args_is_help=True)
+for command in (characterize, measures, info, warmup):
+    app.command()(command)
+
+
+def _show_version(wanted: bool) -> None:
+    if wanted:
+        typer.echo(f"fastmeta {__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    version: Annotated[
+        bool,
+        typer.Option("--version", callback=_show_version, is_eager=True, help="Show the version."),
+    ] = False,
+) -> None:
+    """What a table is like, and which of its columns matter."""
+
+
+class _CompileNotice(logging.Handler):
+    """Explains the wait, once."""
+
+    said = False
+
+    def emit(self, record: logging.LogRecord) -> None:
+        if not self.said:
+            self.said = True
+            complain("compiling kernels for this machine; later runs will find them cached")
+
+
+def _show_warning(message: Warning | str, *details: Any, **more: Any) -> None:
+    complain(f"warning: {message}")
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    """Run the command and return its exit status: 2 for bad input, with one line on stderr."""
+    log, notice = logging.getLogger("fastmeta.compile"), _CompileNotice()
+    level = log.level
+    log.addHandler(notice)
+    log.setLevel(logging.INFO)
+    try:
+        with warnings.catch_warnings():
+            warnings.showwarning = _show_warning
+            return int(app(arguments, prog_name="fastmeta", standalone_mode=False) or 0)
+    except (KeyboardInterrupt, typer.Abort):
+        return 130
+    except BrokenPipeError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # The reader has left.
+        return 141
+    except Exception as error:
+        if hasattr(error, "format_message"):  # Typer's usage errors, whose class is not public.
+            if type(error).__name__ != "NoArgsIsHelpError":
+                complain(f"error: {error.format_message()}")
+        elif isinstance(error, USER_ERRORS):
+            complain(f"error: {describe_error(error)}")
+        else:
+            raise
+        return 2
+    finally:
+        log.removeHandler(notice)
+        log.setLevel(level)

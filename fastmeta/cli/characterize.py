@@ -1,0 +1,135 @@
+"""``fastmeta characterize``."""
+
+from enum import StrEnum
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from fastmeta.cli.manifest import Entry, read_manifest, with_targets
+from fastmeta.cli.output import check_destination, complain, describe_error, emit
+from fastmeta.cli.profiles import Format, Outcome, render
+from fastmeta.errors import BAD_INPUT
+
+if TYPE_CHECKING:
+    from fastmeta.measures.profile import Profile
+
+
+class Example(StrEnum):
+    wine = "wine"
+    iris = "iris"
+    breast_cancer = "breast_cancer"
+    digits = "digits"
+    diabetes = "diabetes"
+
+
+def characterize(
+    files: Annotated[
+        list[Path] | None, typer.Argument(help="CSV, TSV, ARFF or Parquet files.", readable=False)
+    ] = None,
+    target: Annotated[
+        str | None,
+        typer.Option(help="The class column: its name, or its position (-1 is the last)."),
+    ] = None,
+    manifest: Annotated[
+        Path | None, typer.Option(help="A CSV file with the columns file, target and ignore.")
+    ] = None,
+    example: Annotated[
+        Example | None, typer.Option(help="A data set that scikit-learn ships.")
+    ] = None,
+    measures: Annotated[
+        list[str] | None, typer.Option(help="Measures or groups, separated by commas.")
+    ] = None,
+    ignore: Annotated[
+        list[str] | None, typer.Option(help="A column to leave out; repeat for more.")
+    ] = None,
+    categorical: Annotated[
+        list[str] | None,
+        typer.Option(help="A numeric column that is qualitative; repeat for more."),
+    ] = None,
+    task: Annotated[str, typer.Option(help="auto, classification or regression.")] = "auto",
+    bins: Annotated[int | None, typer.Option(min=2, help="For the information measures.")] = None,
+    format: Annotated[
+        Format | None, typer.Option(help="By default a table, or as the name of --output says.")
+    ] = None,
+    output: Annotated[Path | None, typer.Option(help="Write here instead of to stdout.")] = None,
+    backend: Annotated[str | None, typer.Option(help="auto, cpu, cuda or cuda:N.")] = None,
+) -> None:
+    """Compute the meta-features of each file."""
+    if bool(example) == bool(files or manifest):
+        raise ValueError("Give files, a --manifest, or an --example such as wine (that one alone).")
+    from fastmeta.config import parse_backend
+    from fastmeta.data.target import check_task
+    from fastmeta.measures.registry import list_measures
+
+    check_destination(output)
+    check_task(task)
+    parse_backend(backend or "auto")
+    wanted = [name.strip() for option in measures or ["core"] for name in option.split(",")]
+    names = [info.name for info in list_measures(wanted)]
+    options = {"measures": names, "task": task, "bins": bins, "backend": backend}
+
+    listed = read_manifest(manifest) if manifest else []
+    entries = with_targets(files, listed, target) if files else listed
+    entries = [
+        entry._replace(
+            target=entry.target or target,
+            ignore=(*entry.ignore, *(ignore or ())),
+            categorical=(*entry.categorical, *(categorical or ())),
+        )
+        for entry in entries or [Entry(str(example), Path(), "target")]
+    ]
+    several = len(entries) > 1 or not (files or example)
+    if several:
+        outcomes = _profile_each(entries, options)
+    else:
+        table = _load_example(example) if example else entries[0].path
+        outcomes = [Outcome(entries[0].name, _profile(table, entries[0], options, progress=True))]
+
+    by_suffix = {".json": Format.json, ".csv": Format.csv}
+    format = format or by_suffix.get(output.suffix.lower() if output else "", Format.table)
+    emit(render(outcomes, names, format, several), output)
+    if any(outcome.error for outcome in outcomes):
+        raise typer.Exit(2)
+
+
+def _load_example(example: Example) -> dict[str, Any]:
+    from sklearn import datasets
+
+    bunch = getattr(datasets, f"load_{example}")()
+    return {**dict(zip(bunch.feature_names, bunch.data.T, strict=True)), "target": bunch.target}
+
+
+def _profile(table: Any, entry: Entry, options: dict[str, Any], progress: bool) -> "Profile":
+    from fastmeta.data.roles import NameOrPosition
+    from fastmeta.measures.characterize import characterize as measure
+
+    return measure(
+        table,
+        None if entry.target is None else NameOrPosition(entry.target),
+        ignore=[NameOrPosition(name) for name in entry.ignore],
+        categorical=[NameOrPosition(name) for name in entry.categorical],
+        progress=progress,
+        **options,
+    )
+
+
+def _profile_each(entries: list[Entry], options: dict[str, Any]) -> list[Outcome]:
+    """A bad file is reported, and the others go on."""
+    from fastmeta.progress import reporter
+
+    outcomes = []
+    with reporter(True, "characterize") as report:
+        for done, entry in enumerate(entries, 1):
+            try:
+                outcomes.append(
+                    Outcome(entry.name, _profile(entry.path, entry, options, progress=False))
+                )
+            except BAD_INPUT as error:
+                message = describe_error(error)
+                outcomes.append(Outcome(entry.name, None, message))
+                complain(
+                    f"error: {message if entry.path.name in message else f'{entry.name}: {message}'}"
+                )
+            report(done, len(entries))
+    return outcomes

@@ -1,0 +1,69 @@
+"""A manifest: a CSV file that lists data files, each with its target."""
+
+import csv
+from pathlib import Path
+from typing import NamedTuple
+
+
+class Entry(NamedTuple):
+    name: str
+    path: Path
+    target: str | None = None
+    ignore: tuple[str, ...] = ()
+    categorical: tuple[str, ...] = ()
+
+
+def read_manifest(manifest: Path) -> list[Entry]:
+    """Columns: ``file`` and ``target``, and optionally ``ignore`` and ``categorical``."""
+    header, *rows = _read_rows(manifest) or [[]]
+    columns = [name.strip().lower() for name in header]
+    if missing := [name for name in ("file", "target") if name not in columns]:
+        raise ValueError(f"{manifest}: a manifest needs a header with a {missing[0]!r} column.")
+    entries = []
+    for row in rows:
+        cells = dict(zip(columns, map(str.strip, row), strict=False))
+        if not (name := cells.get("file")):
+            raise ValueError(f"{manifest}: the row {','.join(row)!r} names no file.")
+        ignore, categorical = (_split(cells.get(key, "")) for key in ("ignore", "categorical"))
+        entries.append(
+            Entry(name, _locate(manifest, name), cells.get("target") or None, ignore, categorical)
+        )
+    if not entries:
+        raise ValueError(f"{manifest}: the manifest lists no files.")
+    return entries
+
+
+def _read_rows(manifest: Path) -> list[list[str]]:
+    raw = manifest.read_bytes()
+    try:
+        text = raw.decode("utf-16" if raw[:2] in (b"\xff\xfe", b"\xfe\xff") else "utf-8-sig")
+    except UnicodeDecodeError:
+        text = raw.decode("cp1252", "replace")
+    lines = [line for line in text.splitlines() if line.strip(",;\t ")]
+    try:
+        return list(csv.reader(lines, delimiter=max(",;\t", key="".join(lines[:1]).count)))
+    except csv.Error as error:
+        raise ValueError(f"{manifest}: this is not a CSV file ({error}).") from None
+
+
+def _split(names: str) -> tuple[str, ...]:
+    return tuple(name.strip() for name in names.split(";") if name.strip())
+
+
+def _locate(manifest: Path, name: str) -> Path:
+    """Beside the manifest, or in the folder that is named as it is."""
+    places = [manifest.parent / name, manifest.parent / manifest.stem / name]
+    return next((place for place in places if place.exists()), places[0])
+
+
+def with_targets(files: list[Path], listed: list[Entry], target: str | None) -> list[Entry]:
+    """These files, each as the manifest describes it; ``target`` serves those that it lacks."""
+    by_path = {entry.path.resolve(): entry for entry in listed}
+    by_name = {Path(entry.name).name: entry for entry in listed}
+    entries = []
+    for path in files:
+        known = by_path.get(path.resolve()) or by_name.get(path.name)
+        if listed and not known and target is None:
+            raise ValueError(f"{path} is not in the manifest. Add it, or give --target.")
+        entries.append((known or Entry("", path, target))._replace(name=str(path), path=path))
+    return entries

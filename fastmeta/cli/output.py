@@ -1,0 +1,72 @@
+"""Text for a terminal or a file. What users wrote in their data stays text."""
+
+import csv
+import io
+import re
+import sys
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+
+_ACTIVE = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
+
+
+def printable(text: str) -> str:
+    """One line, with escape sequences and other controls spelled out."""
+    return _ACTIVE.sub(lambda found: ascii(found[0])[1:-1], text)
+
+
+def complain(message: str) -> None:
+    print(f"fastmeta: {printable(message)}", file=sys.stderr)
+
+
+def describe_error(error: BaseException) -> str:
+    if isinstance(error, OSError) and error.strerror and error.filename:
+        return f"{error.filename}: {error.strerror}"
+    return str(error) or type(error).__name__
+
+
+def as_table(rows: Iterable[Sequence[str]], *, numeric: bool = False) -> str:
+    """Aligned columns. With ``numeric``, all but the first are aligned to the right."""
+    cells = [[printable(cell) for cell in row] for row in rows]
+    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
+    lines = (
+        "  ".join(
+            cell.rjust(width) if numeric and place else cell.ljust(width)
+            for place, (cell, width) in enumerate(zip(row, widths, strict=True))
+        )
+        for row in cells
+    )
+    return "".join(f"{line.rstrip()}\n" for line in lines)
+
+
+def as_csv(rows: Iterable[Sequence[str | float | None]]) -> str:
+    def inert(cell: str) -> str:
+        # A leading apostrophe tells a spreadsheet that this is no formula.
+        return printable(f"'{cell}" if cell.lstrip().startswith(("=", "+", "-", "@")) else cell)
+
+    text = io.StringIO()
+    csv.writer(text, lineterminator="\n").writerows(
+        [inert(cell) if isinstance(cell, str) else cell for cell in row] for row in rows
+    )
+    return text.getvalue()
+
+
+def check_destination(output: Path | None) -> None:
+    """Before long work, so that a typo costs nothing."""
+    if output is not None and output.is_dir():
+        raise ValueError(f"--output {output} is a folder. Name a file in it.")
+    if output is not None and not output.parent.is_dir():
+        raise ValueError(f"--output {output}: its folder does not exist. Create it first.")
+
+
+def emit(text: str, output: Path | None) -> None:
+    """Write to stdout, or replace a file atomically."""
+    if output is None or str(output) == "-":
+        encoding = sys.stdout.encoding or "utf-8"
+        sys.stdout.write(text.encode(encoding, "backslashreplace").decode(encoding))
+        sys.stdout.flush()
+        return
+    from fastmeta.data.files import replacing
+
+    with replacing(output) as stream:
+        stream.write(text.encode())

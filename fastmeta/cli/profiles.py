@@ -1,0 +1,62 @@
+"""Profiles as text: a table for people, JSON or CSV for programs."""
+
+import json
+from enum import StrEnum
+from typing import TYPE_CHECKING, NamedTuple
+
+from fastmeta.cli.output import as_csv, as_table, printable
+
+if TYPE_CHECKING:
+    from fastmeta.measures.profile import Profile
+
+
+class Format(StrEnum):
+    table = "table"
+    json = "json"
+    csv = "csv"
+
+
+class Outcome(NamedTuple):
+    file: str
+    profile: "Profile | None"
+    error: str | None = None
+
+
+def render(outcomes: list[Outcome], names: list[str], format: Format, several: bool) -> str:
+    if format is Format.json:
+        documents = [
+            {"file": file, **(json.loads(profile.to_json()) if profile else {"error": error})}
+            for file, profile, error in outcomes
+        ]
+        return json.dumps(documents if several else documents[0], indent=2) + "\n"
+    if format is Format.csv:
+        return as_csv([["file", *names, "notes", "error"], *(_csv_row(o, names) for o in outcomes)])
+    if several:
+        return _row_each(outcomes, names)
+    return "".join(f"{printable(line)}\n" for line in repr(outcomes[0].profile).split("\n"))
+
+
+def _csv_row(outcome: Outcome, names: list[str]) -> list[str | float | None]:
+    from fastmeta.measures.many import join_notes
+
+    file, profile, error = outcome
+    if profile is None:
+        return [file, *[None] * len(names), None, error]
+    values = [int(v) if v.is_integer() and abs(v) < 2**53 else v for v in profile.values()]
+    return [file, *values, join_notes(profile.notes), None]
+
+
+def _row_each(outcomes: list[Outcome], names: list[str]) -> str:
+    from fastmeta.measures.many import join_notes
+    from fastmeta.measures.profile import format_value
+
+    rows = [
+        [file, *(map(format_value, profile.values()) if profile else ["failed"] * len(names))]
+        for file, profile, _ in outcomes
+    ]
+    notes = [
+        printable(f"{file}: {join_notes(profile.notes)}") + "\n"
+        for file, profile, _ in outcomes
+        if profile and profile.notes
+    ]
+    return as_table([["file", *names], *rows], numeric=True) + "\n" * bool(notes) + "".join(notes)
