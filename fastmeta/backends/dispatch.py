@@ -34,6 +34,7 @@ def dispatch(
     work: float,
     device: int | None = None,
     upload: float = 0,
+    copy_on: int | None = None,
 ) -> Result:
     """Run ``job`` on one back end. It may be run a second time, so it must change nothing.
 
@@ -43,14 +44,15 @@ def dispatch(
     backend : the caller's choice; None takes the configured one.
     work : roughly the seconds of one CPU core that the job would take.
     device : the GPU that the input lives on, if any.
-    upload : the bytes that a GPU would have to be sent, in all passes together.
+    upload : the bytes that a GPU would have to be sent.
+    copy_on : the GPU that holds a copy of host input, if any.
     """
     choice = get_config()["backend"] if backend is None else parse_backend(backend)
     if device is not None or choice.startswith("cuda"):
-        return _insist_on_gpu(job, name, choice, device)
-    if choice == "auto" and _repays_gpu(work, upload) and _has_gpu():
+        return _insist_on_gpu(job, name, choice, device, copy_on)
+    if choice == "auto" and (copy_on is not None or _repays_gpu(work, upload)) and _has_gpu():
         try:
-            return _run_on_gpu(job, name, None)
+            return _run_on_gpu(job, name, copy_on)
         except MemoryBudgetError as error:
             # Refused before it started, and the host may well have more memory than the card.
             log.debug("%s does not fit the GPU: %s", name, error)
@@ -89,7 +91,11 @@ def _number_in(choice: str) -> int | None:
 
 
 def _insist_on_gpu(
-    job: Callable[[Backend], Result], name: str, choice: str, device: int | None
+    job: Callable[[Backend], Result],
+    name: str,
+    choice: str,
+    device: int | None,
+    copy_on: int | None,
 ) -> Result:
     asked = _number_in(choice)
     way_out = 'Or pass backend="cpu".'
@@ -104,7 +110,7 @@ def _insist_on_gpu(
     if obstacle := gpu.obstacle(asked or 0):
         raise BackendError(f"{name} cannot run on CUDA. {obstacle} {way_out}")
     try:
-        return _run_on_gpu(job, name, asked)
+        return _run_on_gpu(job, name, copy_on if asked is None else asked)
     except Exception as error:
         if (remedy := gpu.remedy(error)) is None:
             raise

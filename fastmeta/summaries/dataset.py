@@ -2,20 +2,17 @@
 
 from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 from typing import Any, TypeVar
 
-import numpy as np
-
 from fastmeta.backends import Array, Backend, dispatch
-from fastmeta.backends.protocol.tiles import TileKernels
+from fastmeta.backends.devices import device_of
 from fastmeta.data.inputs import open_source
 from fastmeta.data.roles import ColumnKeys
 from fastmeta.data.source import MemorySource, Schema, Source
-from fastmeta.data.values import Matrix, Values
 from fastmeta.progress import Progress, reporter
-from fastmeta.summaries.block import spans
-from fastmeta.summaries.fold import Geometry
 from fastmeta.summaries.plans import Summaries, Summary
+from fastmeta.summaries.residency import copied_when_read, copy_to, device_bytes, with_labels_on
 
 Result = TypeVar("Result")
 
@@ -31,7 +28,7 @@ class Dataset:
     def __init__(self, source: Source) -> None:
         self._source = source
         self._copies: dict[int | None, Source] = {}
-        self._known: dict[str, dict[Summary[Any], Any]] = {}
+        self._known: dict[int | None, dict[Summary[Any], Any]] = {}
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Dataset, (self._source,)
@@ -85,7 +82,13 @@ def as_dataset(
 ) -> Dataset:
     """The start of every public call: a prepared table as it is, or any other input typed now."""
     if not isinstance(X, Dataset):
-        return Dataset(open_source(X, y, task=task, categorical=categorical, ignore=ignore))
+        read = partial(open_source, X, y, task=task, categorical=categorical, ignore=ignore)
+        gpus = [number for number in map(device_of, (X, y)) if number is not None]
+        if not gpus:
+            return Dataset(read())
+        # Typing computes, so it needs the input's GPU to be the current one, and can fail on it.
+        job = partial(_type_on_gpu, read)
+        return dispatch(job, name="Reading the input", backend="cuda", work=0, device=gpus[0])
     settled = {"y": y, "categorical": categorical, "ignore": ignore}
     if task not in ("auto", schema_of(X).target.task):
         settled["task"] = task
@@ -93,6 +96,13 @@ def as_dataset(
         if value is not None:
             raise ValueError(f"A prepared Dataset has its {name} already: give it to prepare().")
     return X
+
+
+def _type_on_gpu(read: Callable[[], Source], backend: Backend) -> Dataset:
+    source = read()
+    if isinstance(source, MemorySource) and source.device is not None:
+        source = replace(source, chunk=with_labels_on(backend, source.chunk))
+    return Dataset(source)
 
 
 def compute(
@@ -103,18 +113,31 @@ def compute(
     backend: str | None,
     progress: Progress = None,
     seconds_a_value: float = SECONDS_A_VALUE,
+    rereads: bool = False,
 ) -> Result:
-    """Run ``job`` on the dataset's summaries, on the back end that the dispatcher chooses."""
+    """Run ``job`` on the dataset's summaries, on the back end that the dispatcher chooses.
+
+    For a job that ``rereads`` the table, a GPU keeps a copy until the call ends, if one fits.
+    """
     n_rows, n_columns = dataset.shape
-    work = np.inf if dataset._copies else n_rows * n_columns * seconds_a_value
 
     def run(chosen: Backend) -> Result:
         source = dataset._copies.get(chosen.device, dataset._source)
+        if rereads:
+            source = copied_when_read(chosen, source)
         with reporter(progress, name) as report:
-            known = dataset._known.setdefault(chosen.name, {})
+            known = dataset._known.setdefault(chosen.device, {})
             return job(Summaries(source, chosen, known, report))
 
-    return dispatch(run, name=name, backend=backend, work=work, device=dataset._source.device)
+    return dispatch(
+        run,
+        name=name,
+        backend=backend,
+        work=n_rows * n_columns * seconds_a_value,
+        device=dataset._source.device,
+        upload=device_bytes(schema_of(dataset)),
+        copy_on=next(iter(dataset._copies), None),
+    )
 
 
 def like_input(data: Summaries, dataset: Dataset, array: Array) -> Array:
@@ -145,33 +168,8 @@ def prepare(
     dataset = as_dataset(X, y, task=task, categorical=categorical, ignore=ignore)
 
     def keep_copy(data: Summaries) -> None:
-        source, chosen = data.source, data.backend
-        size = 8 * (data.schema.n_rows + data.schema.target.n_unlabelled) * data.schema.n_attributes
-        elsewhere = isinstance(source, MemorySource) and source.device != chosen.device
-        if elsewhere and size <= chosen.memory_budget() // 2:
-            dataset._copies[chosen.device] = _copy_to(chosen, source)  # type: ignore[arg-type]
+        if copy := copy_to(data.backend, data.source):
+            dataset._copies = {data.backend.device: copy}
 
     compute(dataset, keep_copy, name="prepare", backend=backend)
     return dataset
-
-
-def _copy_to(backend: Backend, source: MemorySource) -> MemorySource:
-    xp, chunk, geometry = backend.xp, source.chunk, Geometry.of(source.schema, backend)
-
-    def upload(values: Values, dtype: type) -> Values:
-        copy = xp.empty((values.n_columns, chunk.n_rows), dtype)
-        for rows in spans(chunk.n_rows, geometry.block_rows):
-            block = values.rows(rows.start, rows.stop)
-            order = xp.arange(rows.stop - rows.start, dtype=np.int32)
-            for columns in spans(values.n_columns, geometry.strip_columns):
-                copy[columns, rows] = backend.kernels(TileKernels).load(block.strip(columns), order)
-        return Matrix(copy.T, np.arange(values.n_columns))
-
-    exact_in_float32 = all(len(levels) < 2**24 for levels in source.schema.levels)
-    moved = replace(
-        chunk,
-        values=upload(chunk.values, np.float32 if source.schema.float32 else np.float64),
-        codes=upload(chunk.codes, np.float32 if exact_in_float32 else np.float64),
-        labels=None if chunk.labels is None else xp.asarray(chunk.labels),
-    )
-    return MemorySource(source.schema, moved, backend.device)

@@ -1,6 +1,5 @@
 import pytest
 
-from tests.backend_fixture import gpu  # noqa: F401
 from tests.cuda_harness import emulated_gpu
 
 

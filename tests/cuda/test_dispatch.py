@@ -230,8 +230,11 @@ def test_cpu_and_small_jobs_never_import_cupy():
     assert subprocess.run([sys.executable, "-c", program]).returncode == 0
 
 
-def test_the_budget_is_the_cards(card):
-    card.free_bytes = 1000
-    for memory, budget in ((None, 500), (700, 700), (5000, 1000)):
-        with fm.config_context(memory=memory):
-            assert run(lambda backend: backend.memory_budget()) == budget
+@pytest.mark.parametrize(
+    ("used", "memory", "budget"),
+    [(0, None, 500), (300, None, 500), (600, None, 250), (0, 700, 700), (0, 5000, 625)],
+)
+def test_the_budget_fits_the_card_and_is_steady(card, used, memory, budget):
+    card.total_bytes, card.used_bytes = 1000, used
+    with fm.config_context(memory=memory):
+        assert run(lambda backend: backend.memory_budget()) == budget

@@ -15,6 +15,8 @@ _SORTS = {"sort", "argsort"}
 def unwrap(value):
     """The NumPy form of an argument of a device operation."""
     if isinstance(value, DeviceArray):
+        if value._device != card.current:
+            raise ValueError(f"the array is on GPU {value._device}, not on the current one")
         return value._memory
     if isinstance(value, np.ndarray):
         raise TypeError("a host array in a device operation: upload it with xp.asarray")
@@ -82,10 +84,10 @@ class DeviceArray:
     __array_ufunc__ = None
     __hash__ = None
 
-    def __init__(self, memory):
+    def __init__(self, memory, device=None):
         if memory.dtype.kind not in "biufc" or not memory.dtype.isnative:
             raise TypeError(f"CuPy has no dtype {memory.dtype}")
-        self._memory, self._device = memory, card.current
+        self._memory, self._device = memory, card.current if device is None else device
         card.operations += 1
         if memory.base is None:
             card.largest_array_bytes = max(card.largest_array_bytes, memory.nbytes)
@@ -133,7 +135,7 @@ class DeviceArray:
         result = self._memory[key]
         if isinstance(result, np.generic):  # CuPy gives a 0-d view.
             result = self._memory[(*key, ...) if isinstance(key, tuple) else (key, ...)]
-        return wrap(result)
+        return DeviceArray(np.asarray(result), self._device)
 
     def __setitem__(self, key, value):
         key, value = _index(key), unwrap(value)
@@ -198,7 +200,7 @@ def _operator(name, in_place):
         if other and isinstance(other[0], list | tuple):
             raise TypeError("CuPy's operators take no list or tuple")
         with np.errstate(all="ignore"):
-            result = getattr(self._memory, name)(*unwrap(other))
+            result = getattr(unwrap(self), name)(*unwrap(other))
         return self if in_place and result is not NotImplemented else wrap(result)
 
     return method

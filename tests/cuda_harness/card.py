@@ -10,7 +10,8 @@ class Card:
     """Run blocks, warps and lanes from last to first."""
     shared_bytes: int = 64 * 1024
     """A block's shared memory: that of the smallest card supported. 4096 leaves no dynamic part."""
-    free_bytes: int = 8 * 10**9
+    total_bytes: int = 8 * 10**9
+    used_bytes: int = 0
     capability: tuple[int, int] = (7, 5)
     count: int = 1
     current: int = 0

@@ -9,7 +9,7 @@ from functools import cache
 import numpy as np
 from numpy.lib.array_utils import byte_bounds
 
-from tests.cuda_harness.arrays import DeviceArray
+from tests.cuda_harness.arrays import DeviceArray, unwrap
 from tests.cuda_harness.build import kernel_library, run_tool, runtime_library
 from tests.cuda_harness.card import card
 
@@ -67,7 +67,7 @@ class RawKernel:
         if passing == "v":
             row.view(dtype)[0] = value
         elif value.size:
-            memory = value._memory
+            memory = unwrap(value)
             row[:] = memory.ctypes.data, *byte_bounds(memory), dtype.itemsize, passing == "w"
 
     def _lines(self, offset):

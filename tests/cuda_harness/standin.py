@@ -169,7 +169,7 @@ class _Device:
 
 def _properties(device):
     major, minor = card.capability
-    return {"name": b"Emulator", "major": major, "minor": minor, "totalGlobalMem": card.free_bytes}
+    return {"name": b"Emulator", "major": major, "minor": minor, "totalGlobalMem": card.total_bytes}
 
 
 def _attribute(attribute, device):
@@ -191,7 +191,7 @@ def _cupy():
         getDeviceCount=lambda: card.count,
         getDeviceProperties=_properties,
         deviceGetAttribute=_attribute,
-        memGetInfo=lambda: (card.free_bytes, card.free_bytes),
+        memGetInfo=lambda: (card.total_bytes - card.used_bytes, card.total_bytes),
     )
     stream = Namespace(cupy.cuda.Stream, synchronize=lambda: None)
     sizes = dict.fromkeys(("free_bytes", "used_bytes", "get_limit", "free_all_blocks"), lambda: 0)

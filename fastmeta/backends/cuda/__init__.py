@@ -16,6 +16,7 @@ from fastmeta.config import get_config
 class CudaBackend:
     name = "cuda"
     xp: Any = xp
+    threaded = False
     # A float32 tile of 512 MiB takes an H100 0.2 ms to read: longer than Python takes to queue it.
     block_rows = 2**21
     tile_values = 2**27
@@ -44,9 +45,17 @@ class CudaBackend:
 
     @cached_property
     def _budget(self) -> int:
-        """Half of the card's free memory; or the configured budget, as far as it is free."""
+        """The configured budget, or else half of the card; halved until it fits what is free.
+
+        The budget can shape blocks, and so the last bits of sums: it must not follow every
+        allocation.
+        """
         pool = xp.get_default_memory_pool()
-        free = xp.cuda.runtime.memGetInfo()[0] + pool.free_bytes()
+        free, total = xp.cuda.runtime.memGetInfo()
+        free += pool.free_bytes()
         if limit := pool.get_limit():
             free = min(free, limit - pool.used_bytes())
-        return max(int(min(get_config()["memory"] or free // 2, free)), 1)
+        budget = int(get_config()["memory"] or total // 2)
+        while budget > max(0.8 * free, 1):
+            budget //= 2
+        return budget

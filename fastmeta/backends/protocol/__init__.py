@@ -26,6 +26,8 @@ class Backend(Protocol):
     """The GPU's number; None on the host."""
     xp: Any
     """The array namespace. ``xp.asarray`` brings a host array to the back end."""
+    threaded: bool
+    """Whether ``map`` runs items at the same time, so that each needs a state of its own."""
     block_rows: int
     """The most rows that one kernel call should see."""
     tile_values: int
