@@ -1,10 +1,8 @@
-import os
-from pathlib import Path
-
 import pytest
 from hypothesis import HealthCheck, settings
 
 from tests.backend_fixture import backend, gpu  # noqa: F401
+from tests.public_data import folder_or_skip
 
 settings.register_profile(
     "seeded",
@@ -20,6 +18,4 @@ settings.load_profile("seeded")
 @pytest.fixture(scope="session")
 def data_dir():
     """The folder of public data sets that FASTMETA_DATA names."""
-    if not (folder := os.environ.get("FASTMETA_DATA")):
-        pytest.skip("FASTMETA_DATA does not name the folder of public data sets")
-    return Path(folder)
+    return folder_or_skip()

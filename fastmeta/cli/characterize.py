@@ -128,8 +128,7 @@ def _profile_each(entries: list[Entry], options: dict[str, Any]) -> list[Outcome
             except BAD_INPUT as error:
                 message = describe_error(error)
                 outcomes.append(Outcome(entry.name, None, message))
-                complain(
-                    f"error: {message if entry.path.name in message else f'{entry.name}: {message}'}"
-                )
+                where = "" if entry.path.name in message else f"{entry.name}: "
+                complain(f"error: {where}{message}")
             report(done, len(entries))
     return outcomes

@@ -102,8 +102,8 @@ def information(data: Summaries, bins: int) -> Plan[Information]:
     in_table_order = np.argsort(np.argsort(~schema.roles.is_qualitative, kind="stable"))
 
     def per_attribute(bits_by_line: Floats) -> Floats:
-        bits: Floats = np.add.reduceat(bits_by_line, ends[:-1]) / schema.n_rows
-        return bits[in_table_order]
+        bits: Floats = np.add.reduceat(bits_by_line, ends[:-1])[in_table_order] / schema.n_rows
+        return bits
 
     classes = schema.target.class_counts
     return Information(

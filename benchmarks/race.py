@@ -1,0 +1,95 @@
+"""Times fastmeta and its peers in turns, so that a busy machine slows both alike."""
+
+import ctypes
+import statistics
+import time
+from collections.abc import Callable
+from contextlib import suppress
+from pathlib import Path
+from typing import Any, NamedTuple
+
+SECONDS_A_SIDE = 3.0
+MAX_ROUNDS = 200
+# BLAS threads spin for a while after their work, and would be charged to whoever runs next.
+SETTLE_SECONDS = 0.15
+
+
+class Peer(NamedTuple):
+    name: str
+    run: Callable[[], Any]
+    check: Callable[[Any, Any], None] | None = None
+    """Given our result and the peer's, asserts that they agree."""
+    bar: float | None = None
+    """The least ratio of the peer's time to ours that we accept."""
+    aim: float | None = None
+
+
+def timed(function: Callable[[], Any]) -> tuple[float, Any]:
+    start = time.perf_counter()
+    result = function()
+    return time.perf_counter() - start, result
+
+
+def _resident(field: str) -> int:
+    words = Path("/proc/self/status").read_text().split()
+    return 1024 * int(words[words.index(field) + 1])
+
+
+def extra_memory(function: Callable[[], Any]) -> int | None:
+    """How far resident memory rises during the call. Linux only."""
+    with suppress(OSError, AttributeError):
+        ctypes.CDLL(None).malloc_trim(0)
+    try:
+        Path("/proc/self/clear_refs").write_text("5")
+        before = _resident("VmRSS:")
+    except OSError:
+        return None
+    function()
+    return max(_resident("VmHWM:") - before, 0)
+
+
+class Race:
+    def __init__(self, benchmark: Any, quick: bool) -> None:
+        self.benchmark, self.quick = benchmark, quick
+
+    def __call__(
+        self, case: str, ours: Callable[[], Any], *peers: Peer, memory: bool = True
+    ) -> Any:
+        """Check the answers, time everyone, and return our result."""
+        first_call, result = timed(ours)
+        seconds = SECONDS_A_SIDE / (10 if self.quick else 1)
+        times: list[list[float]] = []
+        for peer in peers:
+            once, theirs = timed(peer.run)
+            if peer.check:
+                peer.check(result, theirs)
+            del theirs
+            # A slow peer's first call is as good as any, and saves the suite minutes.
+            times.append([once] if once > seconds else [])
+        warm, _ = timed(ours)
+        rounds = min(max(int(seconds / warm), 1 if self.quick else 5), MAX_ROUNDS)
+
+        def peers_turn() -> None:
+            due = [(p, t) for p, t in zip(peers, times, strict=True) if sum(t) < seconds]
+            for peer, own in due:
+                own.append(timed(peer.run)[0])
+            if due and warm > 0.005:
+                time.sleep(SETTLE_SECONDS / (10 if self.quick else 1))
+            elif due:
+                ours()  # A short call is measured warm: the peer has just emptied the caches.
+
+        self.benchmark.pedantic(ours, setup=peers_turn, rounds=rounds)
+        self.benchmark.extra_info.update(
+            case=case,
+            first_call=first_call,
+            memory=extra_memory(ours) if memory else None,
+            peers=[
+                {"name": p.name, "seconds": statistics.median(t), "bar": p.bar, "aim": p.aim}
+                for p, t in zip(peers, times, strict=True)
+            ],
+        )
+        return result
+
+    def note(self, text: str) -> None:
+        """A line under the table, for a figure that is no time: a count of passes, an error."""
+        self.benchmark.extra_info.setdefault("notes", []).append(text)
