@@ -1,0 +1,117 @@
+"""New tables of the caller's own kind, from its columns and from computed ones."""
+
+import datetime
+from collections.abc import Mapping, Sequence
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from fastmeta.backends import Array
+from fastmeta.backends.devices import namespace_of
+from fastmeta.backends.protocol.tiles import ColumnSet
+from fastmeta.data.codes import is_missing
+from fastmeta.data.column import Column, as_array, is_from
+from fastmeta.data.frames import Frame, MatrixFrame
+from fastmeta.data.source import Chunk, Schema
+from fastmeta.data.values import Indices
+
+Layout: TypeAlias = Sequence[tuple[Any, "int | Array"]]
+"""For each new column its name, and a position in the old table or else its values on the host."""
+
+
+def is_temporal(column: Column) -> bool:
+    """Whether it holds dates, times or durations, which the data layer reads as seconds."""
+    if hasattr(column, "type"):
+        import pyarrow as pa
+
+        return bool(pa.types.is_temporal(column.type))
+    array = getattr(column, "array", None)
+    if array is None or column.qualitative:
+        return False
+    if array.dtype.kind != "O":
+        return array.dtype.kind in "mM"
+    first = next((value for value in array if not is_missing(value)), None)
+    return isinstance(first, datetime.date | datetime.timedelta | np.datetime64 | np.timedelta64)
+
+
+def plain_numbers(frame: Frame, positions: Indices) -> np.ndarray[Any, np.dtype[np.bool_]]:
+    """Which of these columns hold numbers, and not dates, booleans or labels."""
+    if isinstance(frame, MatrixFrame):
+        return np.full(len(positions), frame.matrix.dtype.kind in "iuf")
+    columns = map(frame.column, positions.tolist())
+    return np.array([not (c.qualitative or is_temporal(c)) for c in columns], bool)
+
+
+def take_columns(table: Any, frame: Frame, positions: Indices) -> Any:
+    """A matrix if the table is all numbers, as in scikit-learn; otherwise a table of its kind."""
+    if isinstance(frame, MatrixFrame):
+        matrix = frame.matrix
+        return matrix[:, positions if frame.sparse else namespace_of(matrix).asarray(positions)]
+    if not plain_numbers(frame, np.arange(frame.n_columns)).all():
+        names = frame.names or range(frame.n_columns)
+        return rebuild(table, frame, [(names[k], k) for k in positions.tolist()])
+    columns = [frame.column(k).numbers()[:] for k in positions.tolist()]
+    return np.stack(columns).T if columns else np.empty((frame.n_rows, 0))
+
+
+def rebuild(table: Any, frame: Frame, layout: Layout) -> Any:
+    """Old columns keep their types. A mapping gives a dict, and rows give an array of objects."""
+    names = [name for name, _ in layout]
+
+    def columns(old: Any, new: Any = lambda values: values) -> list[Any]:
+        return [old(part) if isinstance(part, int) else new(part) for _, part in layout]
+
+    if is_from("pandas", table, "DataFrame"):
+        import pandas as pd
+
+        arrays = columns(lambda k: table.iloc[:, k].array.copy())
+        result = pd.DataFrame(dict(enumerate(arrays)), index=table.index, copy=False)
+        return result.set_axis(names, axis=1)
+    if is_from("polars", table, "DataFrame"):
+        import polars as pl
+
+        series = columns(table.to_series, pl.Series)
+        return pl.DataFrame([one.alias(name) for one, name in zip(series, names, strict=True)])
+    if is_from("pyarrow", table, "Table", "RecordBatch"):
+        import pyarrow as pa
+
+        arrays = columns(table.column, lambda values: pa.array(values, from_pandas=True))
+        return type(table).from_arrays(arrays, names=names)
+    if isinstance(table, Mapping):
+        return dict(zip(names, columns(list(table.values()).__getitem__), strict=True))
+    rows = as_array(table)
+    if rows.dtype.names:
+        return np.rec.fromarrays(columns(lambda k: rows[rows.dtype.names[k]]), names=names)
+    if all(isinstance(part, int) for _, part in layout):
+        return rows[:, [part for _, part in layout]]
+    result = np.empty((frame.n_rows, len(layout)), object)
+    for place, values in enumerate(columns(lambda k: rows[:, k])):
+        result[:, place] = values
+    return result
+
+
+def table_of(schema: Schema, chunk: Chunk, device: int | None) -> Any:
+    """A chunk's attributes as a table again: a matrix, or a dict of columns if they have names."""
+    strip = chunk.values.strip(slice(None)) if schema.n_quantitative else np.empty((0, 0))
+    named = schema.input_names is not None
+    if not (named or schema.n_qualitative or isinstance(strip, ColumnSet)):
+        return strip
+    if device is not None:
+        raise TypeError("This Dataset cannot be turned back into a matrix. Pass the array itself.")
+    numbers, codes = map(_columns, (strip, chunk.codes.strip(slice(None))))
+    levels = iter(schema.levels)
+    columns = [
+        np.array([*next(levels), None], object)[next(codes).astype(np.intp)]
+        if qualitative
+        else next(numbers)
+        for qualitative in schema.roles.is_qualitative
+    ]
+    if not named:
+        return np.stack(columns).T
+    return dict(zip(schema.names(schema.roles.attributes), columns, strict=True))
+
+
+def _columns(strip: Any) -> Any:
+    if isinstance(strip, ColumnSet):
+        return (array[strip.start : strip.stop] for array in strip.arrays)
+    return iter(strip.T)

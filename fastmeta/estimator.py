@@ -1,0 +1,221 @@
+"""The base class that joins our inputs to scikit-learn's conventions."""
+
+import os
+import warnings
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+from sklearn import get_config
+from sklearn.base import BaseEstimator, TransformerMixin
+from sklearn.utils.validation import check_is_fitted
+
+from fastmeta.data.column import is_from
+from fastmeta.data.frames import Frame, as_frame
+from fastmeta.data.rebuild import rebuild, table_of, take_columns
+from fastmeta.data.roles import ColumnKeys, is_column_key
+from fastmeta.data.source import MemorySource
+from fastmeta.data.values import Indices
+from fastmeta.summaries.dataset import Dataset, as_dataset, schema_of
+
+# scikit-learn's checks, and code that is written against it, look for its words in an error.
+_CONVENTIONAL_WORDS = (
+    ("complex", ValueError, "Complex data not supported."),
+    ("reshape(-1, 1)", ValueError, "Reshape your data."),
+    ("a cell must be", TypeError, "Each argument must be a string or a number."),
+)
+
+
+class Input(NamedTuple):
+    """A table in memory, matched with the one that was fitted."""
+
+    table: Any
+    frame: Frame
+    positions: Indices
+    """Where the features are among its columns, which may still include the target."""
+
+
+class Estimator(TransformerMixin, BaseEstimator):  # type: ignore[misc]
+    """A subclass opens its input with ``_open``, and calls ``_remember`` when ``fit`` succeeds.
+
+    It defines ``_transform_chunk``, which ``transform`` applies to any kind of input.
+    """
+
+    _allows_nan = False
+    _names_in: Sequence[Any] | None
+    _n_columns_in: int
+    _features: Indices
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = True
+        tags.input_tags.allow_nan = self._allows_nan
+        tags.transformer_tags.preserves_dtype = ["float64", "float32"]
+        return tags
+
+    def transform(self, X: Any) -> Any:
+        """Apply the fitted transformation to a table with the columns that ``fit`` saw."""
+        check_is_fitted(self)
+        return self._as_configured(self._transform_chunk(self._match(X)))
+
+    def _transform_chunk(self, given: Input) -> Any:
+        raise NotImplementedError
+
+    def _open(
+        self, X: Any, y: Any = None, *, task: str = "auto", categorical: ColumnKeys = None
+    ) -> Dataset:
+        """The input of ``fit``, typed. Changes nothing."""
+        if (
+            y is None
+            and not isinstance(X, Dataset)
+            and self.__sklearn_tags__().target_tags.required
+        ):
+            raise ValueError(
+                f"{type(self).__name__} requires y to be passed, but the target y is None."
+            )
+        with _conventional_errors(X):
+            return as_dataset(X, y, task=task, categorical=categorical)
+
+    def _open_unlabelled(self, X: Any, y: Any, *, categorical: ColumnKeys = None) -> Dataset:
+        """For a ``fit`` without a target: labels are ignored, and so is a column that y names."""
+        with _conventional_errors(X):
+            return as_dataset(X, categorical=categorical, ignore=y if is_column_key(y) else None)
+
+    def _remember(self, dataset: Dataset) -> None:
+        """Record the features: ``n_features_in_``, and ``feature_names_in_`` if they are text."""
+        schema = schema_of(dataset)
+        self._features, self._names_in = schema.roles.attributes, _text_names(schema.input_names)
+        last = max(int(self._features[-1]), schema.roles.target or 0)
+        self._n_columns_in = len(schema.input_names) if schema.input_names else last + 1
+        self.n_features_in_ = len(self._features)
+        if self._names_in is not None:
+            self.feature_names_in_ = np.array(dataset.feature_names, object)
+        elif hasattr(self, "feature_names_in_"):
+            del self.feature_names_in_
+
+    def _check_same_features(self, dataset: Dataset) -> None:
+        """For ``partial_fit``: refuse other features than those seen so far."""
+        if hasattr(self, "n_features_in_"):
+            named = _text_names(schema_of(dataset).input_names) is not None
+            self._check_features(dataset.feature_names if named else None, dataset.shape[1])
+
+    def _match(self, X: Any) -> Input:
+        """The input of ``transform`` and its like, in memory, with the features found in it."""
+        with _conventional_errors(X):
+            table = in_memory(X)
+            frame = as_frame(table)
+        if not hasattr(self, "n_features_in_"):
+            return Input(table, frame, np.arange(frame.n_columns))
+        return Input(table, frame, self._find_features(frame.names, frame.n_columns))
+
+    def _find_features(self, given: Sequence[Any] | None, n_columns: int) -> Indices:
+        names = _text_names(given)
+        if (names, n_columns) == (self._names_in, self._n_columns_in):
+            return self._features
+        self._check_features(names, n_columns)
+        return np.arange(n_columns)
+
+    def _check_features(self, names: list[str] | None, n_columns: int) -> None:
+        owner, fitted = type(self).__name__, getattr(self, "feature_names_in_", None)
+        if names is not None and fitted is not None and names != list(fitted):
+            raise ValueError(_describe_mismatch(list(fitted), names))
+        if n_columns != self.n_features_in_:
+            raise ValueError(
+                f"X has {n_columns} features, but {owner} is expecting {self.n_features_in_} "
+                "features as input."
+            )
+        if names is None and fitted is not None:
+            message = f"X does not have valid feature names, but {owner} was fitted with them."
+            warnings.warn(message, UserWarning, stacklevel=6)
+
+    def _input_names(self, input_features: Any = None) -> NDArray[np.object_]:
+        """The features' names, for ``get_feature_names_out``."""
+        check_is_fitted(self, "n_features_in_")
+        fitted = getattr(self, "feature_names_in_", None)
+        if input_features is None:
+            generated = [f"x{k}" for k in range(self.n_features_in_)] if fitted is None else fitted
+            return np.array(generated, object)
+        names = np.array(input_features, object)
+        if fitted is not None and not np.array_equal(fitted, names):
+            raise ValueError("input_features is not equal to feature_names_in_.")
+        if len(names) != self.n_features_in_:
+            raise ValueError(
+                "input_features should have length equal to the number of features "
+                f"({self.n_features_in_}), got {len(names)}."
+            )
+        return names
+
+    def _take_columns(self, given: Input, chosen: NDArray[Any]) -> Any:
+        """The features that a mask or indices choose: a selector's ``_transform_chunk``."""
+        positions, names = given.positions[chosen], given.frame.names
+        if names is not None and is_from(self._container(), given.table, "DataFrame"):
+            return rebuild(given.table, given.frame, [(names[k], k) for k in positions.tolist()])
+        return take_columns(given.table, given.frame, positions)
+
+    def _container(self) -> str:
+        """What ``set_output`` has asked for: "default", "pandas" or "polars"."""
+        own = getattr(self, "_sklearn_output_config", {})
+        return str(own.get("transform", get_config()["transform_output"]))
+
+    def _as_configured(self, result: Any) -> Any:
+        """scikit-learn wraps arrays for ``set_output``, but not another library's table."""
+        container = self._container()
+        if container == "default" or not hasattr(result, "columns"):
+            return result
+        import narwhals as nw
+
+        if is_from("pyarrow", result, "RecordBatch"):
+            result = nw.from_arrow(result, backend="pyarrow")
+        return getattr(nw.from_native(result), f"to_{container}")()
+
+
+def in_memory(X: Any) -> Any:
+    """A table that ``as_frame`` and ``rebuild`` both take."""
+    if isinstance(X, str | os.PathLike):
+        from fastmeta.data.files import read
+
+        return read(X)
+    if isinstance(X, Dataset):
+        if not isinstance(source := X._source, MemorySource):
+            raise TypeError("This Dataset is not in memory. Pass the table it was prepared from.")
+        return table_of(source.schema, source.chunk, source.device)
+    return X.collect() if is_from("polars", X, "LazyFrame") else X
+
+
+@contextmanager
+def _conventional_errors(X: Any) -> Iterator[None]:
+    shape: Any = getattr(X, "shape", ())
+    if len(shape) == 2 and shape[1] == 0:
+        raise ValueError(
+            f"X is empty: it has 0 feature(s) (shape={shape}) while a minimum of 1 is required."
+        )
+    try:
+        yield
+    except (TypeError, ValueError) as error:
+        for sign, kind, words in _CONVENTIONAL_WORDS:
+            if sign in str(error):
+                raise kind(f"{error} {words}") from None
+        raise
+
+
+def _text_names(names: Sequence[Any] | None) -> list[str] | None:
+    """As in scikit-learn, columns that are merely numbered have no names."""
+    named = names is not None and any(isinstance(name, str) for name in names)
+    return list(map(str, names or ())) if named else None
+
+
+def _describe_mismatch(fitted: list[str], given: list[str]) -> str:
+    lines = ["The feature names should match those that were passed during fit."]
+    unseen, missing = sorted(set(given) - set(fitted)), sorted(set(fitted) - set(given))
+    for title, names in (
+        ("Feature names unseen at fit time:", unseen),
+        ("Feature names seen at fit time, yet now missing:", missing),
+    ):
+        if names:
+            lines += [title, *(f"- {name}" for name in names[:5]), *["- ..."] * (len(names) > 5)]
+    if not unseen and not missing:
+        lines.append("Feature names must be in the same order as they were in fit.")
+        lines.append("Reorder them with X[estimator.feature_names_in_].")
+    return "\n".join(lines) + "\n"
