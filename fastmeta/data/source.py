@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, Protocol
 
 import numpy as np
@@ -89,6 +90,11 @@ class Chunk:
     """int32: the class, 0 for any continuous target, -1 for none. None without a target."""
     responses: Numbers | None = None
     """The values of a continuous target."""
+
+    @cached_property
+    def groupings(self) -> dict[tuple[int, int], tuple[Array, Array]]:
+        """What ``group_by_class`` gave for some spans of rows."""
+        return {}
 
 
 class Source(Protocol):

@@ -61,7 +61,9 @@ def characterize(
     chosen = select_measures(measures)
     dataset = as_dataset(X, y, task=task, categorical=categorical, ignore=ignore)
     job = partial(_profile, chosen, choose_bins(bins, schema_of(dataset).n_rows))
-    return compute(dataset, job, name="characterize", backend=backend, progress=progress)
+    return compute(
+        dataset, job, name="characterize", backend=backend, progress=progress, rereads=True
+    )
 
 
 def _profile(chosen: list[Measure], bins: int, data: Summaries) -> Profile:

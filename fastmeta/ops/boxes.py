@@ -69,6 +69,7 @@ def box_count(
         name="box_count",
         backend=backend,
         progress=progress,
+        rereads=True,
     )
     fit = fit_dimension(curve) if chosen is None else _fit_chosen(curve, *chosen)
     return BoxCount(

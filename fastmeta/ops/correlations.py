@@ -66,7 +66,13 @@ def correlation(
 
     cost = _seconds_a_value(size)
     return compute(
-        dataset, job, name="correlation", backend=backend, progress=progress, seconds_a_value=cost
+        dataset,
+        job,
+        name="correlation",
+        backend=backend,
+        progress=progress,
+        seconds_a_value=cost,
+        rereads=True,
     )
 
 
@@ -133,4 +139,5 @@ def correlated_pairs(
         backend=backend,
         progress=progress,
         seconds_a_value=cost,
+        rereads=True,
     )

@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from fastmeta.backends import Array, Backend
+from fastmeta.backends.devices import device_of
 from fastmeta.backends.protocol.tiles import TileKernels
 from fastmeta.data.source import Chunk
 from fastmeta.data.values import Values
@@ -23,6 +24,16 @@ class Tile(NamedTuple):
 
 def spans(size: int, step: int, start: int = 0) -> Iterator[slice]:
     return (slice(first, min(first + step, size)) for first in range(start, size, step))
+
+
+def _grouped(
+    backend: Backend, chunk: Chunk, labels: Array, rows: slice, n_groups: int
+) -> tuple[Array, Array]:
+    """On a GPU grouping takes a sort and a wait, so labels that live there are grouped once."""
+    known = {} if device_of(labels) is None else chunk.groupings
+    if (key := (rows.start, rows.stop)) not in known:
+        known[key] = backend.kernels(TileKernels).group_by_class(labels, n_groups)
+    return known[key]
 
 
 @dataclass
@@ -58,9 +69,7 @@ class Block:
             order = backend.xp.arange(size, dtype=np.int32)
             starts = backend.xp.asarray(np.array([0, size], np.int64))
         else:
-            order, starts = backend.kernels(TileKernels).group_by_class(
-                chunk.labels[rows], n_groups
-            )
+            order, starts = _grouped(backend, chunk, chunk.labels[rows], rows, n_groups)
         values, codes = (part.rows(rows.start, rows.stop) for part in (chunk.values, chunk.codes))
         first_row = chunk_start + rows.start
         return cls(backend, values, codes, order, starts, strip_columns, chunk, rows, first_row)
