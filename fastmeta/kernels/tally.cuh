@@ -45,11 +45,11 @@ struct Tally {
       atomic_add(totals + index * stride, (Count)__popc(equals));
   }
 
+  // A next tally may follow at once: each word is cleared by the thread that read it here.
   __device__ void finish() const {
     if (!is_local) return;
     __syncthreads();
     for (u32 i = threadIdx.x; i < size; i += blockDim.x)
       if (u32 count = dynamic_shared<u32>()[i]) atomic_add(totals + i * stride, (Count)count);
-    __syncthreads();
   }
 };

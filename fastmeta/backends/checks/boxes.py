@@ -28,7 +28,11 @@ def results(backend: Backend) -> Iterator[tuple[str, Array]]:
             yield f"add_hashed_keys, {sample.name}, {len(levels)} levels", hashed
 
         keys = xp.zeros(n_rows, np.uint64)
-        kernels.add_interleaved_keys(tile[:4], frame[:4], xp.asarray([2, 0, 3, 1]), 4, 16, keys)
+        n_axes = min(n_columns, 32)
+        axes = xp.arange(n_axes) * 3 % n_axes
+        kernels.add_interleaved_keys(
+            tile[:n_axes], frame[:n_axes], axes, n_axes, 64 // n_axes, keys
+        )
         yield f"add_interleaved_keys, {sample.name}", keys
         kernels.sort_keys(keys)
         yield f"sort_keys, {sample.name}", keys

@@ -26,7 +26,8 @@ class Sample(NamedTuple):
 
 def samples() -> Iterator[Sample]:
     """Heavy tails, ties, a constant, gaps, skewed and empty classes, and rows without a label."""
-    shapes = {"tall": (20_011, 5, 4), "wide": (21, 141, 2), "many classes": (701, 4, 150)}
+    # Tall enough, and wide enough, for several blocks to add to one counter.
+    shapes = {"tall": (40_011, 4, 4), "wide": (21, 141, 2), "many classes": (701, 4, 150)}
     for dtype in ("float32", "float64"):
         for seed, (name, (n_rows, n_columns, n_classes)) in enumerate(shapes.items()):
             random = np.random.default_rng(seed)
@@ -35,7 +36,7 @@ def samples() -> Iterator[Sample]:
             values[:, 2] = random.poisson(1, n_rows)
             values[:, 3] = 3.17
             for gap in (np.nan, np.inf, -np.inf):
-                values[:, :2][random.random((n_rows, 2)) < 0.03] = gap
+                values[(random.random(values.shape) < 0.03) & (np.arange(n_columns) % 4 < 2)] = gap
             labels = (random.random(n_rows) ** 3 * n_classes).astype(np.int32)
             labels[labels == 2] = -1
             yield Sample(f"{name}, {dtype}", values.astype(dtype), labels, n_classes)
