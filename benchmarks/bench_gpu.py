@@ -1,0 +1,112 @@
+"""The GPU.
+
+The data is on the card already, unless a case says otherwise. Times include waiting for the result.
+"""
+
+import os
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+
+import fastmeta as fm
+from benchmarks import plain_cupy
+from benchmarks.race import Peer
+from benchmarks.tables import shape_of
+from fastmeta.backends.cuda import device
+from fastmeta.backends.cuda.library import xp
+
+
+@pytest.fixture
+def scaled(quick):
+    """Provides the GPU, and gives the function that scales a number of rows to this run."""
+    if "cuda-emulated" in os.environ.get("FASTMETA_TEST_BACKENDS", "") and quick:
+        from tests.cuda_harness import emulated_gpu
+
+        with emulated_gpu():  # Only to try the cases out: these times mean nothing.
+            yield lambda n_rows: min(n_rows, 400)
+    elif obstacle := device.obstacle(0):
+        pytest.skip(obstacle)
+    else:
+        yield lambda n_rows: n_rows // 10 if quick else n_rows
+        xp.get_default_memory_pool().free_all_blocks()
+
+
+def gaussian(n_rows, n_columns):
+    """float32, five classes. Drawn on the host, where CuPy's generators would need cuRAND."""
+    rng = np.random.default_rng(0)
+    X, y = rng.standard_normal((n_rows, n_columns), np.float32), rng.integers(5, size=n_rows)
+    X += np.float32(0.1) * y[:, None].astype(np.float32)
+    return X, y
+
+
+def waited(result):
+    xp.cuda.get_current_stream().synchronize()
+    return result
+
+
+def same_measures(ours, theirs):
+    assert_allclose([ours[name] for name in theirs], list(theirs.values()), rtol=1e-6, atol=1e-9)
+
+
+def test_characterize(race, scaled):
+    host = gaussian(scaled(10_000_000), 100)
+    X, y = map(xp.asarray, host)
+    race(
+        f"characterize, {shape_of(X)} float32",
+        lambda: fm.characterize(X, y),
+        Peer("plain CuPy", lambda: plain_cupy.characterize(X, y), same_measures),
+        Peer("from host memory", lambda: fm.characterize(*host, backend="cuda"), same_measures),
+        Peer("the CPU back end", lambda: fm.characterize(*host, backend="cpu"), same_measures),
+        memory=False,
+    )
+    race.note(f"{device.describe(0)}. On an H100, the aim for characterize is 50 ms.")
+
+
+HARDER = {
+    "float64": lambda X: X.astype(np.float64),
+    "column-major": lambda X: xp.asfortranarray(X),
+    "5% missing": lambda X: xp.where((X * 1e4).astype(np.int64) % 20 == 7, np.float32("nan"), X),
+    "heavy tails and ties": lambda X: xp.rint(10 * X / (abs(X[::-1]) + np.float32(1e-6))),
+}
+
+
+@pytest.mark.parametrize("name", HARDER)
+def test_harder_table(race, scaled, name):
+    X, y = map(xp.asarray, gaussian(scaled(2_000_000), 100))
+    harder = HARDER[name](X)
+    bar = 1 / 6 if name == "5% missing" else 1 / 3
+    plain = Peer("the plain table", lambda: fm.characterize(X, y), bar=bar)
+    case = f"characterize, {shape_of(X)}, {name}"
+    profile = race(case, lambda: fm.characterize(harder, y), plain, memory=False)
+    same_measures(profile, fm.characterize(harder.get(), y.get(), backend="cpu"))
+
+
+def test_correlation(race, scaled):
+    X = xp.asarray(gaussian(scaled(2_000_000), 100)[0])
+
+    def check(ours, theirs):
+        assert_allclose(ours.get(), theirs.get(), atol=1e-6)
+
+    peer = Peer("cupy.corrcoef", lambda: waited(xp.corrcoef(X, rowvar=False)), check)
+    race(f"correlation, {shape_of(X)}", lambda: fm.ops.correlation(X), peer, memory=False)
+
+
+def test_overlap(race, scaled):
+    X, y = map(xp.asarray, gaussian(scaled(2_000_000), 100))
+
+    def plain():
+        return plain_cupy.overlap_volume([X[y == label] for label in range(5)])
+
+    peer = Peer("plain CuPy", plain, assert_allclose)
+    race(f"overlap_volume, {shape_of(X)}", lambda: fm.ops.overlap_volume(X, y), peer, memory=False)
+
+
+def test_box_count(race, scaled):
+    X = xp.asarray(gaussian(scaled(10_000_000), 4)[0])
+
+    def check(ours, theirs):
+        assert_array_equal(ours.s2, theirs)
+
+    peer = Peer("plain CuPy", lambda: plain_cupy.box_curve(X), check)
+    race(f"box_count, {shape_of(X)}", lambda: fm.ops.box_count(X), peer, memory=False)

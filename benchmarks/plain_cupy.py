@@ -1,0 +1,89 @@
+"""The measures as a CuPy user would write them, for complete numeric tables with classes."""
+
+import math
+from itertools import combinations
+
+import numpy as np
+
+from fastmeta.backends.cuda.library import xp
+from fastmeta.summaries.bins import choose_bins
+from fastmeta.summaries.boxes import BoxCurve, fit_dimension
+
+
+def characterize(X, y):
+    """All that take work; the others are arithmetic on these, or counts."""
+    n_rows, n_columns = X.shape
+    class_counts = xp.bincount(y)
+    groups = [X[y == label] for label in range(len(class_counts))]
+    mean = X.mean(axis=0, dtype=np.float64)
+    centred = X - mean
+    covariance = centred.T @ centred / (n_rows - 1)
+    std = xp.sqrt(xp.diagonal(covariance))
+    centred *= centred
+    kurtosis = (centred * centred).mean(axis=0) / std**4
+    del centred
+    r = covariance / xp.outer(std, std)
+    median, tables = _medians_and_tables(X, y, len(groups))
+    attribute_entropy = _entropy(tables.sum(axis=2)).mean()
+    measures = {
+        "mean_asymmetry": (3 * (mean - median) / std).mean(),
+        "mean_kurtosis": kurtosis.mean(),
+        "mean_correlation": (r.sum() - n_columns) / (n_columns * (n_columns - 1)),
+        "mean_variation": (std / mean).mean(),
+        "class_entropy": _entropy(class_counts),
+        "mean_attribute_entropy": attribute_entropy,
+        "mean_conditional_entropy": _entropy(tables.reshape(n_columns, -1)).mean()
+        - attribute_entropy,
+        "fisher_discriminant": _fisher(groups, mean),
+        "overlap_volume": overlap_volume(groups),
+        "fractal_dimension": fit_dimension(BoxCurve(box_curve(X), n_rows, None)).dimension,
+    }
+    return {name: float(value) for name, value in measures.items()}
+
+
+def _medians_and_tables(X, y, n_classes):
+    # A column at a time: CuPy's sort is a radix sort in one dimension only.
+    n_rows, bins = len(X), choose_bins(None, len(X))
+    ranks = xp.arange(1, bins) * (n_rows - 1) // bins
+    medians, tables = [], []
+    for column in xp.ascontiguousarray(X.T):
+        ascending = xp.sort(column)
+        medians.append(ascending[(n_rows - 1) // 2 : n_rows // 2 + 1].mean(dtype=np.float64))
+        cells = xp.searchsorted(ascending[ranks], column) * n_classes + y
+        tables.append(xp.bincount(cells, minlength=bins * n_classes).reshape(bins, n_classes))
+    return xp.stack(medians), xp.stack(tables)
+
+
+def _entropy(counts):
+    shares = counts / counts.sum(axis=-1, keepdims=True)
+    return -(shares * xp.log2(xp.where(shares > 0, shares, 1.0))).sum(axis=-1)
+
+
+def _fisher(groups, mean):
+    between = within = 0
+    for group in groups:
+        class_mean = group.mean(axis=0, dtype=np.float64)
+        between += len(group) * abs(class_mean - mean)
+        within += abs(group - class_mean).sum(axis=0)
+    return (between / within).max()
+
+
+def overlap_volume(groups):
+    boxes = [xp.stack([g.min(axis=0), g.max(axis=0)]).astype(np.float64) for g in groups]
+    total = 0
+    for a, b in combinations(boxes, 2):
+        inner, outer = xp.maximum(a, b), xp.minimum(a, b)
+        total += (xp.maximum(outer[1] - inner[0], 0) / (inner[1] - outer[0])).prod()
+    return float(total)
+
+
+def box_curve(X):
+    """S2 at each level until every row is alone, for a table without duplicate rows."""
+    low, high = X.min(axis=0).astype(np.float64), X.max(axis=0).astype(np.float64)
+    unit = (X - low) / (high - low) * (1 - 2.0**-20)
+    salts = xp.asarray(np.random.default_rng(0).integers(2**64, size=X.shape[1], dtype=np.uint64))
+    s2 = [len(X) ** 2]
+    while s2[-1] > len(X):
+        keys = ((unit * math.ldexp(1, len(s2))).astype(np.uint64) * salts).sum(axis=1)
+        s2.append(int((xp.unique(keys, return_counts=True)[1] ** 2).sum()))
+    return s2
