@@ -1,5 +1,6 @@
 """How the cells of a column are written, judged from some of them."""
 
+import re
 import unicodedata
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
@@ -20,6 +21,7 @@ MISSING = ("", "?", "NA", "N/A", "n/a", "NaN", "nan", "NULL", "null", "#N/A", "<
 PLACEHOLDERS = {"-", "--", "---", "\u2013", "\u2014", ".", "..", "*"}
 PLACEHOLDERS |= {"na", "n.a.", "n/a", "nan", "nat", "none", "null", "nil", "missing", "unknown"}
 PLACEHOLDERS |= {"#div/0!", "#value!", "#ref!", "#name?", "#num!", "#null!"}
+_PLAIN_NUMBER = re.compile(r"-?[0-9]+(?:[.,][0-9]*)?")
 LEVELS = pa.dictionary(pa.int32(), pa.string())
 
 
@@ -41,8 +43,12 @@ Style: TypeAlias = Numerals | Dates | Booleans | None
 
 def is_value(text: str) -> bool:
     """A number, date or boolean in any style: something that a column is not named."""
+    if _PLAIN_NUMBER.fullmatch(text):
+        return True
+    if not any(map(str.isdigit, text)):
+        return Booleans().fits(text) or is_number(text)
     bare = text.replace(shared_unit({text: 1}), "") if text[:1] in "$€£¥₹-(0123456789" else text
-    return is_number(bare) or Booleans().fits(text) or any(s.fits(text) for s in DATE_STYLES)
+    return is_number(bare) or any(style.fits(text) for style in DATE_STYLES)
 
 
 def compose(text: str) -> str:

@@ -51,11 +51,13 @@ class CsvFile:
         if unknown := sorted(self._as_text.difference(survey.names)):
             raise unknown_name("column", unknown[0], survey.names)
         typed = survey.sample.parse({})
+        self._likely = {i: a.type for i, a in enumerate(typed) if a.type in _NUMBER_TYPES[:2]}
         self._columns = [
             Column(name, self._first_style(index, typed[index].type))
             for index, name in enumerate(survey.names)
         ]
-        if not survey.sample_is_all:
+        in_doubt = (c.style for index, c in enumerate(self._columns) if index not in self._likely)
+        if not survey.sample_is_all and any(in_doubt):
             self._settle(list, lambda: [survey.sample_lines], _WORDS_AT_START)
 
     @cached_property
@@ -88,7 +90,7 @@ class CsvFile:
             for index, column in enumerate(self._columns)
             if column.style != self._plain or block.has_hexadecimal
         }
-        raw = block.parse(types)
+        raw = block.parse_as(self._likely | types) or block.parse(types)
         expected = (*_NUMBER_TYPES, pa.string(), LEVELS)
         if mistaken := [index for index, array in enumerate(raw) if array.type not in expected]:
             again = block.parse(dict.fromkeys(mistaken, pa.string()), only=True)
@@ -102,7 +104,9 @@ class CsvFile:
         for column in self._columns:
             column.tally = Tally()
         for block, arrays, tallies in ordered_map(self._convert, blocks):
-            for column, tally in zip(self._columns, tallies, strict=True):
+            for index, (column, tally) in enumerate(zip(self._columns, tallies, strict=True)):
+                if tally.has_decimals and not column.tally.has_decimals and index in self._likely:
+                    self._likely[index] = pa.float64()  # Spares later blocks a failed attempt.
                 if tally.misfits and not column.tally.misfits:
                     cell = tally.misfits.first
                     line = block.line_of(cell.row)

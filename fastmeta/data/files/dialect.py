@@ -12,7 +12,7 @@ from fastmeta.data.files.text import Lines
 
 # A tie goes to the character that is least likely to be part of a value.
 _DELIMITERS = ("\t", ";", "|", ",", SPACES)
-_MOST_ROWS, _FEWEST_ROWS, _ENOUGH_BYTES = 200, 12, 100_000
+_MOST_ROWS, _FEWEST_ROWS, _ENOUGH_BYTES = 200, 12, 50_000
 
 
 class Row(NamedTuple):

@@ -101,4 +101,6 @@ def proven_decimal(cells: Iterable[str]) -> str | None:
         if "," in text or text.count(".") == 1:
             fitting = [style.decimal for style in (POINT, COMMA) if style.fits(text)]
             votes.update(fitting if len(fitting) == 1 else [])
+            if abs(votes["."] - votes[","]) > 100:
+                break
     return max(".,", key=votes.__getitem__) if votes else None

@@ -14,6 +14,10 @@ from fastmeta.data.files.records import PADDING, SPACES, Syntax, is_comment
 from fastmeta.data.files.text import Lines, TextFile, shown
 
 
+def _arrays(table: pa.Table) -> list[pa.Array]:
+    return [c.chunk(0) if c.num_chunks == 1 else c.combine_chunks() for c in table.columns]
+
+
 class Block:
     """Whole rows of a file. Columns are known by their position."""
 
@@ -56,7 +60,14 @@ class Block:
         except pa.ArrowInvalid:
             self.mend()
             table = self._read(types, only)
-        return [c.chunk(0) if c.num_chunks == 1 else c.combine_chunks() for c in table.columns]
+        return _arrays(table)
+
+    def parse_as(self, types: Mapping[int, pa.DataType]) -> list[pa.Array] | None:
+        """``parse`` with nothing to infer, which is faster; None if anything is amiss."""
+        try:
+            return _arrays(self._read(types, only=False))
+        except pa.ArrowInvalid:
+            return None
 
     def _read(self, types: Mapping[int, pa.DataType], only: bool) -> pa.Table:
         missing = [space + marker for marker in self._cells.missing for space in ("", " ")]

@@ -8,6 +8,7 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import repeat
 from typing import NamedTuple
 
 from fastmeta.data.files.text import Lines
@@ -103,7 +104,7 @@ class Syntax:
         return fields
 
     def cells(self, text: str) -> list[str]:
-        return [field.strip(PADDING) for field in self.split(text)]
+        return list(map(str.strip, self.split(text), repeat(PADDING)))
 
 
 def is_comment(text: str) -> bool:
