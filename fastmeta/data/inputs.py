@@ -3,7 +3,9 @@
 import os
 from typing import Any
 
+from fastmeta.data.column import is_from
 from fastmeta.data.frames import as_frame
+from fastmeta.data.lazy import is_dask
 from fastmeta.data.memory import memory_source
 from fastmeta.data.roles import ColumnKeys
 from fastmeta.data.source import Source
@@ -21,9 +23,20 @@ def open_source(
     """``y`` is labels, a column's name or position, or None."""
     check_task(task)
     if isinstance(X, str | os.PathLike):
-        from fastmeta.data.files import read
+        from fastmeta.data.tables import open_table
 
-        X = read(X)
+        X = open_table(X)
+    is_stream = is_from("fastmeta.data.tables", X, "FileStream")
+    if is_dask(y) and not is_dask(X):
+        y = y.compute()
+    if is_dask(X) or (is_stream and X.on_cluster):
+        from fastmeta.data.partitioned import PartitionedSource
+
+        return PartitionedSource(X, y, task, categorical, ignore)
+    if is_stream:
+        from fastmeta.data.stream import StreamSource
+
+        return StreamSource(X, y, task, categorical, ignore)
     frame = as_frame(X)
     if hasattr(getattr(X, "schema", None), "metadata"):
         from fastmeta.data.files import notes_of

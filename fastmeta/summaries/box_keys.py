@@ -7,13 +7,16 @@ import numpy as np
 
 from fastmeta.backends import Array, Backend
 from fastmeta.backends.protocol.boxes import BoxKernels
-from fastmeta.errors import check_budget
+from fastmeta.data.lazy import is_partitioned
+from fastmeta.data.source import MemorySource
 from fastmeta.summaries.block import Block, Tile
 from fastmeta.summaries.complete import CompleteRows, GapTally
-from fastmeta.summaries.fold import TRIFLE, allowance
+from fastmeta.summaries.fold import allowance
+from fastmeta.summaries.key_spool import Run, Spool
 from fastmeta.summaries.plans import Plan, Summaries, tally_of
 
 USUAL_KEY_BYTES = 320 * 10**6
+SPILL_BYTES = 128 * 10**6
 
 
 class KeyRequest(NamedTuple):
@@ -21,6 +24,10 @@ class KeyRequest(NamedTuple):
     """Levels 1 to ``depth`` come from one interleaved key; 0 for none."""
     hashed: tuple[int, ...]
     """The levels that get a hashed key each."""
+
+    @property
+    def n_keys(self) -> int:
+        return bool(self.depth) + len(self.hashed)
 
 
 def _salts(size: int) -> Array:
@@ -32,19 +39,28 @@ def _salts(size: int) -> Array:
 
 
 class KeyTally(GapTally):
-    """``pieces[k]`` lists the blocks' arrays of key k: the interleaved one, then the hashed."""
+    """``pieces[k]`` lists the blocks' arrays of key k: the interleaved one, then the hashed.
 
-    def __init__(self, backend: Backend, rows: CompleteRows, request: KeyRequest) -> None:
+    With a ``spool``, they go to disk as sorted runs whenever they fill their share of memory.
+    """
+
+    def __init__(
+        self, backend: Backend, rows: CompleteRows, request: KeyRequest, spool: Spool | None = None
+    ) -> None:
         upload = backend.xp.asarray
         super().__init__(
             backend, upload(rows.required.astype(np.int32)) if rows.required.any() else None
         )
-        self.request, self.n_axes = request, rows.n_axes
+        self.request, self.n_axes, self.spool = request, rows.n_axes, spool
         self.frame, self.salts = upload(rows.frame), upload(_salts(len(rows.frame)))
         self.axes = upload(np.cumsum(rows.frame[:, 2] > 0, dtype=np.int64) - 1)
         self.levels = upload(np.array(request.hashed, np.int64))
-        self.pieces: list[list[Array]] = [[] for _ in range(bool(request.depth) + len(self.levels))]
+        self.pieces: list[list[Array]] = [[] for _ in range(request.n_keys)]
+        self.runs: list[list[Run]] = [[] for _ in self.pieces]
+        self.n_held = 0
         self.keys: Array = None
+        self.sums: list[list[int]] | None = None
+        """S2 for each key and shift, where a cluster has done the counting."""
 
     def start_block(self, block: Block) -> None:
         super().start_block(block)
@@ -68,41 +84,76 @@ class KeyTally(GapTally):
         for k, pieces in enumerate(self.pieces):
             pieces.append(keys[k])
         self.keys = None
+        self._hold(keys.size)
 
     def merge(self, later: Self) -> None:
-        for ours, theirs in zip(self.pieces, later.pieces, strict=True):
+        for ours, theirs in zip(self.pieces + self.runs, later.pieces + later.runs, strict=True):
             ours += theirs
+        self._hold(later.n_held)
+
+    def _hold(self, n_keys: int) -> None:
+        self.n_held += n_keys
+        if self.spool and self.n_held >= self.spool.held_keys:
+            self._spill(self.spool)
+
+    def _spill(self, spool: Spool) -> None:
+        for kind, runs in enumerate(self.runs):
+            runs.append(spool.write(self.backend.to_host(self.take_sorted(kind))))
+        self.n_held = 0
+
+    def take_sorted(self, kind: int) -> Array:
+        """All the keys of one kind, which the tally then no longer holds."""
+        keys = self.backend.xp.concatenate(
+            [self.backend.xp.zeros(0, np.uint64), *self.pieces[kind]]
+        )
+        self.pieces[kind] = []
+        if len(keys):
+            self.backend.kernels(BoxKernels).sort_keys(keys)
+        return keys
+
+    @property
+    def shifts(self) -> list[dict[int, int]]:
+        """For each key: the levels that it gives, and the bits to drop for each."""
+        depth = self.request.depth
+        interleaved = {level: (depth - level) * self.n_axes for level in range(1, depth + 1)}
+        return [interleaved] * bool(depth) + [{level: 0} for level in self.request.hashed]
 
     def squared_counts(self) -> Iterator[dict[int, int]]:
         """S2 by level, a key at a time: a caller that has seen enough saves the other sorts."""
-        depth, kernels = self.request.depth, self.backend.kernels(BoxKernels)
-        shifts = [{level: 0} for level in self.request.hashed]
-        if depth:
-            shifts.insert(
-                0, {level: (depth - level) * self.n_axes for level in range(1, depth + 1)}
-            )
-        for pieces, by_level in zip(self.pieces, shifts, strict=True):
-            keys = self.backend.xp.concatenate(pieces)
-            kernels.sort_keys(keys)
-            wanted = self.backend.xp.asarray(np.array(list(by_level.values()), np.int64))
-            sums = self.backend.to_host(kernels.squared_runs(keys, wanted))
-            yield dict(zip(by_level, sums.tolist(), strict=True))
+        if self.spool:
+            self._spill(self.spool)
+        for kind, by_level in enumerate(self.shifts):
+            yield dict(zip(by_level, self._squares(kind, list(by_level.values())), strict=True))
+
+    def _squares(self, kind: int, shifts: list[int]) -> list[int]:
+        if self.sums is not None:
+            return self.sums[kind]
+        if self.spool:
+            return self.spool.squared_counts(self.runs[kind], shifts)
+        wanted = self.backend.xp.asarray(np.array(shifts, np.int64))
+        sums = self.backend.kernels(BoxKernels).squared_runs(self.take_sorted(kind), wanted)
+        return list(self.backend.to_host(sums).tolist())
+
+
+def _keys_that_fit(data: Summaries, rows: CompleteRows, wanted: int) -> int:
+    """How many keys for every row fit in memory at once, beside the copy that is sorted."""
+    size = 8 * rows.n_rows
+    room = min(size * wanted, max(USUAL_KEY_BYTES, 3 * size))
+    return allowance(data.backend, room, 1 / 2) // size
 
 
 def keys_a_pass(data: Summaries, rows: CompleteRows, wanted: int) -> int:
-    """How many keys for every row fit in memory at once, beside the copy that is sorted."""
-    size = 8 * rows.n_rows
-    if 2 * size > TRIFLE:
-        way_out = "Raise the budget, or leave fractal_dimension out of the measures."
-        check_budget(
-            f"Box counting {rows.n_rows:,} rows", 2 * size, data.backend.memory_budget(), way_out
-        )
-    room = min(size * wanted, max(USUAL_KEY_BYTES, 3 * size))
-    return max(allowance(data.backend, room, 1 / 2) // size, 1)
+    """Reading memory again is cheaper than spilling keys; reading a file again is not."""
+    in_memory = isinstance(data.source, MemorySource)
+    return (_keys_that_fit(data, rows, wanted) if in_memory else 0) or wanted
 
 
 def count_keys(
     data: Summaries, rows: CompleteRows, request: KeyRequest
 ) -> Plan[Iterator[dict[int, int]]]:
-    tally = yield from tally_of(KeyTally, rows, request)
+    spool, n_keys = None, request.n_keys
+    if _keys_that_fit(data, rows, n_keys) < n_keys and not is_partitioned(data.source):
+        held_keys = allowance(data.backend, SPILL_BYTES, 1 / 8) // 8
+        spool = Spool(8 * rows.n_rows * n_keys, held_keys)
+    tally = yield from tally_of(KeyTally, rows, request, spool)
     return tally.squared_counts()

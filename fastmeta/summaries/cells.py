@@ -91,6 +91,19 @@ class SieveTally(Tally):
             tile.values, tile.starts, own, self.counts[tile.columns], base, self.catch
         )
 
+    def __getstate__(self) -> dict[str, Any]:
+        """Another process needs what was caught, and neither the empty room nor the sieve."""
+        values, slots, size = self.catch
+        caught = slice(min(int(size[0]), len(values)))
+        catch = (len(values), values[caught], slots[caught], size)
+        return {"backend": self.backend, "counts": self.counts, "catch": catch}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        self.backend, self.counts = state["backend"], state["counts"]
+        capacity, values, slots, size = state["catch"]
+        self.catch = Catch(np.empty(capacity), np.empty(capacity, np.int64), size)
+        self.catch.values[: len(values)], self.catch.slots[: len(slots)] = values, slots
+
     def merge(self, later: Self) -> None:
         self.counts += later.counts
         ours, theirs = self.catch, later.catch

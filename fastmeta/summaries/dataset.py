@@ -8,6 +8,7 @@ from typing import Any, TypeVar
 from fastmeta.backends import Array, Backend, dispatch
 from fastmeta.backends.devices import device_of
 from fastmeta.data.inputs import open_source
+from fastmeta.data.lazy import is_partitioned
 from fastmeta.data.roles import ColumnKeys
 from fastmeta.data.source import MemorySource, Schema, Source
 from fastmeta.progress import Progress, reporter
@@ -129,11 +130,16 @@ def compute(
             known = dataset._known.setdefault(chosen.device, {})
             return job(Summaries(source, chosen, known, report))
 
+    work = n_rows * n_columns * seconds_a_value
+    if is_partitioned(dataset._source):
+        from fastmeta.summaries.cluster import Coordinator
+
+        return run(Coordinator(backend, name, work))
     return dispatch(
         run,
         name=name,
         backend=backend,
-        work=n_rows * n_columns * seconds_a_value,
+        work=work,
         device=dataset._source.device,
         upload=device_bytes(schema_of(dataset)),
         copy_on=next(iter(dataset._copies), None),

@@ -113,11 +113,13 @@ def fold(
     source: Source, backend: Backend, starts: Sequence[StartTally], advance: Callable[[int], None]
 ) -> list[Tally]:
     """Fill a tally from each of ``starts`` in one reading. ``advance`` hears of rows done."""
+    if (elsewhere := getattr(backend, "fold_elsewhere", None)) is not None:
+        return list(elsewhere(source, starts, advance))
     geometry, n_groups = Geometry.of(source.schema, backend), source.schema.n_groups
     totals = [start(backend) for start in starts]
     stop = threading.Event()
     parts = _parts(source, geometry.part_rows)
-    if not getattr(backend, "threaded", False) or any(tally.heavy for tally in totals):
+    if not backend.threaded or any(tally.heavy for tally in totals):
         for part in parts:
             add_part(totals, part, n_groups, geometry, stop)
             advance(part.rows.stop - part.rows.start)

@@ -11,12 +11,14 @@ from pyarrow import csv
 
 from fastmeta.data.files.arff_header import Attribute, parse_attribute, split_words, unquote
 from fastmeta.data.files.arrays import from_codes, from_numpy, from_texts
+from fastmeta.data.files.batches import ReadBatches, keep_within
 from fastmeta.data.files.report import with_report
 from fastmeta.data.files.text import MAX_COLUMNS, Lines, TextFile, shown
 from fastmeta.errors import unknown_name
 
 # Sparse rows grow when they are filled in, so a batch is limited by cells as well as by bytes.
 _BATCH_CELLS = 1 << 21
+_GROWTH = 16  # From text to Python's strings.
 _OMITTED = ""
 _NUMBER = re.compile(r"[+-]?(?:(?:\d+\.?\d*|\.\d+)(?:e[+-]?\d+)?|nan|inf|infinity)", re.I | re.A)
 
@@ -80,6 +82,7 @@ class ArffFile:
         self.attributes: list[Attribute] = []
         self._data_line = self._read_header()
         self._has_weights = False
+        self.n_rows = 0
         self._plain_schema = pa.schema([(a.name, a.type) for a in self.attributes])
 
     @property
@@ -123,12 +126,15 @@ class ArffFile:
         self.attributes.append(attribute)
         return False
 
-    def read(self) -> pa.Table:
-        batches = list(self.batches())
-        return pa.Table.from_batches(batches, self.schema)
+    def read(self, limit: float, block_bytes: int) -> pa.Table | None:
+        batches, self.n_rows = keep_within(limit, self.batches(None, block_bytes))
+        return None if batches is None else pa.Table.from_batches(batches, self.schema)
 
-    def batches(self, block_bytes: int | None = None) -> Iterator[pa.RecordBatch]:
-        for block in self.text.blocks(block_bytes, first=self._data_line):
+    def parts(self, part_bytes: int) -> list[tuple[int, ReadBatches]]:
+        return []
+
+    def batches(self, names: Sequence[str] | None, block_bytes: int) -> Iterator[pa.RecordBatch]:
+        for block in self.text.blocks(block_bytes // _GROWTH, first=self._data_line):
             if (plain := self._plain_batch(block.data)) is not None:
                 yield plain
             else:

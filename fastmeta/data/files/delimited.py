@@ -5,15 +5,16 @@ do not fit; where they prove a style wrong, it is changed and the pass runs agai
 not depend on how the file is cut into blocks, or on whether it is streamed.
 """
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import cached_property, partial
 from itertools import accumulate
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from fastmeta.backends.cpu.pool import ordered_map
+from fastmeta.data.files.batches import ReadBatches, in_groups, keep_within
 from fastmeta.data.files.cells import LEVELS, Style
 from fastmeta.data.files.columns import Column, Tally
 from fastmeta.data.files.dates import DAY_FIRST, MONTH_FIRST
@@ -30,6 +31,7 @@ Result = TypeVar("Result")
 _NUMBER_TYPES = (pa.float64(), pa.int64(), pa.null())
 # The share of words that makes a column text: in the whole file, and beyond hope at its start.
 _WORDS_IN_FILE, _WORDS_AT_START = 0.05, 0.2
+_BLOCKS_IN_FLIGHT = 4
 _CELLS_JUDGED = 300
 _MOST_COLUMN_WARNINGS = 10
 
@@ -47,6 +49,8 @@ class CsvFile:
         self._conventions = survey.conventions
         self._plain = Numerals(survey.conventions.decimal)
         self._skipped_lines: list[int] = []
+        self._places: list[tuple[Any, int, int, int]] = []  # Offset, bytes, first line and rows.
+        self.n_rows = 0
         self._as_text = set(options.get("text") or ())
         if unknown := sorted(self._as_text.difference(survey.names)):
             raise unknown_name("column", unknown[0], survey.names)
@@ -100,7 +104,7 @@ class CsvFile:
         return [values for values, _ in pairs], [tally for _, tally in pairs]
 
     def _tallied(self, blocks: Iterable[Lines]) -> Iterator[pa.RecordBatch]:
-        rows, self._skipped_lines = 0, []
+        rows, self._skipped_lines, self._places = 0, [], []
         for column in self._columns:
             column.tally = Tally()
         for block, arrays, tallies in ordered_map(self._convert, blocks):
@@ -113,6 +117,7 @@ class CsvFile:
                     tally.misfits.first = cell._replace(row=rows + cell.row, line=line)
                 column.tally.add(tally)
             rows += len(arrays[0])
+            self._places.append((*block.place, len(arrays[0])))
             self._skipped_lines += block.skipped_lines
             yield pa.RecordBatch.from_arrays(arrays, names=self._survey.names)
 
@@ -133,17 +138,24 @@ class CsvFile:
                 return result
             del result
 
-    def scan(
-        self, consume: Callable[[Iterator[pa.RecordBatch]], Result], block_bytes: int | None = None
-    ) -> Result:
-        blocks = partial(self._survey.data_blocks, block_bytes)
-        result = self._settle(consume, blocks, _WORDS_IN_FILE)
+    def read(self, limit: float, block_bytes: int) -> pa.Table | None:
+        settle = partial(
+            self._settle,
+            partial(keep_within, limit),
+            partial(self._survey.data_blocks, block_bytes // _BLOCKS_IN_FLIGHT),
+            _WORDS_IN_FILE,
+        )
+        batches, self.n_rows = settle()
         if self._order_dates():
-            del result
-            result = self._settle(consume, blocks, _WORDS_IN_FILE)
+            del batches
+            batches, _ = settle()
         self._refuse_unclear_commas()
         self.schema = self._schema()
-        return result
+        if batches is None:
+            return None
+        for index, batch in enumerate(batches):
+            batches[index] = self._conformed(batch)
+        return pa.Table.from_batches(batches, self.schema).unify_dictionaries()
 
     def _order_dates(self) -> bool:
         """Dates that read either way follow the file's other dates. True if a style changed."""
@@ -211,7 +223,7 @@ class CsvFile:
             fields, self._survey.detected(), remarks, self._survey.warnings() + warnings
         )
 
-    def conform(self, batch: pa.RecordBatch) -> pa.RecordBatch:
+    def _conformed(self, batch: pa.RecordBatch) -> pa.RecordBatch:
         if batch.schema.equals(self.schema):
             return batch
         kept = batch.select(self.schema.names).columns
@@ -221,12 +233,20 @@ class CsvFile:
         ]
         return pa.RecordBatch.from_arrays(arrays, schema=self.schema)
 
-    def read(self) -> pa.Table:
-        batches: list[pa.RecordBatch] = self.scan(list)
-        for index, batch in enumerate(batches):
-            batches[index] = self.conform(batch)
-        return pa.Table.from_batches(batches, self.schema).unify_dictionaries()
+    def _batches_in(self, blocks: Iterable[Lines]) -> Iterator[pa.RecordBatch]:
+        for _, arrays, _ in ordered_map(self._convert, blocks):
+            yield self._conformed(pa.RecordBatch.from_arrays(arrays, names=self._survey.names))
 
-    def batches(self, block_bytes: int | None = None) -> Iterator[pa.RecordBatch]:
-        for _, arrays, _ in ordered_map(self._convert, self._survey.data_blocks(block_bytes)):
-            yield self.conform(pa.RecordBatch.from_arrays(arrays, names=self._survey.names))
+    def batches(self, names: Sequence[str] | None, block_bytes: int) -> Iterator[pa.RecordBatch]:
+        return self._batches_in(self._survey.data_blocks(block_bytes // _BLOCKS_IN_FLIGHT))
+
+    def _batches_at(self, chosen: range, *unused: object) -> Iterator[pa.RecordBatch]:
+        return self._batches_in(self.text.block_at(*self._places[index][:3]) for index in chosen)
+
+    def parts(self, part_bytes: int) -> list[tuple[int, ReadBatches]]:
+        if any(offset is None for offset, *_ in self._places):
+            return []
+        return [
+            (sum(self._places[index][3] for index in group), partial(self._batches_at, group))
+            for group in in_groups((place[1] for place in self._places), part_bytes)
+        ]

@@ -1,9 +1,12 @@
 """A Parquet file, or a folder of them."""
 
 import json
+import math
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from copy import copy
+from functools import partial
 from pathlib import Path
 from urllib.parse import unquote
 
@@ -12,10 +15,13 @@ import pyarrow as pa
 from pyarrow import parquet
 
 from fastmeta.data.files.arrays import from_numpy, from_texts
+from fastmeta.data.files.batches import ReadBatches, in_groups
 from fastmeta.data.files.cells import LEVELS
 from fastmeta.data.files.report import with_report
-from fastmeta.data.files.text import BLOCK_BYTES, file_error, shown
+from fastmeta.data.files.text import file_error, shown
 
+# Parquet decodes so fast that holding more than this saves little time, and costs much memory.
+MOST_BYTES_LOADED = 10**9
 _HIVE_NULL = "__HIVE_DEFAULT_PARTITION__"
 
 
@@ -63,21 +69,24 @@ def _is_text(kind: pa.DataType) -> bool:
 class ParquetFiles:
     def __init__(self, path: Path, content: bytes | None = None) -> None:
         self.path, self._content = path, content
-        self.parts = _parts_in(path) if path.is_dir() else [path]
+        self.paths = _parts_in(path) if path.is_dir() else [path]
         self._metadata, schemas = [], []
-        for part in self.parts:
+        for part in self.paths:
             with _damage_reported(part), parquet.ParquetFile(self._source(part)) as file:
                 self._metadata.append(file.metadata)
                 schemas.append(file.schema_arrow)
         self.n_rows = sum(metadata.num_rows for metadata in self._metadata)
-        self._keys = [self._keys_of(part) for part in self.parts]
         stored = self._common_schema(schemas)
+        self._keys = [
+            {name: value for name, value in self._keys_of(part).items() if name not in stored.names}
+            for part in self.paths
+        ]
         labels = _row_labels(schemas[0])
         fields = [
             (f.name, LEVELS if _is_text(f.type) else f.type) for f in stored if f.name not in labels
         ]
         names = dict.fromkeys(name for keys in self._keys for name in keys)
-        fields += [(name, self._key_type(name)) for name in names if name not in stored.names]
+        fields += [(name, self._key_type(name)) for name in names]
         self.schema = with_report(pa.schema(fields), {"format": "parquet"})
         self._text_columns = [
             [field.name for field in schema if _is_text(field.type)] for schema in schemas
@@ -103,9 +112,9 @@ class ParquetFiles:
         common = schemas[0]
         if len(set(common.names)) < len(common.names):
             twice = next(name for name in common.names if common.names.count(name) > 1)
-            raise file_error(self.parts[0], None, f"{shown(twice)} names two columns. Rename one.")
-        for part, schema in zip(self.parts[1:], schemas[1:], strict=True):
-            fix = f"{self.parts[0].name}. Keep one table in a folder."
+            raise file_error(self.paths[0], None, f"{shown(twice)} names two columns. Rename one.")
+        for part, schema in zip(self.paths[1:], schemas[1:], strict=True):
+            fix = f"{self.paths[0].name}. Keep one table in a folder."
             if odd := sorted(set(schema.names) ^ set(common.names)):
                 raise file_error(
                     part, None, f"column {shown(odd[0])} is not in both this and {fix}"
@@ -118,18 +127,18 @@ class ParquetFiles:
                 ) from None
         return common
 
-    @property
-    def bytes_in_memory(self) -> int:
-        """Encoded sizes say little about decoded ones, so count the cells."""
-        widths = (k.byte_width if pa.types.is_floating(k) else 8 for k in self.schema.types)
-        return int(self.n_rows * sum(widths))
+    def _bytes_in(self, index: int) -> list[int]:
+        """Of each row group, once decoded. Encoded numbers may be far smaller than that."""
+        width = sum(k.byte_width if pa.types.is_floating(k) else 8 for k in self.schema.types)
+        groups = map(self._metadata[index].row_group, range(self._metadata[index].num_row_groups))
+        return [max(group.num_rows * width, group.total_byte_size) for group in groups]
 
     @contextmanager
     def _open(self, index: int, *, streaming: bool) -> Iterator[parquet.ParquetFile]:
         with (
-            _damage_reported(self.parts[index]),
+            _damage_reported(self.paths[index]),
             parquet.ParquetFile(
-                self._source(self.parts[index]),
+                self._source(self.paths[index]),
                 metadata=self._metadata[index],
                 read_dictionary=self._text_columns[index],
                 pre_buffer=False,
@@ -151,18 +160,46 @@ class ParquetFiles:
             arrays.append(array if array.type == field.type else array.cast(field.type, safe=False))
         return pa.RecordBatch.from_arrays(arrays, schema=schema)
 
-    def read(self) -> pa.Table:
+    def read(self, limit: float, block_bytes: int) -> pa.Table | None:
+        if limit < math.inf:
+            size = sum(sum(self._bytes_in(index)) for index in range(len(self.paths)))
+            if size > min(limit, MOST_BYTES_LOADED):
+                return None
         batches = []
-        for index in range(len(self.parts)):
+        for index in range(len(self.paths)):
             with self._open(index, streaming=False) as file:
-                batches += [
-                    self._conformed(b, index, self.schema) for b in file.read().to_batches()
-                ]
+                stored = file.read().to_batches()
+                batches += [self._conformed(batch, index, self.schema) for batch in stored]
         return pa.Table.from_batches(batches, self.schema)
 
-    def batches(self, block_bytes: int | None = None) -> Iterator[pa.RecordBatch]:
-        rows = max((block_bytes or BLOCK_BYTES) // (8 * max(len(self.schema), 1)), 1)
-        for index in range(len(self.parts)):
-            with self._open(index, streaming=True) as file:
-                for batch in file.iter_batches(rows):
-                    yield self._conformed(batch, index, self.schema)
+    def batches(self, names: Sequence[str] | None, block_bytes: int) -> Iterator[pa.RecordBatch]:
+        for index in range(len(self.paths)):
+            yield from self._batches_in(index, None, names, block_bytes)
+
+    def _batches_in(
+        self, index: int, groups: range | None, names: Sequence[str] | None, block_bytes: int
+    ) -> Iterator[pa.RecordBatch]:
+        schema = self.schema if names is None else pa.schema(map(self.schema.field, names))
+        rows = max(block_bytes // (8 * max(len(schema), 1)), 1)
+        with self._open(index, streaming=True) as file:
+            stored = dict.fromkeys(file.schema_arrow.names)
+            # With no stored column at all, Arrow would not count the rows.
+            wanted = [name for name in schema.names if name in stored] or list(stored)[:1]
+            for batch in file.iter_batches(rows, groups and list(groups), wanted):
+                yield self._conformed(batch, index, schema)
+
+    def parts(self, part_bytes: int) -> list[tuple[int, ReadBatches]]:
+        parts: list[tuple[int, ReadBatches]] = []
+        for index, metadata in enumerate(self._metadata):
+            alone = self._only(index)
+            for groups in in_groups(self._bytes_in(index), part_bytes):
+                rows = sum(metadata.row_group(group).num_rows for group in groups)
+                parts.append((rows, partial(alone._batches_in, 0, groups)))
+        return parts
+
+    def _only(self, index: int) -> "ParquetFiles":
+        """One file, without the footers: those would be sent to a worker with every task."""
+        alone = copy(self)
+        alone.paths, alone._metadata = [self.paths[index].absolute()], [None]
+        alone._keys, alone._text_columns = [self._keys[index]], [self._text_columns[index]]
+        return alone

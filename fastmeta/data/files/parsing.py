@@ -27,6 +27,7 @@ class Block:
         self._lines, self._text, self._syntax, self._cells = lines, text, syntax, cells
         self._layout, self._width = layout, len(layout.names)
         self._data = lines.data
+        self.place = (lines.offset, len(lines.data), lines.first)
         self._delimiter, self._quote = syntax.delimiter, syntax.quote
         self._row_lines: list[int] | None = None
         self.skipped_lines: list[int] = []

@@ -1,23 +1,21 @@
 """``read``: a file of any supported format as an Arrow table."""
 
 import logging
+import math
 import os
+import sys
 import warnings
 from pathlib import Path
-from typing import TYPE_CHECKING, TypeAlias, Unpack
+from typing import Unpack
 
 import pyarrow as pa
 
 from fastmeta.data.files.arff import ArffFile, looks_like_arff
+from fastmeta.data.files.batches import TableFile
 from fastmeta.data.files.delimited import CsvFile
 from fastmeta.data.files.options import ReadOptions, checked_options
 from fastmeta.data.files.report import FileWarning, detected_in, warnings_of
 from fastmeta.data.files.text import TextFile
-
-if TYPE_CHECKING:
-    from fastmeta.data.files.parquet import ParquetFiles
-
-TableFile: TypeAlias = "CsvFile | ArffFile | ParquetFiles"
 
 _OTHER_FORMATS = {
     b"\xd0\xcf\x11\xe0": "a spreadsheet or document. Save it as CSV",
@@ -64,7 +62,7 @@ def open_file(path: str | os.PathLike[str], options: ReadOptions) -> TableFile:
 
 def read_quietly(path: str | os.PathLike[str], options: ReadOptions) -> pa.Table:
     """``read`` for callers that pass the notes on themselves."""
-    table = open_file(path, options).read()
+    table: pa.Table = open_file(path, options).read(math.inf, sys.maxsize)
     logging.getLogger("fastmeta").info("Read %s as %s", path, detected_in(table.schema))
     return table
 

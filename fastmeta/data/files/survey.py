@@ -92,8 +92,8 @@ class Survey:
         lines, self._footer_notes = cut_footer(lines, self.syntax, width, rows)
         return lines
 
-    def data_blocks(self, size: int | None) -> Iterator[Lines]:
-        if self.sample_is_all and (size is None or size >= len(self.sample_lines.data)):
+    def data_blocks(self, size: int) -> Iterator[Lines]:
+        if self.sample_is_all and size >= len(self.sample_lines.data):
             yield self.sample_lines
             return
         # Blocks are held back until enough follows them to hold the footer.
@@ -107,7 +107,7 @@ class Survey:
             last = b"".join(block.data for block in held)
             rest = self._without_footer(Lines(last, held[0].first)).data
             for block in held:
-                yield Lines(rest[: len(block.data)], block.first)
+                yield block._replace(data=rest[: len(block.data)])
                 rest = rest[len(block.data) :]
 
     @staticmethod

@@ -37,6 +37,8 @@ class Lines(NamedTuple):
 
     data: bytes
     first: int
+    offset: int | None = None
+    """Where the file has these very bytes; None if it is compressed or in another encoding."""
 
     def number_at(self, offset: int) -> int:
         return self.first + self.data.count(b"\n", 0, offset)
@@ -100,15 +102,6 @@ class TextFile:
             self.start = self._read(stream, 4096, 1)
         self.encoding = encoding or _encoding_of(self.start)
 
-    @property
-    def size(self) -> int:
-        return self.path.stat().st_size if self._content is None else len(self._content)
-
-    @property
-    def fraction_read(self) -> float:
-        """How far into the stored bytes the latest reading has come."""
-        return self._position / max(self.size, 1)
-
     def content_unless_plain(self) -> bytes | None:
         """The decompressed bytes, unless they can be read from the path as they are."""
         with self.open() as read:
@@ -170,7 +163,9 @@ class TextFile:
         line, rest, old_mac = 1, b"", None
         with self.open() as read:
             while True:
-                piece = self._read(read, max(size or BLOCK_BYTES, len(rest)), line)
+                piece = self._read(
+                    read, max(min(size or BLOCK_BYTES, BLOCK_BYTES), len(rest)), line
+                )
                 ended = not piece
                 if decoder:
                     piece = self._decoded(decoder, piece, line + rest.count(b"\n"))
@@ -184,7 +179,9 @@ class TextFile:
                     line += len(skipped)
                     data = b"" if ended and line < first else data
                 end = len(data) if ended else cut(data)
-                block, rest = Lines(data[:end], line), data[end:]
+                as_stored = not (self.compressed or decoder or old_mac or self._content)
+                offset = self._position - len(data) if as_stored else None
+                block, rest = Lines(data[:end], line, offset), data[end:]
                 if block.data:
                     line += int(np.count_nonzero(np.frombuffer(block.data, np.uint8) == 10))
                     yield self._checked(block if decoder else self._as_utf8(block))
@@ -194,6 +191,11 @@ class TextFile:
                     raise self.error(line, problem)
                 if ended:
                     return
+
+    def block_at(self, offset: int, size: int, first: int) -> Lines:
+        with self.path.open("rb") as file:
+            file.seek(offset)
+            return Lines(file.read(size), first, offset)
 
     def _decoded(self, decoder: codecs.IncrementalDecoder, piece: bytes, line: int) -> bytes:
         try:
@@ -230,8 +232,8 @@ class TextFile:
         if b"\0" in block.data and (zeros := block.data.find(bytes(256))) >= 0:
             problem = "there is a run of zero bytes: the file is damaged. Copy it again."
             raise self.error(block.number_at(zeros), problem)
-        if block.first == 1:
-            block = Lines(block.data.removeprefix(codecs.BOM_UTF8), 1)
+        if block.first == 1 and block.data.startswith(codecs.BOM_UTF8):
+            block = Lines(block.data[3:], 1, None if block.offset is None else 3)
         if block.data.endswith(b"\x1a"):  # The end-of-file mark of DOS.
-            block = Lines(block.data[:-1], block.first)
+            block = block._replace(data=block.data[:-1])
         return block

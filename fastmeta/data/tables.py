@@ -1,0 +1,113 @@
+"""A file as a table in memory if it fits, or else as a stream that is read for every pass."""
+
+import os
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import pyarrow as pa
+
+from fastmeta.backends.host import memory_budget
+from fastmeta.data.files import ReadOptions, notes_of
+from fastmeta.data.files.batches import ReadBatches, TableFile
+from fastmeta.data.files.reading import open_file
+from fastmeta.data.frames import ColumnFrame, Frame, as_frame
+
+CHUNK_BYTES = 32 << 20
+PART_BYTES = 128 << 20
+_SMALLEST_CHUNK = 1 << 16
+
+
+@dataclass(frozen=True)
+class FileStream:
+    """A file, or some of its rows. ``on_cluster`` hands the reading to Dask."""
+
+    schema: pa.Schema
+    num_rows: int
+    read: ReadBatches
+    chunk_bytes: int
+    file: TableFile | None = None
+    on_cluster: bool = False
+
+    @property
+    def column_names(self) -> list[str]:
+        return list(self.schema.names)
+
+    def example(self) -> Frame:
+        """A made-up row that shows the columns' types."""
+        frame = as_frame(pa.Table.from_arrays([*map(_one, self.schema.types)], schema=self.schema))
+        frame.notes += notes_of(self.schema)
+        return frame
+
+    def frames(self, columns: Sequence[int]) -> Iterator[Frame]:
+        """Only these columns are read, but they keep their positions."""
+        names = self.column_names
+        wanted = [names[index] for index in columns]
+        # Codes and Python's levels take several times the room of a narrow selection.
+        most_rows = max(self.chunk_bytes // 64, 1)
+        batches = self.read(wanted, min(self.chunk_bytes, 8 * len(wanted) * most_rows))
+        for table in _joined(self._counted(batches), self.chunk_bytes, most_rows):
+            by_position = dict(zip(columns, table.select(wanted).columns, strict=True))
+            yield ColumnFrame(names, (table.num_rows, len(names)), by_position.__getitem__)
+
+    def _counted(self, batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
+        left = self.num_rows
+        for batch in batches:
+            if (left := left - batch.num_rows) < 0:
+                break
+            if batch.num_rows:
+                yield batch
+        if left:
+            raise ValueError(
+                "The file changed while it was being read. Try again once it is whole."
+            )
+
+    def batches(self) -> Iterator[pa.RecordBatch]:
+        return self._counted(self.read(None, self.chunk_bytes))
+
+    def parts(self) -> list["FileStream"]:
+        """Runs of rows that other processes can read by themselves."""
+        parts = self.file.parts(PART_BYTES) if self.file else []
+        own = replace(self, file=None, on_cluster=False)
+        return [replace(own, num_rows=rows, read=read) for rows, read in parts] or [own]
+
+
+def _one(kind: pa.DataType) -> pa.Array:
+    if pa.types.is_integer(kind) or pa.types.is_floating(kind):
+        return pa.Array.from_buffers(kind, 1, [None, pa.py_buffer(bytes(8))])
+    return pa.nulls(1, kind)
+
+
+def _joined(batches: Iterable[pa.RecordBatch], size: int, most_rows: int) -> Iterator[pa.Table]:
+    """Small batches together: each chunk costs the engine a set of tallies."""
+    held: list[pa.RecordBatch] = []
+    rows = 0
+    for batch in batches:
+        held.append(batch)
+        rows += batch.num_rows
+        if 2 * rows >= min(size // (8 * batch.num_columns), most_rows):
+            yield pa.Table.from_batches(held)
+            held, rows = [], 0
+    if held:
+        yield pa.Table.from_batches(held)
+
+
+def open_table(
+    path: str | os.PathLike[str], options: ReadOptions | None = None, *, on_cluster: bool = False
+) -> pa.Table | FileStream:
+    """A table if it takes at most half the memory budget, or else a stream."""
+    budget = memory_budget()
+    chunk_bytes = min(CHUNK_BYTES, max(budget // 16, _SMALLEST_CHUNK))
+    # Workers have their own working folder.
+    file = open_file(Path(path).expanduser().absolute() if on_cluster else path, options or {})
+    if (table := file.read(0 if on_cluster else budget // 2, chunk_bytes)) is not None:
+        return table
+    return FileStream(file.schema, file.n_rows, file.batches, chunk_bytes, file, on_cluster)
+
+
+def batches_of(table: pa.Table | FileStream) -> Iterator[pa.RecordBatch]:
+    """The rows in batches of a modest size."""
+    if isinstance(table, FileStream):
+        yield from table.batches()
+    else:
+        yield from table.to_batches(max(CHUNK_BYTES // (8 * table.num_columns), 1))
