@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+from fastmeta.cli.files import Opener, reads_files
 from fastmeta.cli.manifest import Entry, read_manifest, with_targets
 from fastmeta.cli.output import check_destination, complain, describe_error, emit
 from fastmeta.cli.profiles import Format, Outcome, render
@@ -23,6 +24,7 @@ class Example(StrEnum):
     diabetes = "diabetes"
 
 
+@reads_files
 def characterize(
     files: Annotated[
         list[Path] | None, typer.Argument(help="CSV, TSV, ARFF or Parquet files.", readable=False)
@@ -54,6 +56,8 @@ def characterize(
     ] = None,
     output: Annotated[Path | None, typer.Option(help="Write here instead of to stdout.")] = None,
     backend: Annotated[str | None, typer.Option(help="auto, cpu, cuda or cuda:N.")] = None,
+    *,
+    open_table: Opener,
 ) -> None:
     """Compute the meta-features of each file."""
     if bool(example) == bool(files or manifest):
@@ -81,9 +85,9 @@ def characterize(
     ]
     several = len(entries) > 1 or not (files or example)
     if several:
-        outcomes = _profile_each(entries, options)
+        outcomes = _profile_each(entries, options, open_table)
     else:
-        table = _load_example(example) if example else entries[0].path
+        table = _load_example(example) if example else open_table(entries[0].path)
         outcomes = [Outcome(entries[0].name, _profile(table, entries[0], options, progress=True))]
 
     by_suffix = {".json": Format.json, ".csv": Format.csv}
@@ -114,7 +118,9 @@ def _profile(table: Any, entry: Entry, options: dict[str, Any], progress: bool) 
     )
 
 
-def _profile_each(entries: list[Entry], options: dict[str, Any]) -> list[Outcome]:
+def _profile_each(
+    entries: list[Entry], options: dict[str, Any], open_table: Opener
+) -> list[Outcome]:
     """A bad file is reported, and the others go on."""
     from fastmeta.progress import reporter
 
@@ -123,7 +129,9 @@ def _profile_each(entries: list[Entry], options: dict[str, Any]) -> list[Outcome
         for done, entry in enumerate(entries, 1):
             try:
                 outcomes.append(
-                    Outcome(entry.name, _profile(entry.path, entry, options, progress=False))
+                    Outcome(
+                        entry.name, _profile(open_table(entry.path), entry, options, progress=False)
+                    )
                 )
             except BAD_INPUT as error:
                 message = describe_error(error)

@@ -24,7 +24,7 @@ def awkward_table():
             "gappy": pa.array(rng.lognormal(size=N_ROWS), mask=rng.random(N_ROWS) < 0.05),
             "ties": rng.poisson(2, N_ROWS),
             "label": pa.array(labels, mask=np.arange(N_ROWS) % 100 == 0),
-            "rising": np.arange(N_ROWS) / 7 + 1e6,
+            "rising": np.arange(N_ROWS) ** 1.5 / 7 + 1e6,
             "flag": rng.random(N_ROWS) < 0.3,
         }
     )
@@ -39,8 +39,10 @@ def assert_same_profile(found, expected):
     assert found.notes == expected.notes
     for name, values in expected.attributes.to_pydict().items():
         if pa.types.is_floating(expected.attributes[name].type):
-            values = pytest.approx([math.nan if v is None else v for v in values], 1e-9, nan_ok=True)
-            assert found.attributes[name].to_numpy().tolist() == values
+            values = pytest.approx(
+                [math.nan if v is None else v for v in values], 1e-9, nan_ok=True
+            )
+            assert found.attributes[name].to_numpy().tolist() == values, name
         else:
             assert found.attributes[name].to_pylist() == values
 
