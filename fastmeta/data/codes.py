@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from fastmeta.backends import Array
 from fastmeta.backends.devices import namespace_of, to_host
@@ -18,6 +19,14 @@ class Codes:
 
     codes: Array
     levels: Sequence[Any]
+    known_counts: NDArray[np.int64] | None = None
+
+    def counts(self) -> NDArray[np.int64]:
+        """How often each code occurs, the missing one last. In host memory."""
+        if self.known_counts is not None:
+            return self.known_counts
+        counts = namespace_of(self.codes).bincount(self.codes, minlength=len(self.levels) + 1)
+        return to_host(counts).astype(np.int64)
 
 
 def code_dtype(n_levels: int) -> type[np.signedinteger[Any]]:
@@ -33,15 +42,17 @@ def encode_array(values: Array) -> Codes:
     if values.dtype.kind in "fmM":
         present = xp.isfinite(values) if present is None else present & xp.isfinite(values)
     if present is None or present.all():
-        levels, codes = _factorize(values)
+        levels, codes, counts = _factorize(values)
     else:
-        levels, found = _factorize(values[present])
+        levels, found, counts = _factorize(values[present])
         codes = xp.full(len(values), len(levels), np.int32)
         codes[present] = found
-    return Codes(codes.astype(code_dtype(len(levels)), copy=False), list(to_host(levels)))
+    counts = np.append(to_host(counts), len(values) - int(counts.sum()))
+    return Codes(codes.astype(code_dtype(len(levels)), copy=False), list(to_host(levels)), counts)
 
 
-def _factorize(values: Array) -> tuple[Array, Array]:
+def _factorize(values: Array) -> tuple[Array, Array, Array]:
+    """Levels, codes and counts."""
     xp = namespace_of(values)
     if values.dtype.kind in "biuf" and len(values):
         low, high = float(values.min()), float(values.max())
@@ -49,13 +60,15 @@ def _factorize(values: Array) -> tuple[Array, Array]:
             whole = values.astype(np.int64, copy=False)
             if values.dtype.kind != "f" or (whole == values).all():
                 places = whole - int(low) if low else whole
-                occurs = xp.bincount(places) > 0
+                counts = xp.bincount(places)
+                occurs = counts > 0
                 levels = (xp.flatnonzero(occurs) + int(low)).astype(values.dtype)
                 if len(levels) == len(occurs):
-                    return levels, places
-                return levels, (xp.cumsum(occurs) - 1).astype(code_dtype(len(levels)))[places]
-    levels, codes = xp.unique(values, return_inverse=True)
-    return levels, codes
+                    return levels, places, counts
+                codes = (xp.cumsum(occurs) - 1).astype(code_dtype(len(levels)))[places]
+                return levels, codes, counts[occurs]
+    levels, codes, counts = xp.unique(values, return_inverse=True, return_counts=True)
+    return levels, codes, counts
 
 
 def is_missing(value: Any) -> bool:

@@ -28,6 +28,8 @@ def memory_source(
         if device_of(labels) not in (None, frame.device):
             labels = to_host(labels)
         responses = column.numbers() if target.task == "regression" else None
+        if device_of(responses) not in (None, frame.device):
+            responses = to_host(responses)
     codes, levels = _qualitative(frame, roles.qualitative)
     schema = Schema.of(frame, roles, levels, frame.n_rows, target)
     chunk = Chunk(frame.n_rows, frame.values(roles.quantitative), codes, labels, responses)

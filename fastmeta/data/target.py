@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fastmeta.backends import Array
-from fastmeta.backends.devices import namespace_of, to_host
+from fastmeta.backends.devices import namespace_of
 from fastmeta.data.codes import Codes
 from fastmeta.data.column import Column, as_column, is_from
 from fastmeta.data.values import as_floats
@@ -87,7 +87,7 @@ def read_target(column: Column, task: str) -> tuple[Target, Array]:
     note = None
     if task == "auto" and _all_whole(values):
         coded = column.codes()
-        n_labelled = len(column) - int(xp.count_nonzero(coded.codes == len(coded.levels)))
+        n_labelled = int(coded.counts()[:-1].sum())
         task, note = guess_task(len(coded.levels), n_labelled)
         if task == "classification":
             return _as_classes(coded, note)
@@ -104,8 +104,7 @@ def _all_whole(values: Array) -> bool:
 
 def _as_classes(coded: Codes, note: str | None) -> tuple[Target, Array]:
     xp = namespace_of(coded.codes)
-    labels = coded.codes.astype(np.int32)
-    counts = to_host(xp.bincount(labels, minlength=len(coded.levels) + 1)).astype(np.int64)
+    labels, counts = coded.codes.astype(np.int32), coded.counts()
     order = class_order(coded.levels, counts.tolist())
     if counts[-1] or order != list(range(len(coded.levels))):
         recode = np.full(len(counts), -1, np.int32)

@@ -1,7 +1,7 @@
 """Columns of numbers in the caller's own layout, converted a strip at a time."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any, Protocol
 
 import numpy as np
@@ -126,7 +126,9 @@ class Columns:
         return len(self.columns)
 
     def rows(self, start: int, stop: int) -> "Columns":
-        return replace(self, start=self.start + start, stop=min(self.start + stop, self.stop))
+        return Columns(
+            self.columns, self.ready, self.start + start, min(self.start + stop, self.stop)
+        )
 
     def strip(self, columns: slice) -> Strip:
         rows = slice(self.start, self.stop)

@@ -33,6 +33,9 @@ class Summary(Generic[T]):
     accepted: tuple[str, ...]
     options: tuple[tuple[str, Any], ...] = ()
 
+    def __hash__(self) -> int:
+        return id(self.plan)
+
     def given(self, **options: Any) -> "Summary[T]":
         """This summary with those of the (hashable) options that it takes."""
         if not self.accepted:

@@ -11,6 +11,8 @@ from fastmeta.backends import host
 from fastmeta.backends.cpu.pool import ordered_map
 from fastmeta.backends.protocol import Array, Family, Item, Result, implementation
 
+_families: dict[type, Any] = {}
+
 
 class CpuBackend:
     name = "cpu"
@@ -22,7 +24,9 @@ class CpuBackend:
     tile_values = 512_000
 
     def kernels(self, family: type[Family]) -> Family:
-        return cast(Family, implementation(__name__, family))
+        if family not in _families:
+            _families[family] = implementation(__name__, family)
+        return cast(Family, _families[family])
 
     def to_host(self, array: Array) -> NDArray[Any]:
         return np.asarray(array)

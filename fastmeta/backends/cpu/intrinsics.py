@@ -51,6 +51,19 @@ def _pointer_at(typing: Any, address: Any) -> Any:
     return types.voidptr(types.int64), generate
 
 
+def _prefetch(typing: Any, address: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        pointer, word = context.get_value_type(types.voidptr), ir.IntType(32)
+        shape = ir.FunctionType(ir.VoidType(), [pointer, word, word, word])
+        function = builder.module.declare_intrinsic("llvm.prefetch", [pointer], shape)
+        reading, second_level, data = word(0), word(2), word(1)
+        builder.call(
+            function, [builder.inttoptr(arguments[0], pointer), reading, second_level, data]
+        )
+
+    return types.void(types.int64), generate
+
+
 def _transpose_quad(typing: Any, rows: Any, first: Any, out: Any, step: Any) -> Any:
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         arrays, column, address, stride = arguments
@@ -89,6 +102,8 @@ bits_of: Any = intrinsic(_bits_of)
 """The bits of a float64, as an int64."""
 pointer_at: Any = intrinsic(_pointer_at)
 """An address as a pointer, for ``numba.carray``."""
+prefetch: Any = intrinsic(_prefetch)
+"""Start fetching the cache line at an address, which need not be valid."""
 transpose_quad: Any = intrinsic(_transpose_quad)
 """``transpose_quad(four_rows, first, address, step)``: a 4 x 4 transposition in registers.
 

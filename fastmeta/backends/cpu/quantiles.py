@@ -1,30 +1,44 @@
 """Histogram and sieve. See ``protocol/quantiles.py``."""
 
+from typing import Any
+
 import numpy as np
 
-from fastmeta.backends.cpu.intrinsics import LARGEST, bits_of
+from fastmeta.backends.cpu.intrinsics import bits_of
 from fastmeta.backends.cpu.jit import inlined, kernel
 from fastmeta.backends.cpu.pool import run_all
 from fastmeta.backends.protocol import Array
 from fastmeta.backends.protocol.quantiles import Catch, Sieve
 
+INFINITY_WORD = 0x7FF00000
 SORT_TASK = 50_000  # Values that make sorting worth a trip to the pool.
 
 
 @inlined
 def _find_buckets(values: Array, grid: Array, n_buckets: int, buckets: Array) -> None:
-    """A loop of its own, because it vectorises and the counting that follows cannot."""
+    """Two loops, so that the second runs on twice as many lanes."""
     center, softness = grid[0], grid[1]
+    words = buckets.view(np.int32)
+    for row in range(values.size):
+        distance = values[row] - center
+        nan_if_missing = values[row] * 0.0
+        words[row] = bits_of(np.copysign(abs(distance) + softness + nan_if_missing, distance)) >> 32
     low, gain = np.int32(grid[2]), np.uint64(np.uint32(grid[3]))
     origin, last = np.int32(bits_of(softness) >> 32), np.uint32(n_buckets - 1)
     for row in range(values.size):
-        value = values[row]
-        step = np.int32(np.int32(bits_of(abs(value - center) + softness) >> 32) - origin)
-        step = np.int32(-step) if value < center else step
+        magnitude = np.int32(words[row] & 0x7FFFFFFF)
+        step = np.int32(origin - magnitude) if words[row] < 0 else np.int32(magnitude - origin)
         above = np.uint32(step - low) if step > low else np.uint32(0)
         bucket = np.uint32((np.uint64(above) * gain) >> np.uint64(32))
         bucket = bucket if bucket < last else last
-        buckets[row] = bucket if abs(value) <= LARGEST else np.uint32(n_buckets)
+        words[row] = bucket if magnitude <= INFINITY_WORD else np.uint32(n_buckets)
+
+
+@inlined
+def _eight(array: Array, first: int) -> tuple[Any, ...]:
+    """Loads that come before their stores need not wait for them: counting runs twice as fast."""
+    a = array[np.uint64(first) :]
+    return a[0], a[1], a[2], a[3], a[4], a[5], a[6], a[7]
 
 
 def add_histogram(tile: Array, grid: Array, counts: Array) -> None:
@@ -36,7 +50,11 @@ def _add_histogram(tile: Array, grid: Array, counts: Array, buckets: Array) -> N
     for column in range(tile.shape[0]):
         _find_buckets(tile[column], grid[column], counts.shape[1] - 1, buckets)
         histogram = counts[column]
-        for row in range(buckets.size):
+        whole = buckets.size - buckets.size % 8
+        for first in range(0, whole, 8):
+            for bucket in _eight(buckets, first):
+                histogram[bucket] += 1
+        for row in range(whole, buckets.size):
             histogram[buckets[row]] += 1
 
 
@@ -67,16 +85,34 @@ def add_sieved(
 
 
 @inlined
-def _count_plain(buckets: Array, lookup: Array, counts: Array, doubtful: Array) -> int:
-    """Count the rows whose bucket settles their cell, and list the others, without a branch."""
-    n_doubtful = np.uint64(0)
-    for row in range(buckets.size):
-        entry = lookup[buckets[row]]
-        sign = entry >> 31
-        counts[np.uint64(entry ^ sign)] += 1 + sign
-        doubtful[n_doubtful] = row
-        n_doubtful += np.uint64(-sign)
-    return np.int64(n_doubtful)  # type: ignore[return-value]
+def _count_one(entry: int, row: int, counts: Array, doubtful: Array, n_doubtful: int) -> int:
+    sign = entry >> 31
+    counts[np.uint64(entry ^ sign)] += 1
+    doubtful[np.uint64(n_doubtful)] = row
+    return n_doubtful - sign
+
+
+@inlined
+def _count_first_cells(buckets: Array, lookup: Array, counts: Array, doubtful: Array) -> int:
+    """Count each row in its bucket's first cell, and list those in doubt, without a branch."""
+    n_doubtful, whole = 0, buckets.size - buckets.size % 8
+    for first in range(0, whole, 8):
+        a, b, c, d, e, f, g, h = _eight(buckets, first)
+        entries = (
+            lookup[a],
+            lookup[b],
+            lookup[c],
+            lookup[d],
+            lookup[e],
+            lookup[f],
+            lookup[g],
+            lookup[h],
+        )
+        for k, entry in enumerate(entries):
+            n_doubtful = _count_one(entry, first + k, counts, doubtful, n_doubtful)
+    for row in range(whole, buckets.size):
+        n_doubtful = _count_one(lookup[buckets[row]], row, counts, doubtful, n_doubtful)
+    return n_doubtful
 
 
 @inlined
@@ -118,9 +154,10 @@ def _add_sieved(
             run_buckets = buckets[starts[label] : starts[label + 1]]
             by_cell = counts[column, label]
             first_slot = base + (column * n_classes + label) * n_slots
-            for k in range(_count_plain(run_buckets, own_lookup, by_cell, doubtful)):
-                value = run[doubtful[k]]
-                cell = _find_cell(value, run_buckets[doubtful[k]], own_lookup, own_cuts)
+            for k in range(_count_first_cells(run_buckets, own_lookup, by_cell, doubtful)):
+                value, bucket = run[doubtful[k]], run_buckets[doubtful[k]]
+                cell = _find_cell(value, bucket, own_lookup, own_cuts)
+                by_cell[np.uint64(~own_lookup[bucket])] -= 1
                 by_cell[np.uint64(cell)] += 1
                 if filled < caught.size:
                     caught[np.uint64(filled)], slots[np.uint64(filled)] = value, first_slot + cell

@@ -3,12 +3,13 @@
 import numpy as np
 from numba import carray
 
-from fastmeta.backends.cpu.intrinsics import pointer_at, transpose_quad
+from fastmeta.backends.cpu.intrinsics import pointer_at, prefetch, transpose_quad
 from fastmeta.backends.cpu.jit import inlined, kernel, read_only
 from fastmeta.backends.protocol import Array
 from fastmeta.backends.protocol.tiles import ColumnSet, Strip
 
 CACHE_LINE = 64
+BAND_BYTES = 48_000
 
 
 def group_by_class(labels: Array, n_classes: int) -> tuple[Array, Array]:
@@ -55,7 +56,8 @@ def load(strip: Strip, order: Array) -> Array:
         addresses = address + column_step * np.arange(n_columns)
         _load_columns(addresses, np.full(n_columns, size), n_rows, rows, tile)
     elif column_step == size:
-        _load_rows(address, row_step, size, rows, tile)
+        runs = np.concatenate([[0], np.flatnonzero(order[1:] < order[:-1]) + 1, [len(order)]])
+        _load_rows(address, row_step, size, rows, n_rows, runs, tile)
     else:
         return load(np.ascontiguousarray(strip), order)
     return tile
@@ -78,28 +80,52 @@ def _load_columns(addresses: Array, sizes: Array, n_rows: int, rows: Array, tile
 
 
 @kernel
-def _load_rows(address: int, row_step: int, size: int, rows: Array, tile: Array) -> None:
-    if size == 8:
-        _transpose(address, row_step, np.float64, rows, tile)
-    else:
-        _transpose(address, row_step, np.float32, rows, tile)
+def _load_rows(
+    address: int, row_step: int, size: int, rows: Array, n_rows: int, runs: Array, tile: Array
+) -> None:
+    """Visits the classes a band of source rows at a time, so that memory is read in order.
+
+    ``runs`` bounds the ascending stretches of ``rows``.
+    """
+    band = max(BAND_BYTES // (size * max(tile.shape[0], 1)), 16 * runs.size)
+    cursors, in_quads = runs[:-1].copy(), tile.shape[0] >= 4
+    for band_end in range(band, n_rows + band if in_quads else 0, band):
+        ahead = address + band_end * row_step
+        for run in range(cursors.size):
+            first = cursors[run]
+            while first + 4 <= runs[run + 1] and rows[first + 3] < band_end:
+                if size == 8:
+                    _transpose_quads(address, row_step, np.float64, rows, first, tile, ahead)
+                else:
+                    _transpose_quads(address, row_step, np.float32, rows, first, tile, ahead)
+                first, ahead = first + 4, ahead + 4 * row_step
+            cursors[run] = first
+    for run in range(cursors.size):
+        for place in range(cursors[run], runs[run + 1]):
+            row = pointer_at(address + row_step * np.int64(rows[place]))
+            for column in range(tile.shape[0]):
+                if size == 8:
+                    tile[column, place] = carray(row, tile.shape[0], np.float64)[column]
+                else:
+                    tile[column, place] = carray(row, tile.shape[0], np.float32)[column]
 
 
 @inlined
-def _transpose(address: int, row_step: int, dtype: type, rows: Array, tile: Array) -> None:
-    n_columns, out, step = tile.shape[0], np.int64(tile.ctypes.data), tile.strides[0]
-    in_quads = rows.size - rows.size % 4 if n_columns >= 4 else 0
-    for first in range(0, in_quads, 4):
-        quad = (
-            carray(pointer_at(address + row_step * np.int64(rows[first])), n_columns, dtype),
-            carray(pointer_at(address + row_step * np.int64(rows[first + 1])), n_columns, dtype),
-            carray(pointer_at(address + row_step * np.int64(rows[first + 2])), n_columns, dtype),
-            carray(pointer_at(address + row_step * np.int64(rows[first + 3])), n_columns, dtype),
-        )
-        for wanted in range(0, n_columns, 4):
-            column = min(wanted, n_columns - 4)  # The last quad overlaps the one before it.
-            transpose_quad(quad, column, out + step * column + 8 * first, step)
-    for place in range(in_quads, rows.size):
-        row = carray(pointer_at(address + row_step * np.int64(rows[place])), n_columns, dtype)
-        for column in range(n_columns):
-            tile[column, place] = row[column]
+def _transpose_quads(
+    address: int, row_step: int, dtype: type, rows: Array, first: int, tile: Array, ahead: int
+) -> None:
+    """Copy four rows into the tile, and start fetching the four at ``ahead``."""
+    n_columns, step = tile.shape[0], tile.strides[0]
+    out = np.int64(tile.ctypes.data) + 8 * first
+    quad = (
+        carray(pointer_at(address + row_step * np.int64(rows[first])), n_columns, dtype),
+        carray(pointer_at(address + row_step * np.int64(rows[first + 1])), n_columns, dtype),
+        carray(pointer_at(address + row_step * np.int64(rows[first + 2])), n_columns, dtype),
+        carray(pointer_at(address + row_step * np.int64(rows[first + 3])), n_columns, dtype),
+    )
+    for wanted in range(0, n_columns, 4):
+        column = min(wanted, n_columns - 4)  # The last quad overlaps the one before it.
+        transpose_quad(quad, column, out + step * column, step)
+        line = ahead + wanted * quad[0].itemsize + (wanted >> 1 & 2) * row_step
+        prefetch(line)
+        prefetch(line + row_step)
