@@ -1,0 +1,212 @@
+"""Path-dependent TreeSHAP, in one walk of each tree for 64 rows at a time.
+
+A Shapley value is the integral, over t in [0, 1], of the column's effect when each other column is
+known with probability t (Owen, 1972). On a tree that is a polynomial, which a short Gauss-Legendre
+rule integrates exactly. At each point t, a row takes a split's first child with probability
+
+    share + lean * t / p,        p = prior * (1 - t) + t,
+
+where ``lean`` is 1 - share if the row's value leads to that child, -share if it leads to the other,
+and 0 if an earlier split on the same column already sent it elsewhere. Going down multiplies these
+into the ``reach`` of each split; coming up averages the leaves below it into its ``mean``. The split
+then credits its column with
+
+    lean * prior / p**2 * reach * (first child's mean - second child's mean).
+
+Everything is a probability or an average, so no depth makes it unstable.
+"""
+
+from typing import Any, Final, NamedTuple
+
+import numpy as np
+
+from fastmeta.backends.cpu.jit import inlined, kernel
+from fastmeta.backends.cpu.lanes import WIDTH, load, pointer_to, spread, store, where
+
+PANEL: Final = 4 * WIDTH
+"""The rows that share one walk."""
+POINTS: Final = WIDTH
+"""The quadrature points that share one walk."""
+LEVEL_VALUES: Final = PANEL * (3 * POINTS + 1) + 2 * POINTS
+"""The float64 values that a ``Walk`` holds for each level of a tree."""
+
+
+class Walk(NamedTuple):
+    """Pointers to the state of the open splits. Those by point run over (lane group, point, lane)."""
+
+    x: Any  # (columns, PANEL)
+    credit: Any  # (columns, PANEL)
+    lean: Any  # (levels, PANEL)
+    pull: Any  # (levels, POINTS): t / p
+    gain: Any  # (levels, POINTS): weight * prior / p**2
+    reach: Any  # (levels, by point)
+    mean: Any  # (levels, first or second child, by point)
+    rule: Any  # (points or weights, POINTS)
+    n_rows: int
+    n_points: int
+
+
+@inlined
+def _lean_on_set(split: Any, sets: Any, walk: Any, on_pass: float, on_fail: float) -> None:
+    for row in range(PANEL):
+        code = walk.x[split.column * PANEL + row]
+        passes = split.missing_passes and np.isnan(code)
+        if code < 32.0 * split.set_words:
+            passes = sets[split.set_start + (int(code) >> 5)] >> (int(code) & 31) & 1 != 0
+        walk.lean[split.level * PANEL + row] = on_pass if passes else on_fail
+
+
+@inlined
+def _find_lean(split: Any, sets: Any, walk: Any) -> None:
+    to_first, to_second = 1.0 - split.share, -split.share
+    on_pass = to_first if split.pass_is_first else to_second
+    on_fail = to_second if split.pass_is_first else to_first
+    own, column, threshold = split.level * PANEL, split.column * PANEL, split.threshold
+    if split.set_words:
+        _lean_on_set(split, sets, walk, on_pass, on_fail)
+    elif split.missing_passes:
+        for row in range(0, walk.n_rows, WIDTH):
+            fails = load(walk.x, column + row) > threshold
+            store(walk.lean, own + row, where(fails, on_fail, on_pass))
+    else:
+        for row in range(0, walk.n_rows, WIDTH):
+            passes = load(walk.x, column + row) <= threshold
+            store(walk.lean, own + row, where(passes, on_pass, on_fail))
+    if split.earlier:
+        earlier, side = split.earlier * PANEL, float(split.earlier_side)
+        for row in range(0, walk.n_rows, WIDTH):
+            arrives = load(walk.lean, earlier + row) * side > 0.0
+            store(walk.lean, own + row, where(arrives, load(walk.lean, own + row), 0.0))
+
+
+@inlined
+def _weigh_points(split: Any, walk: Any) -> None:
+    t, weight = load(walk.rule, 0), load(walk.rule, POINTS)
+    if split.earlier:
+        inverse = 1.0 / (split.prior * (1.0 - t) + t)
+        t, weight = t * inverse, weight * split.prior * inverse * inverse
+    store(walk.pull, split.level * POINTS, t)
+    store(walk.gain, split.level * POINTS, weight)
+
+
+@inlined
+def _enter(split: Any, parent_share: float, walk: Any) -> None:
+    """Find the reach of a split that has another below it."""
+    level, side, span = split.level, float(split.side), walk.n_points * PANEL
+    share = parent_share if side > 0 else 1.0 - parent_share
+    for row in range(0, walk.n_rows, WIDTH):
+        lean = load(walk.lean, (level - 1) * PANEL + row) * side
+        at = level * span + row * walk.n_points
+        for point in range(walk.n_points):
+            chance = share + lean * walk.pull[(level - 1) * POINTS + point]
+            store(walk.reach, at, load(walk.reach, at - span) * chance)
+            at += WIDTH
+
+
+@inlined
+def _visit_twig(split: Any, parent_share: float, walk: Any) -> None:
+    """Enter and leave a split of two leaves, whose reach need not be kept."""
+    level, side, span = split.level, float(split.side), walk.n_points * PANEL
+    share = parent_share if side > 0 else 1.0 - parent_share
+    gap = split.first_value - split.second_value
+    middle = split.second_value + split.share * gap
+    above, result = (level - 1) * span, (2 * level + (side < 0)) * span
+    column = split.column * PANEL
+    for row in range(0, walk.n_rows, WIDTH):
+        parent_lean = load(walk.lean, (level - 1) * PANEL + row) * side
+        swing = load(walk.lean, level * PANEL + row) * gap
+        total = spread(0.0)
+        at = row * walk.n_points
+        for point in range(walk.n_points):
+            chance = share + parent_lean * walk.pull[(level - 1) * POINTS + point]
+            reach = load(walk.reach, above + at) * chance
+            total = total + reach * walk.gain[level * POINTS + point]
+            store(walk.mean, result + at, middle + swing * walk.pull[level * POINTS + point])
+            at += WIDTH
+        store(walk.credit, column + row, load(walk.credit, column + row) + swing * total)
+
+
+@inlined
+def _leave(split: Any, walk: Any, second_is_leaf: bool) -> None:
+    """Average the children's means, and credit the column with their difference."""
+    level, share, leaf = split.level, split.share, split.second_value
+    span, column = walk.n_points * PANEL, split.column * PANEL
+    below, result = (2 * level + 2) * span, (2 * level + (split.side < 0)) * span
+    for row in range(0, walk.n_rows, WIDTH):
+        lean = load(walk.lean, level * PANEL + row)
+        total = spread(0.0)
+        at = row * walk.n_points
+        for point in range(walk.n_points):
+            second = spread(leaf) if second_is_leaf else load(walk.mean, below + span + at)
+            gap = load(walk.mean, below + at) - second
+            chance = share + lean * walk.pull[level * POINTS + point]
+            store(walk.mean, result + at, second + chance * gap)
+            reach = load(walk.reach, level * span + at)
+            total = total + reach * gap * walk.gain[level * POINTS + point]
+            at += WIDTH
+        store(walk.credit, column + row, load(walk.credit, column + row) + lean * total)
+
+
+@inlined
+def _walk_tree(splits: Any, root: int, sets: Any, path: Any, walk: Any) -> None:
+    for at in range(0, walk.n_points * walk.n_rows, WIDTH):
+        store(walk.reach, at, 1.0)
+    stop = root + splits[root].size
+    for index in range(root, stop):
+        split = splits[index]
+        level = split.level
+        parent_share = splits[path[level - 1]].share if level > 1 else 1.0
+        _find_lean(split, sets, walk)
+        _weigh_points(split, walk)
+        if split.branches:
+            path[level] = index
+            _enter(split, parent_share, walk)
+            continue
+        _visit_twig(split, parent_share, walk)
+        next_level = splits[index + 1].level if index + 1 < stop else 1
+        for done in range(level - 1, next_level - 1, -1):
+            above = splits[path[done]]
+            if above.branches == 1:
+                _leave(above, walk, True)
+            else:
+                _leave(above, walk, False)
+
+
+@kernel
+def explain_paths(
+    splits: Any, trees: Any, sets: Any, rules: Any, tile: Any, work: Any, path: Any, values: Any
+) -> None:
+    """Fill ``values``. ``work`` is the buffers of a Walk, all 0; ``path`` has an entry a level."""
+    x, credit, lean, pull, gain, reach, mean, rule = work
+    n_columns, n_rows = tile.shape
+    for start in range(0, n_rows, PANEL):
+        count = min(PANEL, n_rows - start)
+        for column in range(n_columns):
+            for row in range(count):
+                x[column * PANEL + row] = tile[column, start + row]
+        for index in range(len(trees)):
+            tree = trees[index]
+            for done in range(0, tree.rule_size, POINTS):
+                n_points = min(POINTS, tree.rule_size - done)
+                for point in range(n_points):
+                    rule[point] = rules[tree.rule_start + done + point, 0]
+                    rule[POINTS + point] = rules[tree.rule_start + done + point, 1]
+                walk = Walk(
+                    pointer_to(x),
+                    pointer_to(credit),
+                    pointer_to(lean),
+                    pointer_to(pull),
+                    pointer_to(gain),
+                    pointer_to(reach),
+                    pointer_to(mean),
+                    pointer_to(rule),
+                    count,
+                    n_points,
+                )
+                _walk_tree(pointer_to(splits), tree.start, pointer_to(sets), pointer_to(path), walk)
+            if index + 1 == len(trees) or trees[index + 1].output != tree.output:
+                for row in range(count):
+                    for column in range(n_columns):
+                        values[start + row, column, tree.output] = credit[column * PANEL + row]
+                for at in range(len(credit)):
+                    credit[at] = 0.0
