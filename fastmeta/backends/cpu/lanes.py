@@ -10,7 +10,7 @@ from typing import Any, Final
 
 from llvmlite import ir
 from numba import types
-from numba.extending import intrinsic, models, overload, register_model
+from numba.extending import intrinsic, lower_builtin, models, overload, register_model
 
 WIDTH: Final = 16
 
@@ -65,15 +65,37 @@ _define(operator.le, _mask, lambda builder, a, b: builder.fcmp_ordered("<=", a, 
 _define(operator.gt, _mask, lambda builder, a, b: builder.fcmp_ordered(">", a, b))
 
 
+def _keep_loops_rolled(builder: Any) -> None:
+    """Loops over lanes are short and unrolled already: more only costs compile time and branches."""
+    builder.function.attributes.add("optsize")
+
+
 def _vector_at(builder: Any, pointer: Any, offset: Any) -> Any:
+    _keep_loops_rolled(builder)
     return builder.bitcast(builder.gep(pointer, [offset]), _VECTOR.as_pointer())
+
+
+class _RecordPointer(types.CPointer):  # type: ignore[misc]
+    """Numba's own pointer would copy a record, where its fields need the address."""
+
+
+def _record_at(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+    _keep_loops_rolled(builder)
+    index = context.cast(builder, arguments[1], signature.args[1], types.int64)
+    return builder.gep(arguments[0], [index])
+
+
+register_model(_RecordPointer)(models.PointerModel)
+lower_builtin(operator.getitem, _RecordPointer, types.Integer)(_record_at)
 
 
 def _pointer_to(typing: Any, array: Any) -> Any:
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        _keep_loops_rolled(builder)
         return context.make_array(array)(context, builder, arguments[0]).data
 
-    return types.CPointer(array.dtype)(array), generate
+    pointer = _RecordPointer if isinstance(array.dtype, types.Record) else types.CPointer
+    return pointer(array.dtype)(array), generate
 
 
 def _load(typing: Any, pointer: Any, offset: Any) -> Any:
@@ -113,6 +135,13 @@ def _to_bits(typing: Any, mask: Any) -> Any:
     return types.int64(mask), generate
 
 
+def _from_bits(typing: Any, word: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        return builder.bitcast(builder.trunc(arguments[0], ir.IntType(WIDTH)), _MASK)
+
+    return _mask(types.int64), generate
+
+
 def _count_bits(typing: Any, word: Any) -> Any:
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         return builder.ctpop(arguments[0])
@@ -139,6 +168,8 @@ where: Any = intrinsic(_where)
 """``where(comparison, yes, no)``, lane by lane."""
 to_bits: Any = intrinsic(_to_bits)
 """A comparison as an integer, lane 0 in the lowest bit."""
+from_bits: Any = intrinsic(_from_bits)
+"""The lowest bits of an integer, as the result of a comparison."""
 count_bits: Any = intrinsic(_count_bits)
 """The number of set bits of an int64."""
 lowest_bit: Any = intrinsic(_lowest_bit)

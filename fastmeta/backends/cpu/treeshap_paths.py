@@ -1,4 +1,4 @@
-"""Path-dependent TreeSHAP, in one walk of each tree for 64 rows at a time.
+"""Path-dependent TreeSHAP, in one walk of each tree for 128 rows at a time.
 
 A Shapley value is the integral, over t in [0, 1], of the column's effect when each other column is
 known with probability t (Owen, 1972). On a tree that is a polynomial, which a short Gauss-Legendre
@@ -23,7 +23,7 @@ import numpy as np
 from fastmeta.backends.cpu.jit import inlined, kernel
 from fastmeta.backends.cpu.lanes import WIDTH, load, pointer_to, spread, store, where
 
-PANEL: Final = 4 * WIDTH
+PANEL: Final = 8 * WIDTH
 """The rows that share one walk."""
 POINTS: Final = WIDTH
 """The quadrature points that share one walk."""
@@ -47,36 +47,30 @@ class Walk(NamedTuple):
 
 
 @inlined
-def _lean_on_set(split: Any, sets: Any, walk: Any, on_pass: float, on_fail: float) -> None:
-    for row in range(PANEL):
-        code = walk.x[split.column * PANEL + row]
-        passes = split.missing_passes and np.isnan(code)
-        if code < 32.0 * split.set_words:
-            passes = sets[split.set_start + (int(code) >> 5)] >> (int(code) & 31) & 1 != 0
-        walk.lean[split.level * PANEL + row] = on_pass if passes else on_fail
-
-
-@inlined
 def _find_lean(split: Any, sets: Any, walk: Any) -> None:
     to_first, to_second = 1.0 - split.share, -split.share
     on_pass = to_first if split.pass_is_first else to_second
     on_fail = to_second if split.pass_is_first else to_first
     own, column, threshold = split.level * PANEL, split.column * PANEL, split.threshold
+    # A row arrives if it leant this way at the earlier split. Level 0 leans no way: all arrive.
+    earlier, side = split.earlier * PANEL, float(split.earlier_side)
+    least = 0.0 if split.earlier else -1.0
     if split.set_words:
-        _lean_on_set(split, sets, walk, on_pass, on_fail)
-    elif split.missing_passes:
-        for row in range(0, walk.n_rows, WIDTH):
-            fails = load(walk.x, column + row) > threshold
-            store(walk.lean, own + row, where(fails, on_fail, on_pass))
-    else:
-        for row in range(0, walk.n_rows, WIDTH):
-            passes = load(walk.x, column + row) <= threshold
-            store(walk.lean, own + row, where(passes, on_pass, on_fail))
-    if split.earlier:
-        earlier, side = split.earlier * PANEL, float(split.earlier_side)
-        for row in range(0, walk.n_rows, WIDTH):
-            arrives = load(walk.lean, earlier + row) * side > 0.0
-            store(walk.lean, own + row, where(arrives, load(walk.lean, own + row), 0.0))
+        for row in range(walk.n_rows):
+            code = walk.x[column + row]
+            passes = split.missing_passes and np.isnan(code)
+            if code < 32.0 * split.set_words:
+                passes = sets[split.set_start + (int(code) >> 5)] >> (int(code) & 31) & 1 != 0
+            arrives = walk.lean[earlier + row] * side > least
+            walk.lean[own + row] = arrives * (on_pass if passes else on_fail)
+        return
+    missing_passes = split.missing_passes
+    for row in range(0, walk.n_rows, WIDTH):
+        if missing_passes:
+            lean = where(load(walk.x, column + row) > threshold, on_fail, on_pass)
+        else:
+            lean = where(load(walk.x, column + row) <= threshold, on_pass, on_fail)
+        store(walk.lean, own + row, where(load(walk.lean, earlier + row) * side > least, lean, 0.0))
 
 
 @inlined

@@ -66,6 +66,15 @@ class Plan:
     slots: int
 
 
+def coalition_weights(slots: int) -> NDArray[np.float64]:
+    """``[c, a]`` holds (a - 1)! c! / (a + c)! and (c - 1)! a! / (a + c)!, or 0 where undefined."""
+    counts = np.arange(slots + 1.0)
+    a, c = counts[1:], counts[:, None]
+    given = np.zeros((slots + 1, slots + 1))
+    given[:, 1:] = np.cumprod(a / (a + c), axis=1) / a
+    return np.stack([given, given.T], axis=2)
+
+
 Explain: TypeAlias = Callable[[Array], Array]
 """From a tile to its float64 (rows, columns, outputs) Shapley values."""
 
