@@ -33,7 +33,7 @@ REMEMBERED_SLOTS: Final = 10
 """On paths up to this long, rows often stray alike, and their shares are worked out once."""
 ROW, LOW, HIGH, STRAYS = range(4)  # The words of an entry; the last runs on past 64 slots.
 
-SIDE: Final = np.dtype(
+NODE: Final = np.dtype(
     [
         ("count", np.int64),  # Entries in the list.
         ("low", np.int64),  # Background rows that follow this column's splits down to here.
@@ -57,7 +57,7 @@ class Walk(NamedTuple):
     strayed: Any  # (SLAB, width): 1 where a background row strays
     n_strayed: Any  # (SLAB,)
     weights: Any  # (n_weights, n_weights, 2), by c and a: what is given and what is taken
-    nodes: Any  # (2 * levels,) SIDE records
+    nodes: Any  # (2 * levels,) NODE records
     entries: Any  # (2 * levels, n_rows, entry_words)
     shares: Any  # (2**REMEMBERED_SLOTS, WIDTH)
     known: Any  # (2**REMEMBERED_SLOTS,): whether ``shares`` is filled
@@ -227,8 +227,7 @@ def _walk_tree(splits: Any, root: int, walk: Any) -> None:
                 _give_up_slot(split, node, walk)
             if split.level == 1:
                 return
-            parent = 2 * split.level - 2
-            node = parent if walk.nodes[parent].visited in (1, 2) else parent + 1
+            node = 2 * split.level - 2 + (splits[here.index - split.up].side < 0)
         elif walk.nodes[child].count:
             _mark_strays(walk.nodes[child], split.slot, walk, 1)
             if visited < split.branches:

@@ -70,6 +70,7 @@ def lay_out(
         for branch in range(split.branches):
             at = index + 1 + branch * size[first]
             nodes[at] = second if branch else first
+            splits[at].up = at - index
             splits[at].level, splits[at].side = split.level + 1, 1 - 2 * branch
 
 

@@ -24,24 +24,23 @@ from fastmeta.backends.cpu.jit import inlined, kernel
 from fastmeta.backends.cpu.lanes import WIDTH, load, pointer_to, spread, store, where
 
 PANEL: Final = 8 * WIDTH
-"""The rows that share one walk."""
+"""The most rows that share one walk."""
 POINTS: Final = WIDTH
-"""The quadrature points that share one walk."""
-LEVEL_VALUES: Final = PANEL * (3 * POINTS + 1) + 2 * POINTS
-"""The float64 values that a ``Walk`` holds for each level of a tree."""
+"""The most quadrature points that share one walk."""
 
 
 class Walk(NamedTuple):
     """Pointers to the state of the open splits. Those by point run over (lane group, point, lane)."""
 
-    x: Any  # (columns, PANEL)
-    credit: Any  # (columns, PANEL)
-    lean: Any  # (levels, PANEL)
+    x: Any  # (columns, stride)
+    credit: Any  # (columns, stride)
+    lean: Any  # (levels, stride)
     pull: Any  # (levels, POINTS): t / p
     gain: Any  # (levels, POINTS): weight * prior / p**2
     reach: Any  # (levels, by point)
     mean: Any  # (levels, first or second child, by point)
     rule: Any  # (points or weights, POINTS)
+    stride: int
     n_rows: int
     n_points: int
 
@@ -51,9 +50,9 @@ def _find_lean(split: Any, sets: Any, walk: Any) -> None:
     to_first, to_second = 1.0 - split.share, -split.share
     on_pass = to_first if split.pass_is_first else to_second
     on_fail = to_second if split.pass_is_first else to_first
-    own, column, threshold = split.level * PANEL, split.column * PANEL, split.threshold
+    own, column, threshold = split.level * walk.stride, split.column * walk.stride, split.threshold
     # A row arrives if it leant this way at the earlier split. Level 0 leans no way: all arrive.
-    earlier, side = split.earlier * PANEL, float(split.earlier_side)
+    earlier, side = split.earlier * walk.stride, float(split.earlier_side)
     least = 0.0 if split.earlier else -1.0
     if split.set_words:
         for row in range(walk.n_rows):
@@ -86,10 +85,10 @@ def _weigh_points(split: Any, walk: Any) -> None:
 @inlined
 def _enter(split: Any, parent_share: float, walk: Any) -> None:
     """Find the reach of a split that has another below it."""
-    level, side, span = split.level, float(split.side), walk.n_points * PANEL
+    level, side, span = split.level, float(split.side), walk.n_points * walk.stride
     share = parent_share if side > 0 else 1.0 - parent_share
     for row in range(0, walk.n_rows, WIDTH):
-        lean = load(walk.lean, (level - 1) * PANEL + row) * side
+        lean = load(walk.lean, (level - 1) * walk.stride + row) * side
         at = level * span + row * walk.n_points
         for point in range(walk.n_points):
             chance = share + lean * walk.pull[(level - 1) * POINTS + point]
@@ -100,15 +99,15 @@ def _enter(split: Any, parent_share: float, walk: Any) -> None:
 @inlined
 def _visit_twig(split: Any, parent_share: float, walk: Any) -> None:
     """Enter and leave a split of two leaves, whose reach need not be kept."""
-    level, side, span = split.level, float(split.side), walk.n_points * PANEL
+    level, side, span = split.level, float(split.side), walk.n_points * walk.stride
     share = parent_share if side > 0 else 1.0 - parent_share
     gap = split.first_value - split.second_value
     middle = split.second_value + split.share * gap
     above, result = (level - 1) * span, (2 * level + (side < 0)) * span
-    column = split.column * PANEL
+    column = split.column * walk.stride
     for row in range(0, walk.n_rows, WIDTH):
-        parent_lean = load(walk.lean, (level - 1) * PANEL + row) * side
-        swing = load(walk.lean, level * PANEL + row) * gap
+        parent_lean = load(walk.lean, (level - 1) * walk.stride + row) * side
+        swing = load(walk.lean, level * walk.stride + row) * gap
         total = spread(0.0)
         at = row * walk.n_points
         for point in range(walk.n_points):
@@ -124,10 +123,10 @@ def _visit_twig(split: Any, parent_share: float, walk: Any) -> None:
 def _leave(split: Any, walk: Any, second_is_leaf: bool) -> None:
     """Average the children's means, and credit the column with their difference."""
     level, share, leaf = split.level, split.share, split.second_value
-    span, column = walk.n_points * PANEL, split.column * PANEL
+    span, column = walk.n_points * walk.stride, split.column * walk.stride
     below, result = (2 * level + 2) * span, (2 * level + (split.side < 0)) * span
     for row in range(0, walk.n_rows, WIDTH):
-        lean = load(walk.lean, level * PANEL + row)
+        lean = load(walk.lean, level * walk.stride + row)
         total = spread(0.0)
         at = row * walk.n_points
         for point in range(walk.n_points):
@@ -142,42 +141,39 @@ def _leave(split: Any, walk: Any, second_is_leaf: bool) -> None:
 
 
 @inlined
-def _walk_tree(splits: Any, root: int, sets: Any, path: Any, walk: Any) -> None:
-    for at in range(0, walk.n_points * walk.n_rows, WIDTH):
+def _walk_tree(splits: Any, root: int, sets: Any, walk: Any) -> None:
+    for at in range(0, walk.n_points * walk.stride, WIDTH):
         store(walk.reach, at, 1.0)
-    stop = root + splits[root].size
-    for index in range(root, stop):
+    for index in range(root, root + splits[root].size):
         split = splits[index]
-        level = split.level
-        parent_share = splits[path[level - 1]].share if level > 1 else 1.0
+        parent_share = splits[index - split.up].share if split.up else 1.0
         _find_lean(split, sets, walk)
         _weigh_points(split, walk)
         if split.branches:
-            path[level] = index
             _enter(split, parent_share, walk)
             continue
         _visit_twig(split, parent_share, walk)
-        next_level = splits[index + 1].level if index + 1 < stop else 1
-        for done in range(level - 1, next_level - 1, -1):
-            above = splits[path[done]]
-            if above.branches == 1:
-                _leave(above, walk, True)
+        above = index - split.up
+        while split.up and above + splits[above].size == index + 1:
+            split = splits[above]
+            if split.branches == 1:
+                _leave(split, walk, True)
             else:
-                _leave(above, walk, False)
+                _leave(split, walk, False)
+            above -= split.up
 
 
 @kernel
 def explain_paths(
-    splits: Any, trees: Any, sets: Any, rules: Any, tile: Any, work: Any, path: Any, values: Any
+    splits: Any, trees: Any, sets: Any, rules: Any, tile: Any, work: Any, values: Any
 ) -> None:
-    """Fill ``values``. ``work`` is the buffers of a Walk, all 0; ``path`` has an entry a level."""
+    """Fill the (outputs, columns, rows) ``values``. ``work`` is the buffers of a Walk, all 0."""
     x, credit, lean, pull, gain, reach, mean, rule = work
     n_columns, n_rows = tile.shape
-    for start in range(0, n_rows, PANEL):
-        count = min(PANEL, n_rows - start)
-        for column in range(n_columns):
-            for row in range(count):
-                x[column * PANEL + row] = tile[column, start + row]
+    stride = len(x) // n_columns
+    for start in range(0, n_rows, stride):
+        count = min(stride, n_rows - start)
+        _copy_rows(pointer_to(tile[0, start:]), n_rows, pointer_to(x), stride, n_columns, count)
         for index in range(len(trees)):
             tree = trees[index]
             for done in range(0, tree.rule_size, POINTS):
@@ -194,13 +190,23 @@ def explain_paths(
                     pointer_to(reach),
                     pointer_to(mean),
                     pointer_to(rule),
+                    stride,
                     count,
                     n_points,
                 )
-                _walk_tree(pointer_to(splits), tree.start, pointer_to(sets), pointer_to(path), walk)
+                _walk_tree(pointer_to(splits), tree.start, pointer_to(sets), walk)
             if index + 1 == len(trees) or trees[index + 1].output != tree.output:
-                for row in range(count):
-                    for column in range(n_columns):
-                        values[start + row, column, tree.output] = credit[column * PANEL + row]
+                out = pointer_to(values[tree.output, 0, start:])
+                _copy_rows(pointer_to(credit), stride, out, n_rows, n_columns, count)
                 for at in range(len(credit)):
                     credit[at] = 0.0
+
+
+@inlined
+def _copy_rows(source: Any, step: int, out: Any, out_step: int, n_columns: int, count: int) -> None:
+    whole = count - count % WIDTH
+    for column in range(n_columns):
+        for row in range(0, whole, WIDTH):
+            store(out, column * out_step + row, load(source, column * step + row))
+        for row in range(whole, count):
+            out[column * out_step + row] = source[column * step + row]

@@ -1,19 +1,20 @@
 """Exact Shapley values of tree ensembles.
 
 The kernels read a ``Plan``: the model as a sum of trees with one output each. Their data is a
-float64 (columns, rows) tile of the columns that the model splits on, where NaN alone is missing and
-a categorical column holds codes from 0 up.
+(columns, rows) tile of the columns that the model splits on, in the type that ``TileKernels.load``
+gives. Here NaN alone is missing, and a categorical column holds codes from 0 up.
 """
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any, Final, Protocol, TypeAlias
+from typing import Any, Final, Protocol
 
 import numpy as np
 from numpy.typing import NDArray
 
 from fastmeta.backends.protocol import Array
 
+# kernels/treeshap.cu declares the same two records.
 SPLIT: Final = np.dtype(
     [
         ("threshold", np.float64),  # A value passes the test if it is at most this.
@@ -21,12 +22,13 @@ SPLIT: Final = np.dtype(
         ("prior", np.float64),  # The product of the shares above that belong to this column.
         ("first_value", np.float64),  # Read only where that child is a leaf.
         ("second_value", np.float64),
-        ("set_start", np.int64),  # Where a categorical split's words start in ``Plan.sets``.
+        ("set_start", np.int32),  # Where a categorical split's words start in ``Plan.sets``.
         ("set_words", np.int32),  # 0 for a numeric split. A code passes if its bit is set.
         ("column", np.int32),
         ("level", np.int32),  # 1 at the root.
         ("earlier", np.int32),  # The level of the nearest split above on this column, or 0.
         ("slot", np.int32),  # The column's place among the distinct columns of the path.
+        ("up", np.int32),  # How many records before this one its parent is.
         ("size", np.int32),  # The splits in this subtree, itself included.
         ("branches", np.int8),  # The children that are splits. A lone one is the first child.
         ("side", np.int8),  # +1 for a first child, -1 for a second.
@@ -41,9 +43,7 @@ TREE: Final = np.dtype(
     [
         ("start", np.int64),  # Its root in ``Plan.splits``.
         ("output", np.int32),
-        ("depth", np.int32),  # The most splits on a path.
-        ("slots", np.int32),  # The most distinct columns on a path.
-        ("rule_start", np.int32),  # Its rows of ``Plan.rules``: enough to be exact for ``slots``.
+        ("rule_start", np.int32),  # Its rows of ``Plan.rules``: enough to be exact.
         ("rule_size", np.int32),
     ],
     align=True,
@@ -61,9 +61,17 @@ class Plan:
     sets: NDArray[np.uint32]
     rules: NDArray[np.float64]
     """Gauss-Legendre rules on [0, 1], as rows of (point, weight)."""
+    n_columns: int
     n_outputs: int
     depth: int
+    """The most splits on a path."""
     slots: int
+    """The most distinct columns on a path."""
+
+    @property
+    def output_starts(self) -> NDArray[np.int64]:
+        """Where each output's trees start, and the last one's end."""
+        return np.searchsorted(self.trees["output"], range(self.n_outputs + 1)).astype(np.int64)
 
 
 def coalition_weights(slots: int) -> NDArray[np.float64]:
@@ -75,19 +83,21 @@ def coalition_weights(slots: int) -> NDArray[np.float64]:
     return np.stack([given, given.T], axis=2)
 
 
-Explain: TypeAlias = Callable[[Array], Array]
-"""From a tile to its float64 (rows, columns, outputs) Shapley values."""
+@dataclass(frozen=True)
+class Solver:
+    """One way to explain one plan, ready on a back end."""
+
+    explain: Callable[[Array], Array]
+    """From a tile to its float64 (rows, columns, outputs) Shapley values, with any strides."""
+    block_rows: int
+    """Rows for a tile: enough to be efficient, and few enough to interrupt."""
+    working_bytes: Callable[[int], int]
+    """What ``explain`` needs for so many rows, besides the tile and its values."""
 
 
 class ShapKernels(Protocol):
-    def path_dependent(self, plan: Plan) -> Explain:
+    def path_dependent(self, plan: Plan) -> Solver:
         """The game in which an unknown column follows both children, by their shares."""
 
-    def interventional(self, plan: Plan, background: NDArray[np.float64]) -> Explain:
+    def interventional(self, plan: Plan, background: NDArray[np.float64]) -> Solver:
         """The game in which unknown columns come from a row of ``background``, a host tile."""
-
-    def block_rows(self, plan: Plan, n_background: int) -> int:
-        """How many rows a tile should have: enough to be efficient, and few enough to interrupt."""
-
-    def working_bytes(self, plan: Plan, n_columns: int) -> int:
-        """The memory that explaining needs besides tiles and their values."""

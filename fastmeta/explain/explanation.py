@@ -1,0 +1,56 @@
+"""SHAP values in the container that the plots of the shap package take."""
+
+import os
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fastmeta.backends.devices import to_host
+from fastmeta.data.column import Column
+from fastmeta.data.frames import Frame, MatrixFrame, as_frame
+from fastmeta.data.values import as_floats
+from fastmeta.progress import Progress
+
+if TYPE_CHECKING:
+    from fastmeta.explain.explainer import TreeExplainer
+
+
+def explanation(explainer: "TreeExplainer", X: Any, backend: str | None, progress: Progress) -> Any:
+    try:
+        import shap
+    except ImportError as error:
+        raise ImportError(
+            "Calling a TreeExplainer gives a shap.Explanation, and shap is not installed. "
+            "Run: pip install shap. Or use shap_values(X), which does not need it."
+        ) from error
+    if isinstance(X, str | os.PathLike):
+        from fastmeta.data.files import read
+
+        X = read(X)
+    values = to_host(explainer.shap_values(X, backend=backend, progress=progress))
+    frame = as_frame(X)
+    names = frame.names or explainer.feature_names
+    expected = explainer.expected_value
+    return shap.Explanation(
+        values,
+        base_values=np.full((len(values), *np.shape(expected)), expected),
+        data=_cells(frame),
+        feature_names=[str(name) for name in names or (f"x{at}" for at in range(frame.n_columns))],
+        output_names=explainer.output_names,
+    )
+
+
+def _cells(frame: Frame) -> NDArray[Any]:
+    """What the plots colour by and print. It is no larger than the values."""
+    if isinstance(frame, MatrixFrame):
+        return np.asarray(frame.matrix.toarray() if frame.sparse else to_host(frame.matrix))
+    return np.column_stack([_column_cells(frame.column(at)) for at in range(frame.n_columns)])
+
+
+def _column_cells(column: Column) -> NDArray[Any]:
+    if not column.qualitative:
+        return np.asarray(as_floats(column.numbers()[:]))
+    coded = column.codes()
+    cells: NDArray[Any] = np.array([*coded.levels, np.nan], object)[coded.codes]
+    return cells
