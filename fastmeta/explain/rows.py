@@ -198,7 +198,10 @@ def _holds_times(column: Column) -> bool:
 
 def _difference(given: Sequence[str], expected: Sequence[str]) -> str:
     faults = []
-    for names, others, fault in (expected, set(given), "missing"), (given, set(expected), "unknown"):
+    for names, others, fault in (
+        (expected, set(given), "missing"),
+        (given, set(expected), "unknown"),
+    ):
         if odd := [name for name in names if name not in others]:
             more = f" and {len(odd) - 5:,} more" if len(odd) > 5 else ""
             faults.append(f"{fault} {', '.join(map(repr, odd[:5]))}{more}")

@@ -66,7 +66,7 @@ _define(operator.gt, _mask, lambda builder, a, b: builder.fcmp_ordered(">", a, b
 
 
 def _keep_loops_rolled(builder: Any) -> None:
-    """Loops over lanes are short and unrolled already: more only costs compile time and branches."""
+    """Loops over lanes are short and unrolled already: more only costs compile time."""
     builder.function.attributes.add("optsize")
 
 

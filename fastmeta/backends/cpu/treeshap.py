@@ -78,7 +78,7 @@ def interventional(plan: Plan, background: NDArray[np.float64]) -> Solver:
 
     def working_bytes(n_rows: int) -> int:
         by_row = n_rows * (width + n_nodes * entry_words)
-        return 8 * (by_row + against.SLAB * (plan.n_columns + width) + n_patterns * WIDTH)
+        return int(8 * (by_row + against.SLAB * (plan.n_columns + width) + n_patterns * WIDTH))
 
     steps = 1 + _STEPS_OF_A_SLAB * len(plan.splits) * math.ceil(n_background / against.SLAB)
     return Solver(explain, _block_rows(_ROWS_AGAINST_BACKGROUND, steps), working_bytes)

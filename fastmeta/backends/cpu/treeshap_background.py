@@ -77,9 +77,9 @@ def _passes(split: Any, sets: Any, value: float) -> Any:
 
 
 @inlined
-def _background_going_first(split: Any, walk: Any, start: int) -> int:
+def _background_going_first(split: Any, walk: Any, start: int) -> Any:
     """As bits, for 64 rows of the slab."""
-    at, passing = split.column * SLAB + start, 0
+    at, passing = split.column * SLAB + start, np.int64(0)
     if split.set_words:
         for row in range(64):
             passing |= np.int64(_passes(split, walk.sets, walk.background[at + row])) << row
@@ -128,7 +128,10 @@ def _divide(split: Any, node: int, walk: Any) -> None:
         if words > STRAYS + 1:
             for other in range(STRAYS, words):
                 entries[one + other] = entries[two + other] = entries[at + other]
-        entries[one + word], entries[two + word] = strays | bit & ~to_first, strays | bit & ~to_second
+        entries[one + word], entries[two + word] = (
+            strays | bit & ~to_first,
+            strays | bit & ~to_second,
+        )
         one = _append(walk, one, row, low & (first_low | to_first), high & (first_high | to_first))
         two = _append(
             walk, two, row, low & (second_low | to_second), high & (second_high | to_second)

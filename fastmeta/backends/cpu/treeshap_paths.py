@@ -8,8 +8,8 @@ rule integrates exactly. At each point t, a row takes a split's first child with
 
 where ``lean`` is 1 - share if the row's value leads to that child, -share if it leads to the other,
 and 0 if an earlier split on the same column already sent it elsewhere. Going down multiplies these
-into the ``reach`` of each split; coming up averages the leaves below it into its ``mean``. The split
-then credits its column with
+into the ``reach`` of each split; coming up averages the leaves below it into its ``mean``. The
+split then credits its column with
 
     lean * prior / p**2 * reach * (first child's mean - second child's mean).
 
@@ -30,7 +30,7 @@ POINTS: Final = WIDTH
 
 
 class Walk(NamedTuple):
-    """Pointers to the state of the open splits. Those by point run over (lane group, point, lane)."""
+    """Pointers to the state of the open splits. "By point" is (lane group, point, lane)."""
 
     x: Any  # (columns, stride)
     credit: Any  # (columns, stride)

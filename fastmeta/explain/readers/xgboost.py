@@ -103,7 +103,9 @@ def _inputs(learner: dict[str, Any], stored: dict[str, Any], missing: float | No
             for node in tree["categories_nodes"]
         ),
         coding="xgboost",
-        levels={at: _levels(encoding) for at, encoding in enumerate(encodings) if encoding["values"]},
+        levels={
+            at: _levels(encoding) for at, encoding in enumerate(encodings) if encoding["values"]
+        },
         absent=np.nan,
     )
     if missing is None or np.isnan(missing):
@@ -135,6 +137,11 @@ def _base_margin(document: dict[str, Any], n_features: int) -> NDArray[np.float6
     }
     learner = {
         **document["learner"],
+        # With this flag on and no trees, XGBoost takes itself for unfitted and skips the link.
+        "learner_model_param": {
+            **document["learner"]["learner_model_param"],
+            "boost_from_average": "0",
+        },
         "gradient_booster": {"name": "gbtree", "model": bare},
         "feature_names": [],
         "feature_types": [],
