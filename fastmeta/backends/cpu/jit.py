@@ -31,7 +31,7 @@ def kernel(function: Function) -> Function:
     """Compile on first use: without the GIL, with NumPy's division, and cached on disk.
 
     There is no fastmath, which would delete the tests for NaN: ``intrinsics`` has the operations
-    that may be reordered. A kernel may call kernels of its own file and of ``intrinsics``.
+    that may be reordered. A kernel may call kernels of its own file, ``intrinsics`` and ``lanes``.
     """
     compiled = numba.njit(nogil=True, error_model="numpy", no_cfunc_wrapper=True)(function)
     compiled._cache = _DiskCache(function)
@@ -56,7 +56,8 @@ def _source_digest(path: str) -> str:
     """Covers what a kernel's code depends on: its file, its protocol and the shared helpers."""
     own = Path(path)
     here = Path(__file__)
-    sources = [own, here.parents[1] / "protocol" / own.name, here, here.with_name("intrinsics.py")]
+    helpers = here, here.with_name("intrinsics.py"), here.with_name("lanes.py")
+    sources = [own, here.parents[1] / "protocol" / own.name, *helpers]
     text = b"".join(source.read_bytes() for source in sources if source.is_file())
     return hashlib.sha256(text).hexdigest()
 
