@@ -13,8 +13,8 @@ _BASE = 1000
 
 def results(backend: Backend) -> Iterator[tuple[str, Array]]:
     for sample in samples():
-        # Too few buckets for the cuts; a table that needs a block to ask for more shared memory.
-        for n_buckets in (7, 13_001) if len(sample.values) > 1000 else (61,):
+        # Too few buckets for the cuts; tables that need wide blocks, and more shared memory.
+        for n_buckets in (7, 8201, 13_001) if len(sample.values) > 1000 else (61,):
             for kernel, result in _results(backend, sample, n_buckets):
                 yield f"{kernel}, {sample.name}, {n_buckets} buckets", result
 

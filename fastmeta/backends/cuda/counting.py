@@ -4,7 +4,7 @@ import numpy as np
 
 from fastmeta.backends.cuda.launch import Module, blocks_for
 from fastmeta.backends.cuda.library import xp
-from fastmeta.backends.cuda.tally import WORD, piece_length, room_for, threads_for_run
+from fastmeta.backends.cuda.tally import WORD, piece_length, room_for, threads_for_run, typical_run
 from fastmeta.backends.protocol import Array
 
 _module = Module("counting")
@@ -25,6 +25,6 @@ def add_codes(codes: Array, starts: Array, offsets: Array, counts: Array) -> Non
     room = room_for(min(len(counts), _MOST_CODES_IN_SHARED))
     length = piece_length(room)
     grid = n_classes + n_rows // length, blocks_for(n_columns, 1)
-    threads = threads_for_run(n_rows // max(n_classes, 1), room)
+    threads = threads_for_run(typical_run(n_rows, n_classes), room)
     arguments = codes, n_columns, n_rows, starts, n_classes, length, offsets, room, counts
     _module.launch("count_codes", grid, threads, *arguments, shared=room * WORD)

@@ -4,7 +4,7 @@ import numpy as np
 
 from fastmeta.backends.cuda.launch import Module, blocks_for
 from fastmeta.backends.cuda.library import xp
-from fastmeta.backends.cuda.tally import WORD, piece_length, room_for, threads_for_run
+from fastmeta.backends.cuda.tally import WORD, piece_length, room_for, threads_for_run, typical_run
 from fastmeta.backends.protocol import Array
 from fastmeta.backends.protocol.quantiles import Catch, Sieve
 
@@ -32,13 +32,14 @@ def add_sieved(
 ) -> None:
     n_columns, n_rows = tile.shape
     n_classes, n_cells, n_buckets = len(starts) - 1, sieve.cuts.shape[1], sieve.lookup.shape[1] - 1
-    room = room_for(n_cells + 1)
-    words = room_for(room + n_buckets + 1) or room
+    run, room = typical_run(n_rows, n_classes), room_for(n_cells + 1)
+    # Short runs would not repay copying the lookup, and its space would keep their blocks few.
+    words = (room_for(room + n_buckets + 1) if run > n_buckets else 0) or room
     length = piece_length(words)
     _module.launch(
         "sieve",
         (n_classes + n_rows // length, blocks_for(n_columns, 1)),
-        threads_for_run(n_rows // max(n_classes, 1), words),
+        threads_for_run(run, words),
         *(tile, n_columns, n_rows, starts, n_classes, length),
         *(sieve.grid, sieve.lookup, n_buckets, sieve.cuts, sieve.keep, n_cells),
         *(room, words > room, counts, base),

@@ -9,6 +9,7 @@ _SHORTEST_PIECE = 2**15
 _VALUES_PER_WORD = 8
 _WIDEST_BLOCK = 1024
 _WORDS_PER_THREAD = 16
+_MOST_CLASSES_BELIEVED = 1000
 
 
 def room_for(words: int) -> int:
@@ -19,6 +20,11 @@ def room_for(words: int) -> int:
 def piece_length(shared_words: int) -> int:
     """Enough rows for a block to repay filling and emptying its shared memory."""
     return max(_SHORTEST_PIECE, _VALUES_PER_WORD * shared_words)
+
+
+def typical_run(n_rows: int, n_classes: int) -> int:
+    """The mean rows of a class; but among thousands of classes, one may still hold most rows."""
+    return n_rows // max(min(n_classes, _MOST_CLASSES_BELIEVED), 1)
 
 
 def threads_for_run(n_rows: int, shared_words: int) -> int:
