@@ -1,11 +1,21 @@
 """fastmeta: what a table is like, and which of its columns matter."""
 
 from importlib import import_module
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from fastmeta.config import config_context, get_config, set_config
 from fastmeta.errors import BackendError, BackendFallbackWarning, MemoryBudgetError
 from fastmeta.version import __version__
+
+if TYPE_CHECKING:
+    from fastmeta import ops
+    from fastmeta.compilation import warmup
+    from fastmeta.data.files import read
+    from fastmeta.measures.characterize import characterize
+    from fastmeta.measures.many import characterize_many
+    from fastmeta.measures.profile import Profile
+    from fastmeta.measures.registry import list_measures
+    from fastmeta.summaries.dataset import Dataset, prepare
 
 # Loaded on first use, so that importing fastmeta costs nothing.
 _SUBPACKAGES = ("decomposition", "explain", "ops", "plot", "preprocessing", "selection")
@@ -23,11 +33,20 @@ _HOMES = {
 __all__ = [
     "BackendError",
     "BackendFallbackWarning",
+    "Dataset",
     "MemoryBudgetError",
+    "Profile",
     "__version__",
+    "characterize",
+    "characterize_many",
     "config_context",
     "get_config",
+    "list_measures",
+    "ops",
+    "prepare",
+    "read",
     "set_config",
+    "warmup",
 ]
 
 

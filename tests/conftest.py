@@ -1,3 +1,5 @@
+import os
+
 import pytest
 from hypothesis import HealthCheck, settings
 
@@ -9,7 +11,7 @@ settings.register_profile(
     derandomize=True,
     deadline=None,
     database=None,
-    max_examples=30,
+    max_examples=int(os.environ.get("FASTMETA_TEST_EXAMPLES", 30)),
     suppress_health_check=list(HealthCheck),
 )
 settings.load_profile("seeded")

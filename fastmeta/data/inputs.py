@@ -38,7 +38,7 @@ def open_source(
 
         return StreamSource(X, y, task, categorical, ignore)
     frame = as_frame(X)
-    if hasattr(getattr(X, "schema", None), "metadata"):
+    if is_from("pyarrow", X, "Table", "RecordBatch"):
         from fastmeta.data.files import notes_of
 
         frame.notes += notes_of(X.schema)

@@ -57,7 +57,7 @@ def box_count(
     Examples
     --------
     >>> import numpy as np, fastmeta as fm
-    >>> t = np.linspace(0, 1, 10_000)
+    >>> t = np.random.default_rng(0).random(10_000)
     >>> round(fm.ops.box_count(np.c_[t, t**2, t**3]).dimension)
     1
     """

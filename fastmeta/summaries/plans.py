@@ -103,42 +103,14 @@ class Summaries:
 
     def compute(self, wanted: Iterable[Summary[Any]]) -> None:
         """Compute several summaries in as few passes as the slowest takes."""
-        running: dict[Summary[Any], Plan[Any]] = {}
-        waiting: dict[Summary[Any], list[Summary[Any]]] = {}
-        passes: dict[Summary[Any], StartTally] = {}
-
-        def begin(key: Summary[Any]) -> None:
-            if key not in self.known and key not in running:
-                running[key] = key.plan(self, **dict(key.options))
-                resume(key, None)
-
-        def resume(key: Summary[Any], answer: Any) -> None:
-            try:
-                request = running[key].send(answer)
-            except StopIteration as finished:
-                self.known[key] = finished.value
-                for waiter in waiting.pop(key, ()):
-                    resume(waiter, finished.value)
-                return
-            if isinstance(request, tuple):
-                for other in request:
-                    begin(other)
-                resume(key, None)
-            elif not isinstance(request, Summary):
-                passes[key] = request
-            elif request in self.known:
-                resume(key, self.known[request])
-            else:
-                waiting.setdefault(request, []).append(key)
-                begin(request)
-
+        agenda = _Agenda(self)
         for key in wanted:
-            begin(key)
-        while passes:
-            keys, tallies = list(passes), self._read(list(passes.values()))
-            passes.clear()
+            agenda.begin(key)
+        while agenda.passes:
+            keys, tallies = list(agenda.passes), self._read(list(agenda.passes.values()))
+            agenda.passes.clear()
             for key in keys:
-                resume(key, tallies.pop(0))
+                agenda.resume(key, tallies.pop(0))
         if self._rows_done < self._rows_expected:
             self.report(self._rows_expected, self._rows_expected)
             self._rows_done = self._rows_expected
@@ -152,6 +124,41 @@ class Summaries:
     def _advance(self, n_rows: int) -> None:
         self._rows_done += n_rows
         self.report(self._rows_done, self._rows_expected)
+
+
+class _Agenda:
+    """The plans under way, and what each is waiting for."""
+
+    def __init__(self, data: Summaries) -> None:
+        self.data, self.known = data, data.known
+        self.running: dict[Summary[Any], Plan[Any]] = {}
+        self.waiting: dict[Summary[Any], list[Summary[Any]]] = {}
+        self.passes: dict[Summary[Any], StartTally] = {}
+
+    def begin(self, key: Summary[Any]) -> None:
+        if key not in self.known and key not in self.running:
+            self.running[key] = key.plan(self.data, **dict(key.options))
+            self.resume(key, None)
+
+    def resume(self, key: Summary[Any], answer: Any) -> None:
+        try:
+            request = self.running[key].send(answer)
+        except StopIteration as finished:
+            self.known[key] = finished.value
+            for waiter in self.waiting.pop(key, ()):
+                self.resume(waiter, finished.value)
+            return
+        if isinstance(request, tuple):
+            for other in request:
+                self.begin(other)
+            self.resume(key, None)
+        elif not isinstance(request, Summary):
+            self.passes[key] = request
+        elif request in self.known:
+            self.resume(key, self.known[request])
+        else:
+            self.waiting.setdefault(request, []).append(key)
+            self.begin(request)
 
 
 @summary

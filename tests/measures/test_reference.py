@@ -1,0 +1,84 @@
+"""The engine against the slow reference, and against published values."""
+
+import csv
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from numpy.testing import assert_allclose, assert_array_equal
+
+import fastmeta as fm
+from fastmeta.summaries import fold, sifting
+from fastmeta.summaries.dataset import compute
+from fastmeta.summaries.quantiles import quantiles
+from tests.measures import reference
+from tests.measures.tables import SHAPES, as_lists, limited, limits, matrices, same, seeds
+
+
+@given(
+    matrices(), st.integers(0, 2), st.integers(1, 5), st.none() | st.integers(2, 9), limits, seeds
+)
+def test_all_measures(backend, X, n_words, n_classes, bins, limits, seed):
+    random = np.random.default_rng(seed)
+    words = [random.choice(["a", "b", "c", None], len(X)).tolist() for _ in range(n_words)]
+    for column in words:
+        column[0] = "a"
+    labels = random.choice([*"pqrst"[:n_classes] * 4, None], len(X)).tolist()
+    labels[0] = "p"
+    with limited(limits):
+        profile = fm.characterize(dict(enumerate([*words, *X.T])), labels, bins=bins)
+    assert list(profile) == list(expected := reference.measures(as_lists(X), words, labels, bins))
+    assert dict(profile) == same(expected)
+    assert all(np.isfinite(value) or name in profile.notes for name, value in profile.items())
+
+
+def quantiles_and_passes(X, levels):
+    def job(data):
+        return data[quantiles.given(levels=levels)], data.passes
+
+    return compute(fm.prepare(X), job, name="test", backend=None)
+
+
+@pytest.mark.filterwarnings("ignore:All-NaN")
+@given(matrices(max_rows=400), st.lists(st.floats(0, 1), min_size=1, max_size=4), limits)
+def test_quantiles(backend, X, levels, limits):
+    with limited(limits):
+        found, _ = quantiles_and_passes(X, tuple(levels))
+    assert_allclose(found, np.nanquantile(X, levels, axis=0).T, rtol=1e-12)
+
+
+def test_quantiles_stay_exact_when_the_first_sieve_overflows(backend):
+    X = np.stack([shape(np.random.default_rng(0), 1001) for shape in SHAPES.values()], axis=1)
+    with limited({(fold, "MAX_BLOCK_ROWS"): 400}):
+        assert quantiles_and_passes(X, (0.25, 0.5))[1] == 3
+        with limited({(sifting, "MAX_CATCH"): 2, (sifting, "MAX_BUCKETS"): 4}):
+            found, passes = quantiles_and_passes(X, (0.25, 0.5))
+    assert passes > 3
+    assert_array_equal(found, np.sort(X, axis=0)[[250, 500]].T)
+
+
+def rows_of(path):
+    with path.open() as file:
+        return list(csv.DictReader(file))
+
+
+def test_expected_measures(data_dir):
+    rows = rows_of(data_dir / "expected-measures.csv")
+    assert len(rows) == 21
+    for row in rows:
+        profile = fm.characterize(data_dir / "corpus" / row.pop("file"), row.pop("target"))
+        expected = {name: float(value) for name, value in row.items()}
+        assert dict(profile) == pytest.approx(expected, rel=1e-9, abs=1e-12, nan_ok=True)
+
+
+def test_the_whole_corpus(data_dir, tmp_path):
+    from fastmeta.cli import main
+
+    manifest, output = data_dir / "corpus.csv", tmp_path / "measures.csv"
+    assert main(["characterize", "--manifest", str(manifest), "--output", str(output)]) == 0
+    listed, found = rows_of(manifest), rows_of(output)
+    assert len(found) == 106
+    assert [(row["file"], row["n_classes"], row["error"]) for row in found] == [
+        (row["file"], row["classes"], "") for row in listed
+    ]

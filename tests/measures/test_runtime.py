@@ -1,0 +1,130 @@
+"""Settings, threads, forks, Ctrl-C and the cache of compiled kernels."""
+
+import multiprocessing
+import os
+import subprocess
+import sys
+import threading
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import numpy as np
+import pytest
+from numpy.testing import assert_array_equal
+from threadpoolctl import threadpool_info
+
+import fastmeta as fm
+from tests.measures.tables import gaussian
+
+
+def results(threads):
+    X, y = gaussian(70_000, 20)
+    with fm.config_context(threads=threads):
+        complete = fm.characterize(X, y).to_numpy()
+        X[::50, 3] = np.nan
+        return np.r_[complete, fm.characterize(X, y).to_numpy(), fm.ops.correlation(X).ravel()]
+
+
+@pytest.fixture(scope="module")
+def serial():
+    return results(1)
+
+
+def test_the_same_bits_from_concurrent_callers_with_any_threads(serial):
+    blas = threadpool_info()
+    with ThreadPoolExecutor(4) as callers:
+        for found in callers.map(results, [2, 2, 3, 7]):
+            assert_array_equal(found, serial)
+    assert threadpool_info() == blas
+
+
+@pytest.mark.skipif(not hasattr(os, "fork"), reason="needs fork")
+@pytest.mark.filterwarnings("ignore:.*fork")
+def test_the_pool_works_after_a_fork(serial):
+    results(2)
+    with multiprocessing.get_context("fork").Pool(1) as children:
+        assert_array_equal(children.apply_async(results, [2]).get(timeout=300), serial)
+
+
+def test_an_interrupted_call_spoils_nothing():
+    X, y = gaussian(70_000, 20)
+    prepared = fm.prepare(X, y)
+
+    def interrupt(done, total):
+        if done > total / 2:
+            raise KeyboardInterrupt
+
+    with pytest.raises(KeyboardInterrupt):
+        fm.characterize(prepared, progress=interrupt)
+    assert fm.characterize(prepared) == fm.characterize(X, y)
+
+
+def test_settings_nest_and_stay_in_their_thread(monkeypatch):
+    monkeypatch.setenv("FASTMETA_MEMORY", "2GB")
+    monkeypatch.setenv("FASTMETA_THREADS", "3")
+    with fm.config_context(threads=1, backend="cpu"):
+        with fm.config_context(memory="1 MiB"):
+            fm.set_config(threads=None)
+            assert fm.get_config() == {"backend": "cpu", "threads": None, "memory": 2**20}
+        assert fm.get_config() == {"backend": "cpu", "threads": 1, "memory": 2 * 10**9}
+        seen = []
+        other = threading.Thread(target=lambda: seen.append(fm.get_config()["threads"]))
+        other.start(), other.join()
+    assert seen == [3] == [fm.get_config()["threads"]]
+
+
+@pytest.mark.parametrize("setting", [{"threads": 0}, {"threads": 1.5}, {"memory": "a lot"}])
+def test_a_wrong_setting_is_named(monkeypatch, setting):
+    ((name, value),) = setting.items()
+    with pytest.raises(ValueError, match=f"{name} must be"):
+        fm.set_config(**setting)
+    monkeypatch.setenv(f"FASTMETA_{name.upper()}", str(value))
+    with pytest.raises(ValueError, match=f"FASTMETA_{name.upper()}"):
+        fm.get_config()
+
+
+def python(code, **environment):
+    """Starts a process that logs what it compiles."""
+    logged = "import logging; logging.basicConfig(level='INFO', format='%(message)s')\n" + code
+    return subprocess.Popen(
+        [sys.executable, "-c", logged],
+        env=os.environ | environment,
+        cwd=Path(fm.__file__).parents[1],
+        stdout=subprocess.PIPE,
+        stderr=subprocess.PIPE,
+        text=True,
+    )
+
+
+def test_importing_loads_no_numerics():
+    code = "import sys, fastmeta; print({'numpy', 'numba', 'pyarrow'} & set(sys.modules))"
+    assert python(code).communicate() == ("set()\n", "")
+
+
+def test_the_cache_survives_a_race_damage_and_a_folder_that_cannot_be_made(tmp_path):
+    code = (
+        "import numpy as np; from fastmeta.backends.cpu.counting import search_rows\n"
+        "print(search_rows(np.array([[1.0, 2.0]]), np.array([[1.5]])))"
+    )
+
+    def start(folder=tmp_path):
+        return python(code, FASTMETA_CACHE_DIR=str(folder))
+
+    assert [racer.communicate()[0] for racer in [start(), start()]] == ["[[1]]\n"] * 2
+    assert start().communicate() == ("[[1]]\n", "")
+    (stored,) = tmp_path.glob("*/*")
+    stored.write_bytes(stored.read_bytes()[:-9])
+    for folder in tmp_path, stored:
+        assert start(folder).communicate() == ("[[1]]\n", "compiling _search_rows\n")
+
+
+def test_nothing_is_left_to_compile_after_warmup():
+    fm.warmup(backend="cpu")
+    code = """
+import numpy as np, fastmeta as fm
+for rows, dtype, order in (50, "f8", "C"), (30_000, "f4", "F"):
+    X = np.random.default_rng(0).normal(size=(rows, 9)).astype(dtype, order=order)
+    X[1, 1], y = np.nan, np.arange(rows) % 3
+    fm.characterize(X, y, categorical=[0]), fm.ops.correlation(X), fm.ops.box_count(X)
+"""
+    assert python(code).communicate() == ("", "")
