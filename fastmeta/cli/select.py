@@ -1,0 +1,120 @@
+"""``fastmeta select``."""
+
+import json
+import math
+import sys
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from fastmeta.cli.files import Opener, reads_files
+from fastmeta.cli.output import as_csv, as_table, emit
+from fastmeta.cli.profiles import Format
+
+_METHODS = "information_gain, sum_squares_ratio or signal_noise_ratio."
+
+
+@reads_files
+def select(
+    file: Annotated[Path, typer.Argument(help="A CSV, TSV, ARFF or Parquet file.", readable=False)],
+    target: Annotated[
+        str, typer.Option(help="The class column: its name, or its position (-1 is the last).")
+    ],
+    method: Annotated[str, typer.Option(help=_METHODS)] = "information_gain",
+    k: Annotated[
+        int | None,
+        typer.Option("--k", "-k", min=1, help="Keep the best k. By default, those above the mean."),
+    ] = None,
+    threshold: Annotated[float | None, typer.Option(help="The least score that is kept.")] = None,
+    output: Annotated[
+        Path | None,
+        typer.Option(help="Write the chosen columns and the target: .csv, .tsv, .parquet or -."),
+    ] = None,
+    keep: Annotated[
+        list[str] | None,
+        typer.Option(help="A column to copy to --output without scoring it; repeat for more."),
+    ] = None,
+    ignore: Annotated[
+        list[str] | None, typer.Option(help="A column to leave out; repeat for more.")
+    ] = None,
+    categorical: Annotated[
+        list[str] | None,
+        typer.Option(help="A numeric column that is qualitative; repeat for more."),
+    ] = None,
+    task: Annotated[str, typer.Option(help="auto, classification or regression.")] = "auto",
+    bins: Annotated[int | None, typer.Option(min=2, help="For information_gain.")] = None,
+    format: Annotated[Format, typer.Option(help="Of the scores.")] = Format.table,
+    backend: Annotated[str | None, typer.Option(help="auto, cpu, cuda or cuda:N.")] = None,
+    *,
+    open_table: Opener,
+) -> None:
+    """Choose the columns that tell most about the target, and print them with their scores."""
+    from fastmeta.config import parse_backend
+    from fastmeta.data.files import check_output
+    from fastmeta.data.roles import NameOrPosition
+    from fastmeta.selection import ranking
+    from fastmeta.summaries.dataset import as_dataset, schema_of
+
+    to_stdout = str(output) == "-"
+    if output is not None and not to_stdout:
+        check_output(output)
+    parse_backend(backend or "auto")
+    ranker = ranking.find_ranker(method.replace("-", "_"))
+    ranking.check_limits(k, threshold)
+
+    table = open_table(file)
+    dataset = as_dataset(
+        table,
+        NameOrPosition(target),
+        task=task,
+        categorical=[*map(NameOrPosition, categorical or ())],
+        ignore=[*map(NameOrPosition, [*(ignore or ()), *(keep or ())])],
+    )
+    scores = ranking.run_ranker(ranker, dataset, bins=bins, backend=backend, progress=True)
+    chosen = ranking.choose(scores, k, threshold)
+
+    roles, names = schema_of(dataset).roles, dataset.feature_names
+    if output is not None:
+        columns = {*roles.attributes[chosen].tolist(), *_positions(table, [target, *(keep or ())])}
+        _write(table, sorted(columns), None if to_stdout else output)
+    rows = [(names[j], float(scores[j])) for j in ranking.best_first(scores) if chosen[j]]
+    text = _render(rows, "score", format)
+    if to_stdout:
+        sys.stderr.write(text)
+    else:
+        emit(text, None)
+
+
+def _positions(table: Any, keys: list[str]) -> list[int]:
+    from fastmeta.data.frames import as_frame
+    from fastmeta.data.roles import NameOrPosition, find_columns
+
+    frame = table.example() if hasattr(table, "example") else as_frame(table)
+    return find_columns(frame, [*map(NameOrPosition, keys)], "--keep")
+
+
+def _write(table: Any, columns: list[int], output: Path | None) -> None:
+    from fastmeta.data.files import write_table
+    from fastmeta.data.tables import batches_of
+    from fastmeta.progress import Report, reporter
+
+    def batches(report: Report) -> Iterator[Any]:
+        done = 0
+        for batch in batches_of(table):
+            yield batch.select(columns)
+            report(done := done + batch.num_rows, table.num_rows)
+
+    with reporter(output is not None, "writing") as report:
+        write_table(batches(report), output)
+
+
+def _render(rows: list[tuple[str, float]], title: str, format: Format) -> str:
+    if format is Format.json:
+        # Strict JSON has no infinity: as in a profile, it is the string that float() reads back.
+        strict = [{"column": n, title: x if math.isfinite(x) else json.dumps(x)} for n, x in rows]
+        return json.dumps(strict, indent=2) + "\n"
+    if format is Format.csv:
+        return as_csv([("column", title), *rows])
+    return as_table([("column", title), *((name, f"{x:.6g}") for name, x in rows)], numeric=True)

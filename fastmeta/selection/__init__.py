@@ -1,0 +1,24 @@
+"""Feature selection: rankers score each column alone, and searches score whole subsets."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from fastmeta.selection.rankers import information_gain, signal_noise_ratio, sum_squares_ratio
+
+if TYPE_CHECKING:
+    from fastmeta.selection.rank_selector import RankSelector
+
+# Loaded on first use: they import scikit-learn, which takes longer than most rankings.
+_HOMES = {"RankSelector": "rank_selector"}
+
+__all__ = ["RankSelector", "information_gain", "signal_noise_ratio", "sum_squares_ratio"]
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

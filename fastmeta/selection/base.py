@@ -1,0 +1,66 @@
+"""What all selectors share."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy import sparse
+from sklearn.feature_selection import SelectorMixin
+from sklearn.utils.validation import check_is_fitted
+
+from fastmeta.backends.devices import adopt, device_of, namespace_of
+from fastmeta.data.frames import as_frame
+from fastmeta.data.lazy import is_dask
+from fastmeta.estimator import Estimator, Input
+from fastmeta.summaries.dataset import Dataset
+
+
+class Selector(Estimator, SelectorMixin):  # type: ignore[misc]
+    """A subclass's ``fit`` opens its input with ``_open``, and ends with ``_keep``."""
+
+    support_: NDArray[np.bool_]
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.target_tags.required = True
+        return tags
+
+    def _keep(self, dataset: Dataset, support: NDArray[np.bool_]) -> None:
+        self._remember(dataset)
+        self.support_ = support
+
+    def _get_support_mask(self) -> NDArray[np.bool_]:
+        check_is_fitted(self)
+        return self.support_.copy()
+
+    def transform(self, X: Any) -> Any:
+        """The chosen columns of X. A Dask collection stays lazy."""
+        if not is_dask(X):
+            return super().transform(X)
+        check_is_fitted(self)
+        names = as_frame(X._meta).names if hasattr(X, "columns") else None
+        positions = self._find_features(names, X.shape[1])[self.support_]
+        return getattr(X, "iloc", X)[:, positions.tolist()]
+
+    def _transform_chunk(self, given: Input) -> Any:
+        return self._take_columns(given, self.support_)
+
+    def inverse_transform(self, X: Any) -> Any:
+        """A matrix with zeros in place of the features that were dropped."""
+        kept = self.get_support(indices=True)
+        if not sparse.issparse(X):
+            X = np.asarray(X) if device_of(X) is None else adopt(X)
+        if X.ndim != 2 or X.shape[1] != len(kept):
+            raise ValueError(
+                f"X has the shape {X.shape}, but {type(self).__name__} kept {len(kept):,} features."
+            )
+        if sparse.issparse(X):
+            return super().inverse_transform(X)
+        xp = namespace_of(X)
+        restored = xp.zeros((len(X), self.n_features_in_), X.dtype)
+        restored[:, xp.asarray(kept)] = X
+        return restored
+
+    def get_feature_names_out(self, input_features: Any = None) -> NDArray[np.object_]:
+        """The names of the chosen features."""
+        return self._input_names(input_features)[self.support_]

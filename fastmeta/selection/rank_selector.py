@@ -1,0 +1,119 @@
+"""Selection by a score of each feature."""
+
+import os
+from typing import Any, Self
+
+import numpy as np
+
+from fastmeta.backends.devices import to_host
+from fastmeta.data.lazy import is_dask
+from fastmeta.data.roles import ColumnKeys, is_column_key
+from fastmeta.progress import Progress
+from fastmeta.selection.base import Selector
+from fastmeta.selection.ranking import (
+    Ranker,
+    best_first,
+    check_limits,
+    choose,
+    find_ranker,
+    is_ours,
+    run_ranker,
+)
+from fastmeta.summaries.attributes import labelled_arrays
+from fastmeta.summaries.dataset import Dataset, compute, schema_of
+from fastmeta.summaries.moments import Floats
+
+
+class RankSelector(Selector):
+    """Keep the features that score best.
+
+    Parameters
+    ----------
+    method : str or callable
+        "information_gain", "signal_noise_ratio" or "sum_squares_ratio"; or any ``function(X, y)``
+        that gives a score for each feature, or a pair of scores and p-values.
+    k : int, optional
+        Keep the best k. Of equals the earlier column wins, and NaN ranks last.
+    threshold : float, optional
+        Keep only those that score at least this. With neither limit, it is the mean score.
+    bins : int, optional
+        For "information_gain".
+    task, categorical, backend, progress
+        As in ``fastmeta.characterize``.
+
+    Attributes
+    ----------
+    scores_ : array of shape (n_features,)
+    ranking_ : array of shape (n_features,)
+        1 for the best feature.
+    support_ : boolean array of shape (n_features,)
+
+    Examples
+    --------
+    >>> import fastmeta as fm
+    >>> from sklearn.datasets import load_iris
+    >>> X, y = load_iris(return_X_y=True)
+    >>> selector = fm.selection.RankSelector("sum_squares_ratio", k=2).fit(X, y)
+    >>> selector.get_support(indices=True), selector.transform(X).shape
+    (array([2, 3]), (150, 2))
+    """
+
+    _allows_nan = True
+
+    def __init__(
+        self,
+        method: str | Ranker = "information_gain",
+        *,
+        k: int | None = None,
+        threshold: float | None = None,
+        bins: int | None = None,
+        task: str = "auto",
+        categorical: ColumnKeys = None,
+        backend: str | None = None,
+        progress: Progress = None,
+    ) -> None:
+        self.method, self.k, self.threshold, self.bins = method, k, threshold, bins
+        self.task, self.categorical = task, categorical
+        self.backend, self.progress = backend, progress
+
+    def fit(self, X: Any, y: Any = None) -> Self:
+        """Score the features of X. ``y`` is labels, or a column's name or position."""
+        ranker = find_ranker(self.method)
+        check_limits(self.k, self.threshold)
+        dataset = self._open(X, y, task=self.task, categorical=self.categorical)
+        if is_ours(ranker):
+            options = {"bins": self.bins, "backend": self.backend, "progress": self.progress}
+            scores = run_ranker(ranker, dataset, **options)
+        else:
+            scores = _checked(ranker(*self._arrays(X, y, dataset)), dataset.shape[1])
+        self._keep(dataset, choose(scores, self.k, self.threshold))
+        self.scores_, self.ranking_ = scores, np.argsort(best_first(scores)) + 1
+        return self
+
+    def _arrays(self, X: Any, y: Any, dataset: Dataset) -> tuple[Any, Any]:
+        """For a function that knows nothing of files, target columns or missing labels."""
+        foreign = isinstance(X, Dataset | str | os.PathLike | dict) or is_dask(X) or is_dask(y)
+        if not (foreign or is_column_key(y) or schema_of(dataset).target.n_unlabelled):
+            return X, y
+        way_out = "Raise the budget, or choose a method by name: those stream."
+        return compute(
+            dataset,
+            lambda data: labelled_arrays(data, "the scoring function", way_out),
+            name="RankSelector",
+            backend=self.backend,
+            progress=self.progress,
+            seconds_a_value=0,
+        )
+
+
+def _checked(result: Any, n_features: int) -> Floats:
+    with_p_values = (
+        isinstance(result, tuple | list) and len(result) == 2 and np.ndim(result[0]) == 1
+    )
+    scores = to_host(result[0] if with_p_values else result).astype(np.float64)
+    if scores.shape != (n_features,):
+        raise ValueError(
+            f"method must give a score for each of the {n_features:,} features, "
+            f"but gave the shape {scores.shape}."
+        )
+    return scores

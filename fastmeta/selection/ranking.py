@@ -1,0 +1,76 @@
+"""From a method to scores, and from scores to the features that are kept."""
+
+import inspect
+import warnings
+from collections.abc import Callable
+from numbers import Integral, Real
+from typing import Any, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fastmeta.backends.devices import to_host
+from fastmeta.errors import unknown_name
+from fastmeta.selection.rankers import information_gain, signal_noise_ratio, sum_squares_ratio
+from fastmeta.summaries.dataset import Dataset
+from fastmeta.summaries.moments import Floats
+
+Ranker: TypeAlias = Callable[..., Any]
+
+RANKERS: dict[str, Ranker] = {
+    "information_gain": information_gain,
+    "signal_noise_ratio": signal_noise_ratio,
+    "sum_squares_ratio": sum_squares_ratio,
+}
+"""The methods that RankSelector and the command line know by name. Each takes a Dataset."""
+
+
+def find_ranker(method: object) -> Ranker:
+    if callable(method):
+        return method
+    if not isinstance(method, str) or method not in RANKERS:
+        raise unknown_name("method", method, RANKERS)
+    return RANKERS[method]
+
+
+def is_ours(ranker: Ranker) -> bool:
+    return getattr(ranker, "func", ranker) in RANKERS.values()
+
+
+def run_ranker(ranker: Ranker, dataset: Dataset, **options: Any) -> Floats:
+    """One of ``RANKERS``, with those of the options that it takes."""
+    accepted = inspect.signature(ranker).parameters
+    given = {key: value for key, value in options.items() if key in accepted and value is not None}
+    return to_host(ranker(dataset, **given))
+
+
+def best_first(scores: Floats) -> NDArray[np.intp]:
+    """Of equals the earlier comes first, and NaN comes last."""
+    return np.argsort(-scores, kind="stable")
+
+
+def check_limits(k: Any, threshold: Any) -> None:
+    if k is not None and (not isinstance(k, Integral) or isinstance(k, bool) or int(k) < 1):
+        raise ValueError(f"k must be a whole number from 1 up, or None; got {k!r}.")
+    if threshold is not None and (not isinstance(threshold, Real) or threshold != threshold):
+        raise ValueError(f"threshold must be a number, or None; got {threshold!r}.")
+
+
+def choose(scores: Floats, k: int | None, threshold: float | None) -> NDArray[np.bool_]:
+    """The best ``k`` of those that reach ``threshold``; with neither, those that reach the mean."""
+    if k is None and threshold is None:
+        finite = scores[np.isfinite(scores)]
+        # Rounding can lift the mean of equal scores above them all.
+        threshold = min(finite.mean(), finite.max()) if len(finite) else 0.0
+    if k is not None and k > len(scores):
+        message = f"k={k} is more than the {len(scores):,} features that there are."
+        warnings.warn(message, UserWarning, stacklevel=3)
+    chosen = np.zeros(len(scores), bool)
+    chosen[best_first(scores)[:k]] = True
+    if threshold is not None:
+        chosen &= scores >= threshold
+    if not chosen.any():
+        best = scores[best_first(scores)[0]]
+        message = f"No feature reaches the threshold of {threshold:g}: the best scores {best:g}."
+        warnings.warn(message, UserWarning, stacklevel=3)
+    return chosen

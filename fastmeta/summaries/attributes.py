@@ -1,0 +1,124 @@
+"""All attributes as numbers in the table's own order, for work that needs particular rows."""
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fastmeta.backends import Array, Backend
+from fastmeta.backends.devices import to_host
+from fastmeta.backends.protocol.tiles import TileKernels
+from fastmeta.data.source import Schema
+from fastmeta.data.values import as_floats
+from fastmeta.errors import check_budget
+from fastmeta.summaries.block import Block, spans
+from fastmeta.summaries.fold import TRIFLE, Tally
+from fastmeta.summaries.moments import Floats
+from fastmeta.summaries.plans import Plan, Summaries, summary, tally_of
+
+
+def load_attributes(block: Block, is_qualitative: NDArray[np.bool_], order: Array) -> Array:
+    """float64 (attributes, rows), for these of the block's rows. Levels appear as their codes."""
+    xp, load = block.backend.xp, block.backend.kernels(TileKernels).load
+    if not is_qualitative.any() and block.values.n_columns <= block.strip_columns:
+        return block.load(slice(None), order).astype(np.float64, copy=False)
+    tile = xp.empty((len(is_qualitative), len(order)))
+    for values, is_own in (block.values, ~is_qualitative), (block.codes, is_qualitative):
+        lines = np.flatnonzero(is_own)
+        for columns in spans(values.n_columns, block.strip_columns):
+            tile[xp.asarray(lines[columns])] = load(values.strip(columns), order)
+    return tile
+
+
+def responses_of(block: Block) -> Floats:
+    """The continuous target of all the block's rows, on the host."""
+    assert block.chunk.responses is not None
+    return to_host(as_floats(block.chunk.responses[block.rows])).astype(np.float64, copy=False)
+
+
+class Targets(NamedTuple):
+    """On the host, for all rows."""
+
+    labels: NDArray[np.int32]
+    """The class, 0 for any continuous value, -1 for none."""
+    responses: Floats | None
+
+    def as_given(self, classes: Sequence[Any]) -> NDArray[Any]:
+        """The caller's own values. Those of unlabelled rows mean nothing."""
+        if self.responses is not None:
+            return self.responses
+        alike = len(set(map(type, classes))) == 1 and np.ndim(classes[0]) == 0
+        return np.array(classes if alike else [*map(str, classes)])[self.labels]
+
+
+class _TargetTally(Tally):
+    def __init__(self, backend: Backend) -> None:
+        super().__init__(backend)
+        self.pieces: list[tuple[int, NDArray[np.int32], Floats | None]] = []
+
+    def end_block(self, block: Block) -> None:
+        assert block.chunk.labels is not None
+        responses = None if block.chunk.responses is None else responses_of(block)
+        self.pieces.append((block.first_row, to_host(block.chunk.labels[block.rows]), responses))
+
+    def merge(self, later: Self) -> None:
+        self.pieces += later.pieces
+
+
+@summary
+def targets(data: Summaries) -> Plan[Targets]:
+    n_rows = _all_rows(data.schema)
+    responses = np.full(n_rows, np.nan) if data.schema.target.task == "regression" else None
+    labels = np.full(n_rows, -1, np.int32)
+    for first, own_labels, own_responses in (yield from tally_of(_TargetTally)).pieces:
+        labels[first : first + len(own_labels)] = own_labels
+        if responses is not None:
+            responses[first : first + len(own_labels)] = own_responses
+    return Targets(labels, responses)
+
+
+class _TableTally(Tally):
+    def __init__(self, backend: Backend, schema: Schema) -> None:
+        super().__init__(backend)
+        self.is_qualitative = schema.roles.is_qualitative
+        self.pieces: list[tuple[int, Array]] = []
+
+    def end_block(self, block: Block) -> None:
+        every = self.backend.xp.arange(block.rows.stop - block.rows.start, dtype=np.int32)
+        self.pieces.append((block.first_row, load_attributes(block, self.is_qualitative, every)))
+
+    def merge(self, later: Self) -> None:
+        self.pieces += later.pieces
+
+
+def collect(data: Summaries, name: str, way_out: str) -> Plan[Array]:
+    """``load_attributes`` for all rows. The values of unlabelled ones mean nothing."""
+    shape = data.schema.n_attributes, _all_rows(data.schema)
+    if (size := 2 * 8 * shape[0] * shape[1]) > TRIFLE:
+        what = f"Holding {shape[1]:,} x {shape[0]:,} values for {name}"
+        check_budget(what, size, data.backend.memory_budget(), way_out)
+    pieces = (yield from tally_of(_TableTally, data.schema)).pieces
+    if pieces[0][1].shape == shape:
+        return pieces[0][1]
+    table = data.backend.xp.zeros(shape)
+    while pieces:
+        first, tile = pieces.pop()
+        table[:, first : first + tile.shape[1]] = tile
+    return table
+
+
+def labelled_arrays(data: Summaries, name: str, way_out: str) -> tuple[Floats, NDArray[Any]]:
+    """X and y on the host, as scikit-learn takes them. A level is its code, or NaN if missing."""
+    schema, found = data.schema, data[targets]
+    table = data.backend.to_host(data.run(collect(data, name, way_out)))
+    for line, levels in zip(
+        np.flatnonzero(schema.roles.is_qualitative), schema.levels, strict=True
+    ):
+        table[line, table[line] == len(levels)] = np.nan
+    rows = found.labels >= 0 if schema.target.n_unlabelled else slice(None)
+    return table.T[rows], found.as_given(schema.target.classes)[rows]
+
+
+def _all_rows(schema: Schema) -> int:
+    return schema.n_rows + schema.target.n_unlabelled

@@ -1,0 +1,1 @@
+from tests.large.conftest import small_pieces, table  # noqa: F401

@@ -1,0 +1,87 @@
+import json
+import subprocess
+import sys
+
+import pytest
+from pyarrow import parquet
+
+import fastmeta as fm
+from fastmeta.cli import main
+from fastmeta.data.tables import FileStream, open_table
+from tests.large.test_streaming import save
+
+
+@pytest.fixture
+def run(capsys):
+    def run(*arguments):
+        status = main(["select", *map(str, arguments)])
+        return status, *capsys.readouterr()
+
+    return run
+
+
+@pytest.fixture
+def path(table, tmp_path):
+    return save(table, tmp_path, "parquet")
+
+
+def test_it_prints_the_best_first(run, path, table):
+    status, out, _ = run(path, "--target", "label", "--k", 2, "--format", "json")
+    scores = fm.selection.information_gain(table, "label")
+    expected = [{"column": "rising", "score": scores[4]}, {"column": "shifted", "score": scores[0]}]
+    assert (status, json.loads(out)) == (0, expected)
+    _, out, _ = run(path, "--target", 4, "--threshold", 0.1)
+    assert out.split()[::2] == ["column", "rising", "shifted"]
+
+
+@pytest.mark.parametrize("form", ["csv", "parquet", "folder"])
+def test_a_stream_is_written_with_all_its_rows(run, small_pieces, table, tmp_path, form):
+    source, output = save(table, tmp_path, form), tmp_path / "kept.parquet"
+    assert isinstance(open_table(source), FileStream)
+    options = "--target", "label", "--k", 2, "--keep", "ties", "--output", output
+    assert run(source, *options)[0] == 0
+    expected = table.select(["shifted", "ties", "label", "rising"])
+    assert parquet.read_table(output).to_pydict() == expected.to_pydict()
+
+
+def test_file_options_and_a_table_on_stdout(run, tmp_path):
+    (path := tmp_path / "plain.txt").write_text("1|7|a\n2|7|a\n8|7|b\n9|7|b\n")
+    options = "--delimiter", "|", "--no-header", "--method", "sum-squares-ratio"
+    status, out, err = run(path, "--target", -1, "--output", "-", *options)
+    assert (status, out.splitlines()[1:]) == (0, ['1,"a"', '2,"a"', '8,"b"', '9,"b"'])
+    assert err.split()[-1] == "49"
+
+
+def test_names_stay_text_and_json_stays_strict(run, tmp_path):
+    (path := tmp_path / "odd.csv").write_text("=1+1\x1b[2J,y\n1,a\n1,a\n2,b\n2,b\n")
+    options = path, "--target", "y", "--method", "signal_noise_ratio", "--format"
+    assert "\x1b" not in run(*options, "table")[1]
+    assert run(*options, "csv")[1].splitlines()[1].startswith("'=")
+    assert json.loads(run(*options, "json")[1])[0]["score"] == "Infinity"
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        (["--target", "lable"], "Did you mean 'label'"),
+        (["--target", "label", "--method", "gain"], "Unknown method"),
+        (["--target", "label", "--method", "signal_noise_ratio"], "two classes"),
+        (["--target", "shifted"], "continuous"),
+        (["--target", "label", "--keep", "none"], "Unknown column"),
+        ([], "--target"),
+    ],
+)
+def test_bad_input_gives_one_line_and_no_file(run, path, tmp_path, options, message):
+    status, out, err = run(path, *options, "--output", tmp_path / "kept.csv")
+    assert (status, out, err.count("\n")) == (2, "", 1)
+    assert message in err
+    assert list(tmp_path.iterdir()) == [path]
+
+
+def test_a_ranking_does_not_import_scikit_learn(path):
+    code = (
+        "import sys; from fastmeta.cli import main; "
+        f"status = main(['select', {str(path)!r}, '--target', 'label']); "
+        "sys.exit(status or 'sklearn' in sys.modules)"
+    )
+    assert subprocess.run([sys.executable, "-c", code], capture_output=True).returncode == 0
