@@ -27,7 +27,8 @@ def scree(model: Any, *, ax: Axes | None = None) -> Axes:
     Examples
     --------
     >>> import fastmeta as fm
-    >>> pca = fm.decomposition.PCA().fit([[0, 0], [1, 2], [2, 1], [4, 4]])
+    >>> from sklearn.decomposition import PCA
+    >>> pca = PCA().fit([[0, 0], [1, 2], [2, 1], [4, 4]])
     >>> fm.plot.scree(pca).get_xlabel()
     'component'
     """

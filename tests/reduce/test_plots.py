@@ -68,10 +68,10 @@ def test_labels_stay_text(ax, tmp_path):
 def test_box_count_marks_the_fitted_range(ax):
     curve = fm.ops.box_count(np.random.default_rng(0).random((3000, 2)))
     fm.plot.box_count(curve, ax=ax)
-    radii, s2 = ax.lines[1].get_data()
+    radii, s2 = ax.lines[-1].get_data()
     assert_allclose(radii[[0, -1]], curve.radii[list(curve.fit_range)])
     assert_allclose(np.diff(np.log(s2)) / np.diff(np.log(radii)), curve.dimension)
-    assert_allclose(s2, curve.s2[curve.fit_range[0] : curve.fit_range[1] + 1], rtol=0.2)
+    assert_allclose(s2, curve.s2[curve.fit_range[0] : curve.fit_range[1] + 1] - 3000, rtol=0.2)
 
 
 def test_without_matplotlib_the_error_says_what_to_install(monkeypatch):
