@@ -64,19 +64,25 @@ def load(strip: Strip, order: Array) -> Array:
 
 
 @inlined
-def _gather(column: Array, rows: Array, out: Array) -> None:
-    for place in range(rows.size):
+def _gather(column: Array, rows: Array, out: Array, ahead: int) -> None:
+    """Also fetches the column at ``ahead``: the hardware cannot foresee a gather's reads."""
+    whole = rows.size - rows.size % 8
+    for first in range(0, whole, 8):
+        prefetch(ahead + first * column.itemsize)
+        for place in range(8):
+            out[np.uint64(first + place)] = column[rows[np.uint64(first + place)]]
+    for place in range(whole, rows.size):
         out[place] = column[rows[place]]
 
 
 @kernel
 def _load_columns(addresses: Array, sizes: Array, n_rows: int, rows: Array, tile: Array) -> None:
     for column in range(addresses.size):
-        first = pointer_at(addresses[column])
+        first, ahead = pointer_at(addresses[column]), addresses[(column + 1) % addresses.size]
         if sizes[column] == 8:
-            _gather(carray(first, n_rows, np.float64), rows, tile[column])
+            _gather(carray(first, n_rows, np.float64), rows, tile[column], ahead)
         else:
-            _gather(carray(first, n_rows, np.float32), rows, tile[column])
+            _gather(carray(first, n_rows, np.float32), rows, tile[column], ahead)
 
 
 @kernel
