@@ -12,15 +12,15 @@ from fastmeta.config import get_config, parse_backend
 from fastmeta.errors import check_budget
 from fastmeta.explain.plan import make_plan, used_features
 from fastmeta.explain.readers import read_model
-from fastmeta.explain.rows import Rows
+from fastmeta.explain.table import Block, Table
 from fastmeta.progress import Progress, Report, reporter
 
 Result = TypeVar("Result")
 
 _SECONDS_A_SPLIT = 4e-9
 _BACKGROUND_ROWS_THAT_COST_AS_MUCH = 25
-_BLOCKS_IN_FLIGHT = 4
-_TOO_LITTLE_TO_ASK_ABOUT = 2**24
+_BLOCKS_IN_A_BUDGET = 8
+_ALWAYS_FITS, _FITS_WHAT_IS_FREE = 2**16, 2**24
 
 
 class TreeExplainer:
@@ -82,13 +82,13 @@ class TreeExplainer:
         """The float64 values: (rows, features), or (rows, features, outputs) for several outputs.
 
         ``X`` has the model's columns: an array on the host or a GPU, where the values then are
-        too; a pandas, Polars or Arrow table; a sparse matrix; or a path.
+        too; a pandas, Polars or Arrow table; a sparse matrix; a path; or a Dask collection.
         """
-        rows = Rows(X, self._inputs, self._used)
-        shape = rows.n_rows, self._inputs.n_features, self._plan.n_outputs
+        table = Table(X, self._inputs, self._used)
+        shape = table.n_rows, self._inputs.n_features, self._plan.n_outputs
 
         def job(chosen: Backend, report: Report) -> Array:
-            stays = rows.device is not None
+            stays = table.device is not None
             _check_fit(
                 f"The result, {' x '.join(f'{size:,}' for size in shape)} values,",
                 8 * shape[0] * shape[1] * shape[2],
@@ -104,27 +104,27 @@ class TreeExplainer:
                     values = chosen.to_host(chosen.xp.ascontiguousarray(values))
                 result[start : start + len(values), columns] = values
 
-            for _ in self._blocks(chosen, rows, keep, report):
+            for _ in self._blocks(chosen, table, keep, report):
                 pass
             return result[:, :, 0] if shape[2] == 1 else result
 
-        return self._dispatch(job, "shap_values", rows, backend, progress)
+        return self._dispatch(job, "shap_values", table, backend, progress)
 
     def mean_abs(self, X: Any, *, backend: str | None = None, progress: Progress = None) -> Array:
         """``abs(shap_values(X)).mean(axis=0)``, holding the values of a few rows at a time."""
-        rows = Rows(X, self._inputs, self._used)
+        table = Table(X, self._inputs, self._used)
 
         def job(chosen: Backend, report: Report) -> Array:
             xp = chosen.xp
             totals = xp.zeros((len(self._used), self._plan.n_outputs))
-            for part in self._blocks(chosen, rows, lambda _, v: xp.abs(v).sum(axis=0), report):
+            for part in self._blocks(chosen, table, lambda _, v: xp.abs(v).sum(axis=0), report):
                 totals += part
             means = xp.zeros((self._inputs.n_features, self._plan.n_outputs))
-            means[xp.asarray(self._used)] = totals / rows.n_rows
+            means[xp.asarray(self._used)] = totals / table.n_rows
             means = means[:, 0] if self._plan.n_outputs == 1 else means
-            return chosen.to_host(means) if rows.device is None else means
+            return chosen.to_host(means) if table.device is None else means
 
-        return self._dispatch(job, "mean_abs", rows, backend, progress)
+        return self._dispatch(job, "mean_abs", table, backend, progress)
 
     def __call__(self, X: Any, *, backend: str | None = None, progress: Progress = None) -> Any:
         """The values as a ``shap.Explanation`` in host memory, for the plots of shap."""
@@ -136,11 +136,11 @@ class TreeExplainer:
         self,
         job: Callable[[Backend, Report], Array],
         method: str,
-        rows: Rows,
+        table: Table,
         backend: str | None,
         progress: Progress,
     ) -> Array:
-        work = _SECONDS_A_SPLIT * len(self._plan.splits) * rows.n_rows
+        work = _SECONDS_A_SPLIT * len(self._plan.splits) * table.n_rows
         if self._background is not None:
             work *= 1 + self._background.shape[1] / _BACKGROUND_ROWS_THAT_COST_AS_MUCH
         with reporter(progress, "Explaining rows") as report:
@@ -149,33 +149,33 @@ class TreeExplainer:
                 name=f"TreeExplainer.{method}",
                 backend=self.backend if backend is None else backend,
                 work=work,
-                device=rows.device,
+                device=table.device,
             )
 
     def _blocks(
-        self, backend: Backend, rows: Rows, use: Callable[[int, Array], Result], report: Report
+        self, backend: Backend, table: Table, use: Callable[[int, Array], Result], report: Report
     ) -> Iterator[Result]:
         """``use(first row, values)`` for each block of rows, in order."""
         if not len(self._plan.splits):
-            report(rows.n_rows, rows.n_rows)
+            report(table.n_rows, table.n_rows)
             return
         kernels = backend.kernels(ShapKernels)
         if self._background is None:
-            solver = kernels.path_dependent(self._plan)
+            solver = kernels.path_dependent(self._plan, table.n_rows)
         else:
             what = f"A path of {self._plan.slots:,} features"
             _check_fit(what, 40 * self._plan.slots**2, host.memory_budget, "Give no background.")
-            solver = kernels.interventional(self._plan, self._background)
-        size = self._block_rows(backend, solver, rows.n_rows)
+            solver = kernels.interventional(self._plan, table.n_rows, self._background)
+        size = self._block_rows(backend, solver, table.n_rows)
 
-        def explain(start: int) -> Result:
-            values = solver.explain(rows.tile(backend, start, min(start + size, rows.n_rows)))
+        def explain(block: Block) -> tuple[int, Result]:
+            values = solver.explain(block.tile(backend))
             if self._constant_sum:
                 values[:, :, -1] = 0 - values[:, :, :-1].sum(axis=2)
-            return use(start, values)
+            return block.first + len(values), use(block.first, values)
 
-        for count, result in enumerate(backend.map(explain, range(0, rows.n_rows, size)), 1):
-            report(min(count * size, rows.n_rows), rows.n_rows)
+        for done, result in backend.map(explain, table.blocks(size)):
+            report(done, table.n_rows)
             yield result
 
     def _block_rows(self, backend: Backend, solver: Solver, n_rows: int) -> int:
@@ -186,31 +186,32 @@ class TreeExplainer:
             return 2 * 8 * row_values * size + solver.working_bytes(size)
 
         size = min(solver.block_rows, max(backend.tile_values // row_values, 64), n_rows)
-        if budget := get_config()["memory"]:
-            while size > 1 and _BLOCKS_IN_FLIGHT * needed(size) > budget:
+        if size > 1 and (budget := get_config()["memory"]):
+            while size > 1 and _BLOCKS_IN_A_BUDGET * needed(size) > budget:
                 size //= 2
-        way_out = "Raise it with set_config(memory=...), or set it lower than what is free."
+        way_out = "Raise the budget with set_config(memory=...)."
         _check_fit("Explaining a block of rows", needed(size), backend.memory_budget, way_out)
         return size
 
     def _read_background(self, background: Any) -> NDArray[np.float64]:
-        rows = Rows(background, self._inputs, self._used, "the background")
+        table = Table(background, self._inputs, self._used, "the background")
         _check_fit(
-            f"A background of {rows.n_rows:,} rows",
-            8 * len(self._used) * rows.n_rows,
+            f"A background of {table.n_rows:,} rows",
+            8 * len(self._used) * table.n_rows,
             host.memory_budget,
             "Pass a sample of it: 100 to 1,000 rows are usual.",
         )
 
         def job(chosen: Backend) -> NDArray[np.float64]:
-            tile = chosen.to_host(rows.tile(chosen, 0, rows.n_rows))
-            return np.ascontiguousarray(tile, np.float64)
+            blocks = table.blocks(chosen.block_rows)
+            tiles = [chosen.to_host(block.tile(chosen)) for block in blocks]
+            return np.ascontiguousarray(np.hstack(tiles), np.float64)
 
-        where = "cpu" if rows.device is None else "auto"
-        return dispatch(job, name="TreeExplainer", backend=where, work=0, device=rows.device)
+        where = "cpu" if table.device is None else "auto"
+        return dispatch(job, name="TreeExplainer", backend=where, work=0, device=table.device)
 
 
 def _check_fit(what: str, needed: int, budget: Callable[[], int], way_out: str) -> None:
     # Finding out how much is free takes longer than explaining one row.
-    if needed > _TOO_LITTLE_TO_ASK_ABOUT or get_config()["memory"]:
+    if needed > _FITS_WHAT_IS_FREE or (needed > _ALWAYS_FITS and get_config()["memory"]):
         check_budget(what, needed, budget(), way_out)

@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from fastmeta.backends.devices import to_host
 from fastmeta.data.column import Column
 from fastmeta.data.frames import Frame, MatrixFrame, as_frame
+from fastmeta.data.lazy import is_dask
 from fastmeta.data.values import as_floats
 from fastmeta.progress import Progress
 
@@ -28,6 +29,8 @@ def explanation(explainer: "TreeExplainer", X: Any, backend: str | None, progres
         from fastmeta.data.files import read
 
         X = read(X)
+    elif is_dask(X):
+        X = X.compute()
     values = to_host(explainer.shap_values(X, backend=backend, progress=progress))
     frame = as_frame(X)
     names = frame.names or explainer.feature_names

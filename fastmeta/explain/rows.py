@@ -1,6 +1,5 @@
 """Any table as tiles of the columns that a model splits on, read as that model reads them."""
 
-import os
 from collections.abc import Sequence
 from numbers import Real
 from typing import Any
@@ -11,7 +10,8 @@ from numpy.typing import NDArray
 from fastmeta.backends import Array, Backend
 from fastmeta.backends.protocol.tiles import TileKernels
 from fastmeta.data.column import CodedColumn, Column, ObjectColumn
-from fastmeta.data.frames import MatrixFrame, as_frame
+from fastmeta.data.frames import Frame, MatrixFrame
+from fastmeta.data.rebuild import is_temporal
 from fastmeta.data.values import as_floats
 from fastmeta.explain.forest import Inputs
 
@@ -19,20 +19,18 @@ _IN_NO_SET = 2.0**40
 
 
 class Rows:
-    """``role`` is what errors call the table."""
+    """Rows in memory. ``role`` is what errors call their table, and ``first`` their place in it."""
 
-    def __init__(self, table: Any, inputs: Inputs, used: NDArray[np.intp], role: str = "X") -> None:
-        if isinstance(table, str | os.PathLike):
-            from fastmeta.data.files import read
-
-            table = read(table)
-        self.frame = frame = as_frame(table)
-        self.inputs, self.used, self.role = inputs, used, role
-        self.n_rows, self.device = frame.n_rows, frame.device
+    def __init__(
+        self, frame: Frame, inputs: Inputs, used: NDArray[np.intp], role: str, first: int = 0
+    ) -> None:
+        self.frame, self.inputs, self.used, self.role, self.first = frame, inputs, used, role, first
         self._check_columns()
         self.lookups = self._find_lookups()
         """For the tile's columns that are not read as numbers: a table, and each row's entry."""
-        self.numeric = np.delete(np.arange(len(used)), list(self.lookups))
+        self.numeric = np.arange(len(used))
+        if self.lookups:
+            self.numeric = np.delete(self.numeric, list(self.lookups))
         self.values = frame.values(used[self.numeric])
 
     def tile(self, backend: Backend, start: int, stop: int) -> Array:
@@ -40,7 +38,7 @@ class Rows:
         if len(self.numeric):
             order = xp.arange(stop - start, dtype=np.int32)
             numbers = backend.kernels(TileKernels).load(self._strip(start, stop), order)
-            self._check_values(backend, numbers, start)
+            self._check_values(backend, numbers, self.first + start)
             if not (self.lookups or inputs.missing_ranges or inputs.categorical):
                 return numbers
         tile = xp.empty((len(self.used), stop - start))
@@ -53,19 +51,27 @@ class Rows:
             bounds = xp.asarray(np.array(ranges))
             tile = xp.where((bounds[:, :1] <= tile) & (tile <= bounds[:, 1:]), np.nan, tile)
         if inputs.categorical and inputs.coding != "by value":
-            places = xp.asarray(np.searchsorted(self.used, sorted(inputs.categorical)))
+            places = xp.asarray(np.flatnonzero(np.isin(self.used, list(inputs.categorical))))
             tile[places] = _as_codes(xp, tile[places], inputs.coding)
         return tile
 
     def _strip(self, start: int, stop: int) -> Any:
         if not (isinstance(self.frame, MatrixFrame) and self.frame.sparse):
-            return self.values.rows(start, stop).strip(slice(None))
+            strip: Any = self.values.rows(start, stop).strip(slice(None))
+            return strip.astype(np.float32) if self._is_rounded() else strip
         block = self.frame.matrix[start:stop][:, self.used[self.numeric]].tocoo()
         block.sum_duplicates()
         stored = as_floats(block.data)
         strip = np.full(block.shape, self.inputs.absent, stored.dtype, order="F")
         strip[block.row, block.col] = stored
         return strip
+
+    def _is_rounded(self) -> bool:
+        """LightGBM reads an array of integers as float32, but a data frame of them exactly."""
+        frame = self.frame
+        if self.inputs.coding != "lightgbm" or not isinstance(frame, MatrixFrame):
+            return False
+        return frame.names is None and frame.matrix.dtype.kind in "iu"
 
     def _title(self, feature: int) -> str:
         names = self.frame.names
@@ -85,8 +91,6 @@ class Rows:
                 f"{self.role} has {frame.n_columns:,} columns, but the model was fitted on "
                 f"{inputs.n_features:,}."
             )
-        if not frame.n_rows:
-            raise ValueError(f"{self.role} is empty: it has no rows.")
 
     def _check_values(self, backend: Backend, numbers: Array, start: int) -> None:
         """Refuse what the model's own ``predict`` refuses."""
@@ -122,7 +126,7 @@ class Rows:
                 )
             elif column.qualitative:
                 lookups[place] = self._as_numbers(feature, column)
-            elif _holds_times(column):
+            elif is_temporal(column):
                 raise TypeError(
                     f"{self._title(feature)} holds dates or durations. Convert it to the numbers "
                     "that the model was fitted on."
@@ -154,7 +158,8 @@ class Rows:
             if len(rows):
                 raise ValueError(
                     f"{self._title(feature)} holds {coded.levels[coded.codes[rows[0]]]!r} in row "
-                    f"{rows[0]}, a level that XGBoost was not fitted on. Make it a missing value."
+                    f"{self.first + rows[0]}, a level that XGBoost was not fitted on. "
+                    "Make it a missing value."
                 )
         return table, coded.codes
 
@@ -189,11 +194,6 @@ def _holds_labels(column: Column) -> bool:
     if not column.qualitative or _is_categorical(column):
         return column.qualitative
     return not all(isinstance(level, bool | np.bool_) for level in column.codes().levels)
-
-
-def _holds_times(column: Column) -> bool:
-    kind = column.array.dtype if hasattr(column, "array") else getattr(column, "type", "")
-    return str(kind).startswith(("date", "time", "duration"))
 
 
 def _difference(given: Sequence[str], expected: Sequence[str]) -> str:

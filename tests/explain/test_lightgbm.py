@@ -80,6 +80,15 @@ def test_values_at_and_beside_a_threshold(backend, dtype, gaps):
     assert_adds_up(TreeExplainer(model), model, rows.astype(dtype)[:, None])
 
 
+def test_large_integers_are_rounded_where_predict_rounds_them(backend):
+    pd = pytest.importorskip("pandas")
+    X = 2**30 + np.arange(60)[:, None]
+    model = lgb.LGBMRegressor(**SMALL).fit(X.astype(float), np.arange(60.0))
+    assert np.ptp(model.predict(X)) == 0 < np.ptp(model.predict(pd.DataFrame(X)))
+    for rows in X, pd.DataFrame(X):
+        assert_adds_up(TreeExplainer(model), model, rows)
+
+
 def test_sparse_input(backend):
     X, y = table()
     X = sparse.csr_matrix(np.where(np.abs(X) < 0.6, 0, X))

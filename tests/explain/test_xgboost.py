@@ -120,6 +120,20 @@ def test_levels_of_a_frame_are_matched_by_value(backend, levels):
         explainer.shap_values(frame.assign(kind=codes))
 
 
+def test_a_categorical_column_that_only_discarded_rounds_split_on(backend):
+    X, y = table(200, 3)
+    X[:, 0] = np.arange(200) % 4
+    model = xgb.XGBRegressor(n_estimators=30, max_depth=1, n_jobs=1, enable_categorical=True)
+    model.set_params(feature_types=["c", "q", "q"]).fit(
+        X, 3 * (X[:, 1] > -1) + (X[:, 0] == 2) + y / 99
+    )
+    assert importance(model)[0] > 0
+    model.get_booster().best_iteration = 0
+    assert importance(model)[0] == 0
+    assert_adds_up(TreeExplainer(model), model, X[:40])
+
+
+@pytest.mark.filterwarnings("ignore:.*gblinear")
 def test_refusals():
     X, y = table(30)
     with pytest.raises(TypeError, match="gblinear"):

@@ -11,14 +11,18 @@ _CATEGORICAL = 1
 
 def results(backend: Backend) -> Iterator[tuple[str, Array]]:
     kernels, random = backend.kernels(ShapKernels), np.random.default_rng(0)
-    for name, n_columns, n_splits, n_rows in ("bushy", 5, 12, 140), ("deep", 40, 36, 9):
+    cases = ("shallow", 3, 2, 20), ("bushy", 5, 12, 140), ("deep", 40, 36, 9)
+    for name, n_columns, n_splits, n_rows in cases:
         plan = _plan(random, n_columns, n_splits, is_chain=name == "deep")
         table = random.normal(size=(n_columns, n_rows + 70))
         table[_CATEGORICAL] = random.integers(0, 70, table.shape[1])
         table[random.random(table.shape) < 0.1] = np.nan
         tile, background = backend.xp.asarray(table[:, :n_rows].copy()), table[:, n_rows:].copy()
-        yield f"path_dependent, {name}", kernels.path_dependent(plan).explain(tile)
-        yield f"interventional, {name}", kernels.interventional(plan, background).explain(tile)
+        # Told of many rows, the CPU looks shallow trees up: so warming up compiles that too.
+        by_paths = kernels.path_dependent(plan, n_rows=10**6)
+        yield f"path_dependent, {name}", by_paths.explain(tile)
+        against = kernels.interventional(plan, n_rows, background)
+        yield f"interventional, {name}", against.explain(tile)
 
 
 def _plan(random: np.random.Generator, n_columns: int, n_splits: int, is_chain: bool) -> Plan:

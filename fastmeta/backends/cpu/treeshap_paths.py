@@ -198,8 +198,8 @@ def explain_paths(
             if index + 1 == len(trees) or trees[index + 1].output != tree.output:
                 out = pointer_to(values[tree.output, 0, start:])
                 _copy_rows(pointer_to(credit), stride, out, n_rows, n_columns, count)
-                for at in range(len(credit)):
-                    credit[at] = 0.0
+                for at in range(0, len(credit), WIDTH):
+                    store(pointer_to(credit), at, 0.0)
 
 
 @inlined

@@ -84,7 +84,7 @@ class _Walks:
         )
 
 
-def path_dependent(plan: Plan) -> Solver:
+def path_dependent(plan: Plan, n_rows: int) -> Solver:
     longest = (plan.slots + 1) // 2
     n_walks = -(-longest // _POINTS[-1])
     points = next(points for points in _POINTS if points * n_walks >= longest)
@@ -98,7 +98,7 @@ def path_dependent(plan: Plan) -> Solver:
     return Solver(explain, _block_rows(plan, n_walks), walks.working_bytes)
 
 
-def interventional(plan: Plan, background: NDArray[np.float64]) -> Solver:
+def interventional(plan: Plan, n_rows: int, background: NDArray[np.float64]) -> Solver:
     walks, n_splits = _Walks(plan, _BACKGROUND_FIELDS), len(plan.splits)
     rows, n_background = xp.asarray(background, order="C"), background.shape[1]
     weights = xp.asarray(coalition_weights(plan.slots) / n_background)

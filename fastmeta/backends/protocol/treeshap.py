@@ -96,8 +96,10 @@ class Solver:
 
 
 class ShapKernels(Protocol):
-    def path_dependent(self, plan: Plan) -> Solver:
+    """``n_rows`` is how many rows the solver will see in all: many repay more preparation."""
+
+    def path_dependent(self, plan: Plan, n_rows: int) -> Solver:
         """The game in which an unknown column follows both children, by their shares."""
 
-    def interventional(self, plan: Plan, background: NDArray[np.float64]) -> Solver:
+    def interventional(self, plan: Plan, n_rows: int, background: NDArray[np.float64]) -> Solver:
         """The game in which unknown columns come from a row of ``background``, a host tile."""

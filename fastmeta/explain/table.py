@@ -1,0 +1,85 @@
+"""Any input as blocks of rows. Large files and Dask collections are read a piece at a time."""
+
+import os
+from collections.abc import Iterator
+from functools import partial
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fastmeta.backends import Array, Backend
+from fastmeta.data.column import is_from
+from fastmeta.data.frames import Frame, as_frame
+from fastmeta.data.lazy import is_dask, with_whole_rows
+from fastmeta.explain.forest import Inputs
+from fastmeta.explain.rows import Rows
+
+
+class Block(NamedTuple):
+    rows: Rows
+    start: int
+    stop: int
+
+    @property
+    def first(self) -> int:
+        """Its place in the whole table."""
+        return self.rows.first + self.start
+
+    def tile(self, backend: Backend) -> Array:
+        return self.rows.tile(backend, self.start, self.stop)
+
+
+class Table:
+    """``role`` is what errors call it."""
+
+    def __init__(self, X: Any, inputs: Inputs, used: NDArray[np.intp], role: str = "X") -> None:
+        if isinstance(X, str | os.PathLike):
+            from fastmeta.data.tables import open_table
+
+            X = open_table(X)
+        self._X, self._rows = X, partial(Rows, inputs=inputs, used=used, role=role)
+        self._whole: Rows | None = None
+        self.device: int | None = None
+        if is_from("fastmeta.data.tables", X, "FileStream"):
+            self.n_rows: int = X.num_rows
+        elif is_dask(X):
+            self._X = _with_known_rows(X)
+            self.n_rows = len(self._X)
+        else:
+            frame = as_frame(X)
+            self._whole, self.n_rows, self.device = self._rows(frame), frame.n_rows, frame.device
+        if not self.n_rows:
+            raise ValueError(f"{role} is empty: it has no rows.")
+
+    def blocks(self, size: int) -> Iterator[Block]:
+        for rows in [self._whole] if self._whole else self._pieces():
+            for start in range(0, rows.frame.n_rows, size):
+                yield Block(rows, start, min(start + size, rows.frame.n_rows))
+
+    def _pieces(self) -> Iterator[Rows]:
+        first = 0
+        for frame in self._frames():
+            if frame.device is not None:
+                raise TypeError("The partitions of X are on a GPU. Explain them one at a time.")
+            yield self._rows(frame, first=first)
+            first += frame.n_rows
+        if first != self.n_rows:
+            raise ValueError("The number of rows changed between two readings. Persist the table.")
+
+    def _frames(self) -> Iterator[Frame]:
+        if not is_dask(self._X):
+            yield from self._X.frames(range(len(self._X.column_names)))
+            return
+        for delayed in np.ravel(np.array(self._X.to_delayed(), object)):
+            if (partition := delayed.compute()).shape[0]:
+                yield as_frame(partition)
+
+
+def _with_known_rows(collection: Any) -> Any:
+    if collection.ndim != 2:
+        raise ValueError("X must have rows and columns.")
+    if not is_from("dask.array", collection, "Array"):
+        return collection
+    unknown = np.isnan(collection.shape).any()
+    return with_whole_rows(collection.copy().compute_chunk_sizes() if unknown else collection)
