@@ -1,0 +1,25 @@
+from collections.abc import Iterator
+
+import numpy as np
+
+from fastmeta.backends.protocol import Array, Backend
+from fastmeta.backends.protocol.relief import ReliefKernels
+
+
+def results(backend: Backend) -> Iterator[tuple[str, Array]]:
+    kernels, upload = backend.kernels(ReliefKernels), backend.xp.asarray
+    random = np.random.default_rng(0)
+    # A class of one row, and one of fewer rows than neighbours.
+    shapes = {"tall": ([0, 70, 71, 74, 131], 5, 2), "wide": ([0, 4, 9], 531, 3)}
+    for name, (bounds, n_columns, step) in shapes.items():
+        for kind, digits in ("distinct", 9), ("tied", 0):
+            values = random.random((bounds[-1], n_columns)).round(digits)
+            values[:, 1] = random.integers(4, size=len(values))
+            values[random.random(values.shape) < 0.05] = np.nan
+            points, starts = upload(values), upload(np.array(bounds, np.int64))
+            queries = upload(np.arange(0, len(values), step, dtype=np.int64))
+            distances = kernels.sum_differences(points, queries)
+            yield f"sum_differences, {name}, {kind}", distances
+            some, nearness = queries[::5].copy(), distances[::5].copy()
+            contrasts = kernels.contrast_neighbours(points, starts, some, nearness, 4)
+            yield f"contrast_neighbours, {name}, {kind}", contrasts

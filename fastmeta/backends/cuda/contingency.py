@@ -1,0 +1,43 @@
+"""Sums over contingency tables on the GPU. See ``protocol/contingency.py``."""
+
+import numpy as np
+
+from fastmeta.backends.cuda.launch import Module, blocks_for, shared_limit, threads_for
+from fastmeta.backends.cuda.library import xp
+from fastmeta.backends.protocol import Array
+
+_module = Module("contingency", Code=("u8", "i32"))
+
+_BLOCKS_OF_A_CARD = 4096
+_ROWS_A_BLOCK = 256
+_MOST_SCRATCH_BYTES = 2**28
+
+
+def _launch(
+    kernel: str, codes: Array, n_codes: int, rows: Array, starts: Array, other: Array, n_tasks: int
+) -> Array:
+    """A block takes one column (x) and some of the tasks (y), and has two counters a code."""
+    sums, size = xp.zeros(len(codes), np.int64), 2 * 4 * n_codes
+    if not len(rows):
+        return sums
+    in_shared = size <= shared_limit()
+    most = _BLOCKS_OF_A_CARD if in_shared else max(_MOST_SCRATCH_BYTES // size, 1)
+    across = min(len(codes), most)
+    down = min(n_tasks, blocks_for(len(rows), _ROWS_A_BLOCK), most // across)
+    scratch = xp.empty(1 if in_shared else across * down * 2 * n_codes, np.uint32)
+    _module.launch(
+        kernel,
+        (across, down),
+        threads_for(len(rows) // (len(starts) - 1)),
+        *(codes, *codes.shape, n_codes, rows, starts, other, n_tasks, in_shared, scratch, sums),
+        shared=size * in_shared,
+    )
+    return sums
+
+
+def sum_terms(codes: Array, n_codes: int, rows: Array, starts: Array, terms: Array) -> Array:
+    return _launch("sum_terms", codes, n_codes, rows, starts, terms, len(starts) - 1)
+
+
+def sum_majorities(codes: Array, n_codes: int, rows: Array, starts: Array, groups: Array) -> Array:
+    return _launch("sum_majorities", codes, n_codes, rows, starts, groups, len(groups) - 1)

@@ -1,0 +1,34 @@
+"""Distances and neighbours for ReliefF on the GPU. See ``protocol/relief.py``."""
+
+from fastmeta.backends.cuda.launch import BLOCK, WARP, Module, blocks_for, threads_for
+from fastmeta.backends.cuda.library import xp
+from fastmeta.backends.protocol import Array
+from fastmeta.backends.protocol.relief import TIE
+
+_module = Module("relief")
+
+_SQUARE = 64  # As in relief.cu.
+_COLUMNS_A_WARP = 512
+
+
+def sum_differences(points: Array, queries: Array) -> Array:
+    sums = xp.empty((len(queries), len(points)))
+    grid = blocks_for(len(points), _SQUARE), blocks_for(len(queries), _SQUARE)
+    arguments = points, *points.shape, queries, len(queries), sums
+    _module.launch("sum_differences", grid, BLOCK, *arguments)
+    return sums
+
+
+def contrast_neighbours(
+    points: Array, starts: Array, queries: Array, distances: Array, n_neighbors: int
+) -> Array:
+    n_threads, n_columns = len(queries) * WARP, points.shape[1]
+    contrasts = xp.zeros((len(queries), n_columns))
+    _module.launch(
+        "contrast_neighbours",
+        (blocks_for(n_threads), blocks_for(n_columns, _COLUMNS_A_WARP)),
+        threads_for(n_threads),
+        *(points, *points.shape, starts, len(starts) - 1, queries, len(queries)),
+        *(distances, n_neighbors, TIE, contrasts),
+    )
+    return contrasts
