@@ -12,8 +12,12 @@ import typer
 from fastmeta.cli.files import Opener, reads_files
 from fastmeta.cli.output import as_csv, as_table, emit
 from fastmeta.cli.profiles import Format
+from fastmeta.cli.searches import find_search, run_search
 
-_METHODS = "information_gain, sum_squares_ratio or signal_noise_ratio."
+_METHODS = (
+    "A ranker: information_gain, relieff, sum_squares_ratio or signal_noise_ratio. "
+    "Or a search: cfs, consistency, fractal or mrmr."
+)
 
 
 @reads_files
@@ -44,7 +48,9 @@ def select(
         typer.Option(help="A numeric column that is qualitative; repeat for more."),
     ] = None,
     task: Annotated[str, typer.Option(help="auto, classification or regression.")] = "auto",
-    bins: Annotated[int | None, typer.Option(min=2, help="For information_gain.")] = None,
+    bins: Annotated[
+        int | None, typer.Option(min=2, help="For the methods that bin numbers.")
+    ] = None,
     format: Annotated[Format, typer.Option(help="Of the scores.")] = Format.table,
     backend: Annotated[str | None, typer.Option(help="auto, cpu, cuda or cuda:N.")] = None,
     *,
@@ -61,7 +67,7 @@ def select(
     if output is not None and not to_stdout:
         check_output(output)
     parse_backend(backend or "auto")
-    ranker = ranking.find_ranker(method.replace("-", "_"))
+    search = find_search(method := method.lower().replace("-", "_"), k=k, threshold=threshold)
     ranking.check_limits(k, threshold)
 
     table = open_table(file)
@@ -72,8 +78,12 @@ def select(
         categorical=[*map(NameOrPosition, categorical or ())],
         ignore=[*map(NameOrPosition, [*(ignore or ()), *(keep or ())])],
     )
-    scores = ranking.run_ranker(ranker, dataset, bins=bins, backend=backend, progress=True)
-    chosen = ranking.choose(scores, k, threshold)
+    options = {"bins": bins, "backend": backend, "progress": True}
+    if search is None:
+        scores = ranking.run_ranker(ranking.RANKERS[method], dataset, **options)
+        chosen = ranking.choose(scores, k, threshold)
+    else:
+        scores, chosen = run_search(search, dataset, **options)
 
     roles, names = schema_of(dataset).roles, dataset.feature_names
     if output is not None:

@@ -4,14 +4,35 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 from fastmeta.selection.rankers import information_gain, signal_noise_ratio, sum_squares_ratio
+from fastmeta.selection.relief import relieff
 
 if TYPE_CHECKING:
+    from fastmeta.selection.cfs import CFSSelector
+    from fastmeta.selection.consistency import ConsistencySelector
+    from fastmeta.selection.fractal import FractalSelector
+    from fastmeta.selection.mrmr import MRMRSelector
     from fastmeta.selection.rank_selector import RankSelector
 
 # Loaded on first use: they import scikit-learn, which takes longer than most rankings.
-_HOMES = {"RankSelector": "rank_selector"}
+_HOMES = {
+    "CFSSelector": "cfs",
+    "ConsistencySelector": "consistency",
+    "FractalSelector": "fractal",
+    "MRMRSelector": "mrmr",
+    "RankSelector": "rank_selector",
+}
 
-__all__ = ["RankSelector", "information_gain", "signal_noise_ratio", "sum_squares_ratio"]
+__all__ = [
+    "CFSSelector",
+    "ConsistencySelector",
+    "FractalSelector",
+    "MRMRSelector",
+    "RankSelector",
+    "information_gain",
+    "relieff",
+    "signal_noise_ratio",
+    "sum_squares_ratio",
+]
 
 
 def __getattr__(name: str) -> Any:

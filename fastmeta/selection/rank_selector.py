@@ -30,8 +30,8 @@ class RankSelector(Selector):
     Parameters
     ----------
     method : str or callable
-        "information_gain", "signal_noise_ratio" or "sum_squares_ratio"; or any ``function(X, y)``
-        that gives a score for each feature, or a pair of scores and p-values.
+        "information_gain", "relieff", "signal_noise_ratio" or "sum_squares_ratio"; or any
+        ``function(X, y)`` that gives a score for each feature, or a pair of scores and p-values.
     k : int, optional
         Keep the best k. Of equals the earlier column wins, and NaN ranks last.
     threshold : float, optional

@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 from fastmeta.backends.devices import to_host
 from fastmeta.errors import unknown_name
 from fastmeta.selection.rankers import information_gain, signal_noise_ratio, sum_squares_ratio
+from fastmeta.selection.relief import relieff
 from fastmeta.summaries.dataset import Dataset
 from fastmeta.summaries.moments import Floats
 
@@ -19,6 +20,7 @@ Ranker: TypeAlias = Callable[..., Any]
 
 RANKERS: dict[str, Ranker] = {
     "information_gain": information_gain,
+    "relieff": relieff,
     "signal_noise_ratio": signal_noise_ratio,
     "sum_squares_ratio": sum_squares_ratio,
 }

@@ -1,0 +1,127 @@
+"""Fractal dimension reduction, after Traina, Traina, Wu and Faloutsos (2000)."""
+
+import warnings
+from numbers import Real
+from typing import Any, Self
+
+import numpy as np
+
+from fastmeta.data.roles import ColumnKeys
+from fastmeta.progress import Progress, Report, reporter
+from fastmeta.selection.base import Selector
+from fastmeta.selection.dimensions import Dimensions
+from fastmeta.selection.ranking import check_limits
+from fastmeta.summaries.dataset import compute
+from fastmeta.summaries.moments import Floats
+from fastmeta.summaries.plans import Summaries
+
+SECONDS_A_KEY = 3e-8  # At a few levels.
+DIGITS = 11  # Changes that only rounding parts are equal.
+GROWTH = 8
+
+
+class FractalSelector(Selector):
+    """Drop, one at a time, the feature whose removal changes the fractal dimension least.
+
+    That is a feature which the others determine, linearly or not. The target is not used, so
+    noise is kept. Of equal features the later is dropped. The dimension is ``ops.box_count``'s;
+    a level, or a missing value, is a cell of its own.
+
+    Parameters
+    ----------
+    k : int, optional
+        How many to keep. By default, the fewest that keep the dimension.
+    tolerance : float
+        Without ``k``: how far under the whole table's dimension the kept features' may lie.
+    categorical, backend, progress
+        As in ``fastmeta.characterize``.
+
+    Attributes
+    ----------
+    dimension_ : float
+        Of all features.
+    dimensions_ : array of shape (n_features,)
+        Of the best 1, 2, 3, ... features.
+    ranking_ : array of shape (n_features,)
+        1 for the feature that is dropped last.
+    scores_ : array of shape (n_features,)
+        How far the dimension fell when each feature was dropped.
+    support_ : boolean array of shape (n_features,)
+
+    Examples
+    --------
+    >>> import numpy as np, fastmeta as fm
+    >>> a, b = np.random.default_rng(0).random((2, 5000))
+    >>> selector = fm.selection.FractalSelector().fit(np.c_[a, b, a, 2 * b])
+    >>> selector.get_support(indices=True), round(selector.dimension_)
+    (array([0, 1]), 2)
+    """
+
+    _allows_nan = True
+
+    def __init__(
+        self,
+        k: int | None = None,
+        *,
+        tolerance: float = 0.5,
+        categorical: ColumnKeys = None,
+        backend: str | None = None,
+        progress: Progress = None,
+    ) -> None:
+        self.k, self.tolerance, self.categorical = k, tolerance, categorical
+        self.backend, self.progress = backend, progress
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.target_tags.required = False
+        return tags
+
+    def fit(self, X: Any, y: Any = None) -> Self:
+        """Choose among the features of X. Labels are ignored, and so is a column that y names."""
+        check_limits(self.k, None)
+        if not isinstance(self.tolerance, Real) or not float(self.tolerance) >= 0:
+            raise ValueError(f"tolerance must be a number from 0 up; got {self.tolerance!r}.")
+        dataset = self._open_unlabelled(X, y, categorical=self.categorical)
+        name, n_features = type(self).__name__, dataset.shape[1]
+        if self.k and self.k > n_features:
+            message = f"k={self.k} is more than the {n_features:,} features that there are."
+            warnings.warn(message, UserWarning, stacklevel=2)
+
+        def job(data: Summaries) -> tuple[list[int], Floats]:
+            with reporter(self.progress, name) as report:
+                return _eliminate(Dimensions(data, name), report)
+
+        cost = SECONDS_A_KEY * min(n_features, 100) / 2
+        order, dimensions = compute(
+            dataset, job, name=name, backend=self.backend, seconds_a_value=cost
+        )
+        size = self.k or 1 + int(np.argmax(dimensions >= dimensions[-1] - self.tolerance))
+        places = np.argsort(order)
+        self._keep(dataset, places < size)
+        self.dimension_, self.dimensions_ = float(dimensions[-1]), dimensions
+        self.ranking_, self.scores_ = places + 1, np.diff(dimensions, prepend=0.0)[places]
+        return self
+
+
+def _eliminate(space: Dimensions, report: Report) -> tuple[list[int], Floats]:
+    """The features from the last to be dropped, and the dimension of each start of that list."""
+    n_features, dimensions = len(space.columns), [space.of_all()]
+    dropped: list[int] = []
+    while len(space.columns) > 1:
+        column, dimension = _least_missed(space, dimensions[-1])
+        space.remove(column)
+        dropped.append(column)
+        dimensions.append(dimension)
+        report(len(dropped), n_features - 1)
+    return [int(space.columns[0]), *dropped[::-1]], np.array(dimensions[::-1])
+
+
+def _least_missed(space: Dimensions, dimension: float) -> tuple[int, float]:
+    """Tries ever more columns from the end: in a wide table the last often changes nothing."""
+    columns, found = space.columns[::-1], np.empty(0)
+    while True:
+        more = columns[len(found) : GROWTH * len(found) + 1]
+        found = np.concatenate([found, space.without_each(more)])
+        changes = abs(found - dimension).round(DIGITS)
+        if changes.min() == 0 or len(found) == len(columns):
+            return int(columns[changes.argmin()]), float(found[changes.argmin()])

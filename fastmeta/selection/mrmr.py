@@ -1,0 +1,97 @@
+"""Minimum redundancy, maximum relevance (Peng, Long and Ding 2005)."""
+
+import math
+import warnings
+from typing import Any
+
+import numpy as np
+
+from fastmeta.data.roles import ColumnKeys
+from fastmeta.errors import unknown_name
+from fastmeta.progress import Progress, Report
+from fastmeta.selection.filters import BinnedSelector
+from fastmeta.selection.ranking import check_limits
+from fastmeta.summaries.discrete import Discrete
+
+SCHEMES = ("difference", "quotient")
+LEAST_REDUNDANCY = 1e-4  # Bits added to the divisor, so that relevance ranks independent features.
+DIGITS = 11  # Scores that only rounding parts are equal.
+
+
+def usual_size(n_features: int) -> int:
+    """How many features to keep when nothing else says: half, and at most twice the square root."""
+    return math.ceil(min(n_features / 2, 2 * math.sqrt(n_features)))
+
+
+class MRMRSelector(BinnedSelector):
+    """Add, one at a time, the feature with most relevance for its redundancy.
+
+    Relevance is the mutual information with the class, and redundancy is the mean mutual
+    information with the features that are already chosen. Constant features come last.
+
+    Parameters
+    ----------
+    k : int, optional
+        How many to keep. By default half, and at most twice the square root of their number.
+    scheme : "difference" or "quotient"
+        Maximise ``relevance - redundancy``, or ``relevance / (redundancy + 1e-4)``.
+    bins, task, categorical, backend, progress
+        As in ``CFSSelector``.
+
+    Attributes
+    ----------
+    order_ : array of shape (k,)
+        The kept features, in the order in which they were chosen.
+    scores_ : array of shape (n_features,)
+        Each feature's relevance, in bits.
+    support_ : boolean array of shape (n_features,)
+
+    Examples
+    --------
+    >>> import fastmeta as fm
+    >>> X = {"a": [0, 0, 1, 1], "copy of a": [0, 0, 1, 1], "b": [0, 1, 0, 1]}
+    >>> fm.selection.MRMRSelector(k=2).fit(X, list("wxyz")).get_feature_names_out()
+    array(['a', 'b'], dtype=object)
+    """
+
+    def __init__(
+        self,
+        k: int | None = None,
+        *,
+        scheme: str = "difference",
+        bins: int | None = None,
+        task: str = "auto",
+        categorical: ColumnKeys = None,
+        backend: str | None = None,
+        progress: Progress = None,
+    ) -> None:
+        self.k, self.scheme, self.bins = k, scheme, bins
+        self.task, self.categorical = task, categorical
+        self.backend, self.progress = backend, progress
+
+    def _check(self) -> None:
+        check_limits(self.k, None)
+        if self.scheme not in SCHEMES:
+            raise unknown_name("scheme", self.scheme, SCHEMES)
+
+    def _search(self, table: Discrete, report: Report) -> tuple[list[int], dict[str, Any]]:
+        size = min(self.k or usual_size(table.n_columns), table.n_columns)
+        if self.k and self.k > size:
+            message = f"k={self.k} is more than the {size:,} features that there are."
+            warnings.warn(message, UserWarning, stacklevel=7)
+        relevance = scores = table.information(None)[0]
+        shared, left = np.zeros(table.n_columns), np.arange(table.n_columns)
+        chosen: list[int] = []
+        while True:
+            ranked = np.where(table.entropy[left] > 0, scores[left].round(DIGITS), -np.inf)
+            chosen.append(int(left[ranked.argmax()]))
+            report(len(chosen), size)
+            if len(chosen) == size:
+                return chosen, {"scores_": relevance}
+            left = left[left != chosen[-1]]
+            shared += table.information(chosen[-1])[0]
+            redundancy = shared / len(chosen)
+            if self.scheme == "difference":
+                scores = relevance - redundancy
+            else:
+                scores = relevance / (redundancy + LEAST_REDUNDANCY)

@@ -1,0 +1,122 @@
+"""All attributes as small whole numbers in memory, and the information that they share."""
+
+import math
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fastmeta.backends import Array, Backend
+from fastmeta.backends.protocol.contingency import ContingencyKernels
+from fastmeta.backends.protocol.counting import CountingKernels
+from fastmeta.backends.protocol.tiles import TileKernels
+from fastmeta.data.source import Schema
+from fastmeta.errors import check_budget
+from fastmeta.summaries.bins import binned
+from fastmeta.summaries.block import Block
+from fastmeta.summaries.fold import TRIFLE, Tally
+from fastmeta.summaries.moments import Floats
+from fastmeta.summaries.plans import Plan, Summaries, need, summary, tally_of
+
+BOOKKEEPING = 48  # Bytes a row, for labels, groupings and their sorts.
+ROUNDING = 1e-12
+
+
+class Discrete:
+    """A code for each value: its bin or level, with one more code for missing."""
+
+    def __init__(self, backend: Backend, codes: Array, n_codes: int, labels: Array, n_classes: int):
+        self.backend, self.codes, self.n_codes = backend, codes, n_codes
+        self.labels, self.n_classes = labels, n_classes
+        self.n_columns, self.n_rows = codes.shape
+        # Entropies are summed in fixed point, so that equal tables tie whatever their order.
+        counts = np.arange(self.n_rows + 1)
+        terms = counts * np.log2(np.maximum(counts, 1))
+        scale = 2.0 ** (61 - math.frexp(terms[-1] + 1)[1])
+        self.terms = np.rint(terms * scale).astype(np.int64)
+        self._terms = backend.xp.asarray(self.terms)
+        self.bit = scale * self.n_rows
+        """A difference of ``sum_terms`` that makes one bit of entropy."""
+
+    def sum_terms(self, rows: Array, starts: Array) -> NDArray[np.int64]:
+        """For each column, ``n log n`` summed over its codes in each run of the rows."""
+        kernels = self.backend.kernels(ContingencyKernels)
+        sums = kernels.sum_terms(self.codes, self.n_codes, rows, starts, self._terms)
+        return self.backend.to_host(sums)
+
+    @cached_property
+    def _own_terms(self) -> NDArray[np.int64]:
+        xp, everything = self.backend.xp, np.array([0, self.n_rows], np.int64)
+        return self.sum_terms(xp.arange(self.n_rows, dtype=np.int32), xp.asarray(everything))
+
+    @cached_property
+    def entropy(self) -> Floats:
+        """Of each column, in bits."""
+        bits: Floats = (self.terms[-1] - self._own_terms) / self.bit
+        return bits
+
+    def information(self, column: int | None) -> tuple[Floats, float]:
+        """Each column's mutual information with one, or with the class; and that one's entropy."""
+        other = self.labels if column is None else self.codes[column].astype(np.int32)
+        n_groups = self.n_classes if column is None else self.n_codes
+        rows, starts = self.backend.kernels(TileKernels).group_by_class(other, n_groups)
+        other_terms = self.terms[np.diff(self.backend.to_host(starts))].sum()
+        given_other = (other_terms - self.sum_terms(rows, starts)) / self.bit
+        shared = self.entropy - given_other
+        return np.where(shared > ROUNDING, shared, 0.0), (self.terms[-1] - other_terms) / self.bit
+
+    def symmetrical_uncertainty(self, column: int | None) -> Floats:
+        """``2 I(A; B) / (H(A) + H(B))`` of each column with one, or with the class."""
+        shared, entropy = self.information(column)
+        return 2 * shared / np.maximum(self.entropy + entropy, ROUNDING)
+
+
+class _CodeTally(Tally):
+    def __init__(self, backend: Backend, schema: Schema, edges: Array, dtype: type) -> None:
+        super().__init__(backend)
+        self.edges, self.dtype = edges, dtype
+        self.is_qualitative = schema.roles.is_qualitative
+        self.pieces: list[tuple[Array, Array]] = []
+
+    def end_block(self, block: Block) -> None:
+        xp, search = self.backend.xp, self.backend.kernels(CountingKernels).search_rows
+        codes = xp.empty((len(self.is_qualitative), block.n_rows), self.dtype)
+        numeric, nominal = np.flatnonzero(~self.is_qualitative), np.flatnonzero(self.is_qualitative)
+        for values, _, columns in block.tiles():
+            if xp.isinf(values).any():
+                values = xp.where(xp.isinf(values), np.nan, values)
+            codes[xp.asarray(numeric[columns])] = search(self.edges[columns], values)
+        for levels, _, columns in block.code_tiles():
+            codes[xp.asarray(nominal[columns])] = levels
+        self.pieces.append((codes, block.starts))
+
+    def merge(self, later: Self) -> None:
+        self.pieces += later.pieces
+
+
+@summary
+def _codes(data: Summaries, bins: int) -> Plan[tuple[Array, int, Array]]:
+    backend, schema, xp = data.backend, data.schema, data.backend.xp
+    bins = max(min(bins, schema.n_rows), 2)
+    n_codes = 1 + max([bins * bool(schema.n_quantitative), *map(len, schema.levels)])
+    dtype = np.uint8 if n_codes <= 256 else np.int32
+    size = schema.n_rows * (2 * np.dtype(dtype).itemsize * schema.n_attributes + BOOKKEEPING)
+    if size > TRIFLE:
+        check_budget(
+            f"Holding the codes of {schema.n_rows:,} x {schema.n_attributes:,} values",
+            size,
+            backend.memory_budget(),
+            "Raise the budget, or select on a sample of the rows.",
+        )
+    edges = (yield from need(binned.given(bins=bins))).edges
+    pieces = (yield from tally_of(_CodeTally, schema, xp.asarray(edges), dtype)).pieces
+    classes = np.arange(schema.n_groups, dtype=np.int32)
+    labels = [np.repeat(classes, np.diff(backend.to_host(starts))) for _, starts in pieces]
+    codes = xp.ascontiguousarray(xp.concatenate([codes for codes, _ in pieces], axis=1))
+    return codes, n_codes, xp.asarray(np.concatenate(labels))
+
+
+def discrete(data: Summaries, bins: int) -> Discrete:
+    """The labelled rows, in no particular order, with the bins of the information measures."""
+    return Discrete(data.backend, *data[_codes.given(bins=bins)], data.schema.n_groups)
