@@ -80,7 +80,7 @@ def _profile(chosen: list[Measure], bins: int, data: Summaries) -> Profile:
     for measure in chosen:
         name = measure.info.name
         if name in uses:
-            value = measure.formula(*(data[summary] for summary in uses[name]))
+            value = measure.formula(*(data.known[summary] for summary in uses[name]))
         else:
             value = undefined(f"Needs classes, but {why}.")
         if isinstance(value, Noted):

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
+from functools import cache
 from typing import Any, NamedTuple, TypeAlias, TypeVar
 
 from fastmeta.errors import unknown_name
@@ -67,19 +68,24 @@ def measure(
     return register
 
 
+@cache
+def _named(name: str) -> dict[str, Measure]:
+    catalogue = sorted(_CATALOGUE.values(), key=lambda m: _GROUP_ORDER.index(m.info.group))
+    found = [
+        m for m in catalogue if name == m.info.name or f"{m.info.group}.".startswith(f"{name}.")
+    ]
+    if not found:
+        raise unknown_name("measure", name, ["core", *_GROUP_ORDER, *_CATALOGUE])
+    return {m.info.name: m for m in found}
+
+
 def select_measures(wanted: str | Iterable[str]) -> list[Measure]:
     """The measures with these names or in these groups, in the order asked for, each once."""
-    catalogue = sorted(_CATALOGUE.values(), key=lambda m: _GROUP_ORDER.index(m.info.group))
     chosen: dict[str, Measure] = {}
     for name in (
         wanted if isinstance(wanted, Iterable) and not isinstance(wanted, str) else [wanted]
     ):
-        found = [
-            m for m in catalogue if name == m.info.name or f"{m.info.group}.".startswith(f"{name}.")
-        ]
-        if not found:
-            raise unknown_name("measure", name, ["core", *_GROUP_ORDER, *_CATALOGUE])
-        chosen |= {m.info.name: m for m in found}
+        chosen |= _named(str(name))
     if not chosen:
         raise ValueError('measures is empty. Name a measure or a group, such as "core".')
     return list(chosen.values())

@@ -8,7 +8,7 @@ import numpy as np
 
 from fastmeta.backends import Array, Backend
 from fastmeta.backends.devices import device_of
-from fastmeta.backends.protocol.tiles import TileKernels
+from fastmeta.backends.protocol.tiles import Strip, TileKernels
 from fastmeta.data.source import Chunk
 from fastmeta.data.values import Values
 
@@ -52,7 +52,8 @@ class Block:
     """Within the chunk."""
     first_row: int
     """Within the source."""
-    _last: Tile | None = None
+    _strip: tuple[slice, Strip] | None = None
+    _tile: Tile | None = None
 
     @classmethod
     def of(
@@ -78,21 +79,33 @@ class Block:
     def n_rows(self) -> int:
         return len(self.order)
 
-    def load(self, columns: slice, order: Array | None = None) -> Array:
-        """These quantitative attributes, for the block's rows or for some of ``self.order``."""
-        if order is None and self._last and self._last.columns == columns:
-            return self._last.values
-        order = self.order if order is None else order
-        return self.backend.kernels(TileKernels).load(self.values.strip(columns), order)
-
     def strips(self) -> Iterator[slice]:
         return spans(self.values.n_columns, self.strip_columns)
 
+    def strip(self, columns: slice) -> Strip:
+        """These quantitative attributes, raw. Tallies that ask in turn share one conversion."""
+        if self._strip is None or self._strip[0] != columns:
+            self._strip = None
+            strip = self.backend.kernels(TileKernels).fetch(self.values.strip(columns))
+            self._strip = columns, strip
+        return self._strip[1]
+
+    def tile(self, columns: slice) -> Tile:
+        """The same, loaded. Tallies that ask in turn share one tile."""
+        if self._tile is None or self._tile.columns != columns:
+            self._tile = None  # So that its memory can be used again.
+            self._tile = Tile(self.load(columns), self.starts, columns)
+        return self._tile
+
+    def load(self, columns: slice, order: Array | None = None) -> Array:
+        """These quantitative attributes, for the block's rows or for some of ``self.order``."""
+        if order is None and self._tile and self._tile.columns == columns:
+            return self._tile.values
+        order = self.order if order is None else order
+        return self.backend.kernels(TileKernels).load(self.strip(columns), order)
+
     def tiles(self) -> Iterator[Tile]:
-        """All quantitative attributes. A block of one tile loads it only once."""
-        for columns in self.strips():
-            self._last = Tile(self.load(columns), self.starts, columns)
-            yield self._last
+        return map(self.tile, self.strips())
 
     def code_tiles(self) -> Iterator[Tile]:
         """All qualitative attributes, as int32 codes."""

@@ -1,6 +1,7 @@
 """The pass that gives each complete row the keys of its cells, and the counting of those keys."""
 
 from collections.abc import Iterator
+from functools import lru_cache
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -30,6 +31,7 @@ class KeyRequest(NamedTuple):
         return bool(self.depth) + len(self.hashed)
 
 
+@lru_cache(maxsize=16)
 def _salts(size: int) -> Array:
     """Odd multipliers without structure: the SplitMix64 sequence."""
     z = np.arange(1, size + 1, dtype=np.uint64) * np.uint64(0x9E3779B97F4A7C15)

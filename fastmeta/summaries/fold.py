@@ -28,6 +28,11 @@ class Tally:
     def start_block(self, block: Block) -> None:
         """Called before a block's tiles."""
 
+    def add_strip(self, block: Block, columns: slice) -> None:
+        """Called with each strip of the quantitative attributes. Most tallies want it loaded."""
+        if type(self).add_tile is not Tally.add_tile:
+            self.add_tile(block.tile(columns))
+
     def add_tile(self, tile: Tile) -> None:
         """Called with each tile of the quantitative attributes, loaded once for all tallies."""
 
@@ -91,7 +96,6 @@ def add_part(
     stop: threading.Event,
 ) -> None:
     backend = tallies[0].backend
-    readers = [tally for tally in tallies if type(tally).add_tile is not Tally.add_tile]
     for rows in spans(part.rows.stop, geometry.block_rows, part.rows.start):
         block = Block.of(
             backend, part.chunk, rows, n_groups, geometry.strip_columns, part.chunk_start
@@ -100,11 +104,11 @@ def add_part(
             continue
         for tally in tallies:
             tally.start_block(block)
-        for tile in block.tiles() if readers else ():
+        for columns in block.strips():
             if stop.is_set():
                 return
-            for tally in readers:
-                tally.add_tile(tile)
+            for tally in tallies:
+                tally.add_strip(block, columns)
         for tally in tallies:
             tally.end_block(block)
 
@@ -119,7 +123,8 @@ def fold(
     totals = [start(backend) for start in starts]
     stop = threading.Event()
     parts = _parts(source, geometry.part_rows)
-    if not backend.threaded or any(tally.heavy for tally in totals):
+    is_one_part = source.schema.n_rows + source.schema.target.n_unlabelled <= geometry.part_rows
+    if is_one_part or not backend.threaded or any(tally.heavy for tally in totals):
         for part in parts:
             add_part(totals, part, n_groups, geometry, stop)
             advance(part.rows.stop - part.rows.start)

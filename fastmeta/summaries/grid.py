@@ -22,16 +22,17 @@ class SampleTally(Tally):
 
     def __init__(self, backend: Backend, step: int, n_columns: int) -> None:
         super().__init__(backend)
-        self.step, self.n_columns, self.skip = step, n_columns, 0
+        self.step, self.n_columns = step, n_columns
+        self.order: Array = None
         self.pieces: list[Array] = []
 
     def start_block(self, block: Block) -> None:
-        self.skip = -block.first_row % self.step
-        size = len(range(self.skip, block.n_rows, self.step))
-        self.pieces.append(self.backend.xp.empty((self.n_columns, size)))
+        self.order = block.order[-block.first_row % self.step :: self.step].copy()
+        self.pieces.append(self.backend.xp.empty((self.n_columns, len(self.order))))
 
-    def add_tile(self, tile: Tile) -> None:
-        self.pieces[-1][tile.columns] = tile.values[:, self.skip :: self.step]
+    def add_strip(self, block: Block, columns: slice) -> None:
+        if len(self.order):
+            self.pieces[-1][columns] = block.load(columns, self.order)
 
     def merge(self, later: Self) -> None:
         self.pieces += later.pieces

@@ -1,6 +1,7 @@
 """Contingency tables of all attributes against the class, and their entropies."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -83,7 +84,7 @@ class Information:
     """Of the class, given the attribute."""
     missing: NDArray[np.int64]
 
-    @property
+    @cached_property
     def mutual_information(self) -> Floats:
         return np.maximum(self.class_entropy - self.conditional_entropy, 0.0)
 

@@ -11,7 +11,7 @@ from fastmeta.backends import Array, Backend
 from fastmeta.backends.protocol import moments as fields
 from fastmeta.backends.protocol.moments import MomentKernels
 from fastmeta.errors import check_budget
-from fastmeta.summaries.block import Tile
+from fastmeta.summaries.block import Block, Tile
 from fastmeta.summaries.fold import TRIFLE, Tally
 from fastmeta.summaries.plans import Plan, Summaries, summary, tally_of
 
@@ -31,6 +31,15 @@ class MomentTally(Tally):
         super().__init__(backend)
         self.scale = scale
         self.state = backend.xp.asarray(empty_state(len(scale), n_groups))
+
+    def add_strip(self, block: Block, columns: slice) -> None:
+        self.backend.kernels(MomentKernels).add_strip_moments(
+            block.strip(columns),
+            block.order,
+            block.starts,
+            self.scale[columns],
+            self.state[columns],
+        )
 
     def add_tile(self, tile: Tile) -> None:
         self.backend.kernels(MomentKernels).add_moments(

@@ -7,9 +7,8 @@ passes in one reading of the data.
 
 import inspect
 from collections.abc import Callable, Generator, Iterable
-from dataclasses import dataclass
 from functools import partial
-from typing import Any, Concatenate, Generic, ParamSpec, TypeAlias, TypeVar, cast
+from typing import Any, Concatenate, Generic, NamedTuple, ParamSpec, TypeAlias, TypeVar, cast
 
 from fastmeta.backends import Backend
 from fastmeta.data.source import Schema, Source
@@ -25,16 +24,12 @@ Plan: TypeAlias = Generator["StartTally | Summary[Any] | tuple[Summary[Any], ...
 USUAL_PASSES = 3
 
 
-@dataclass(frozen=True)
-class Summary(Generic[T]):
+class Summary(NamedTuple, Generic[T]):
     """A plan with its options. Equal summaries of one table are computed once."""
 
     plan: Callable[..., Plan[T]]
     accepted: tuple[str, ...]
     options: tuple[tuple[str, Any], ...] = ()
-
-    def __hash__(self) -> int:
-        return id(self.plan)
 
     def given(self, **options: Any) -> "Summary[T]":
         """This summary with those of the (hashable) options that it takes."""
@@ -148,12 +143,12 @@ class _Agenda:
             for waiter in self.waiting.pop(key, ()):
                 self.resume(waiter, finished.value)
             return
-        if isinstance(request, tuple):
+        if not isinstance(request, tuple):
+            self.passes[key] = request
+        elif not isinstance(request, Summary):
             for other in request:
                 self.begin(other)
             self.resume(key, None)
-        elif not isinstance(request, Summary):
-            self.passes[key] = request
         elif request in self.known:
             self.resume(key, self.known[request])
         else:

@@ -70,6 +70,11 @@ class ProductTally(Tally):
             self.right_sums = self.left_sums if self.symmetric else zeros((2, right.width, n_left))
 
     def end_block(self, block: Block) -> None:
+        if self.symmetric and not self.pairwise and self.left.width <= block.strip_columns:
+            columns, kernels = self.left.columns, self.backend.kernels(CorrelationKernels)
+            strip = block.strip(columns)
+            kernels.add_strip_products(strip, block.order, self.affine[columns], self.products)
+            return
         bytes_a_row = 8 * (self.left.width + self.right.width * (not self.symmetric))
         bytes_a_row *= 3 if self.pairwise else 1
         room = min(bytes_a_row * block.n_rows, MAX_PIECE_BYTES // (1 if self.heavy else 8))

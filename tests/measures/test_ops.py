@@ -135,3 +135,16 @@ def test_overlap(backend, X, n_classes, limits, seed):
 
 def test_two_separated_attributes_do_not_multiply_to_an_overlap(backend):
     assert fm.ops.overlap_volume([[0, 0], [1, 1], [5, 5], [6, 6]], [0, 0, 1, 1]) == 0
+
+
+@pytest.mark.parametrize("gaps", [0, 0.05])
+@pytest.mark.parametrize("n_columns", [1, 2, 7, 13])
+def test_correlation_of_long_narrow_tables(n_columns, gaps):
+    X, _ = gaussian(2601, n_columns)
+    X[np.random.default_rng(1).random(X.shape) < gaps] = np.nan
+
+    def on_shared_rows(pair):
+        return np.corrcoef(pair[:, ~np.isnan(pair).any(axis=0)])[0, 1]
+
+    expected = [[on_shared_rows(np.stack([a, b])) for a in X.T] for b in X.T]
+    assert_allclose(fm.ops.correlation(X), expected, atol=1e-12)

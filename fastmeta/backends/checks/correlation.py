@@ -5,6 +5,7 @@ import numpy as np
 from fastmeta.backends.checks.samples import samples
 from fastmeta.backends.protocol import Array, Backend
 from fastmeta.backends.protocol.correlation import CorrelationKernels
+from fastmeta.backends.protocol.tiles import TileKernels
 
 
 def results(backend: Backend) -> Iterator[tuple[str, Array]]:
@@ -21,3 +22,8 @@ def results(backend: Backend) -> Iterator[tuple[str, Array]]:
             products = xp.ones((len(centred), len(right)))
             kernels.add_products(centred, right, products)
             yield f"add_products, {sample.name}, {shape}", products
+        order, _ = backend.kernels(TileKernels).group_by_class(sample.labels, sample.n_classes)
+        products = xp.ones((len(centred), len(centred)))
+        for strip in sample.values, np.asfortranarray(sample.values):
+            kernels.add_strip_products(strip, order, affine, products)
+        yield f"add_strip_products, {sample.name}", products

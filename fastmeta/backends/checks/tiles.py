@@ -24,3 +24,4 @@ def results(backend: Backend) -> Iterator[tuple[str, Array]]:
         }
         for layout, strip in strips.items():
             yield f"load, {name}, {layout}", kernels.load(strip, order).astype(np.float64)
+        yield f"fetch, {name}", kernels.load(kernels.fetch(values), order).astype(np.float64)

@@ -50,6 +50,10 @@ def _add_hashed_keys(
             _find_positions(tile[column, first : first + BATCH], frame[column], positions)
             for k in range(levels.size):
                 shift, own = np.uint64(FINEST_LEVEL - levels[k]), keys[k, first : first + BATCH]
+                if levels[k] <= 29:  # The same hash, in half the instructions.
+                    for row in range(own.size):
+                        own[row] += np.uint64(np.uint32(positions[row] >> shift)) * salt
+                    continue
                 for row in range(own.size):
                     cell = positions[row] >> shift
                     own[row] += (cell ^ (cell >> np.uint64(29))) * salt

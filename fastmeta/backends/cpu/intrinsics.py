@@ -24,6 +24,14 @@ def _add_in_any_order(typing: Any, total: Any, term: Any) -> Any:
     return _float(_float, _float), generate
 
 
+def _add_product(typing: Any, total: Any, a: Any, b: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        product = builder.fmul(*arguments[1:], flags=("contract",))
+        return builder.fadd(arguments[0], product, flags=("reassoc", "nsz", "contract"))
+
+    return _float(_float, _float, _float), generate
+
+
 def _extreme(instruction: str) -> Any:
     def choose(typing: Any, best: Any, value: Any) -> Any:
         def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
@@ -94,6 +102,8 @@ def _transpose_quad(typing: Any, rows: Any, first: Any, out: Any, step: Any) -> 
 
 add_in_any_order: Any = intrinsic(_add_in_any_order)
 """``total + term``, for a sum whose order does not matter."""
+add_product: Any = intrinsic(_add_product)
+"""``total + a * b``, likewise, and fused where the processor can."""
 lesser: Any = intrinsic(_extreme("llvm.minnum"))
 """The minimum of two floats, neither of them NaN. To skip a value, pass LARGEST in its place."""
 greater: Any = intrinsic(_extreme("llvm.maxnum"))

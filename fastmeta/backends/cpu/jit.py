@@ -5,6 +5,7 @@ import inspect
 import logging
 import os
 import pickle
+import re
 import sys
 import uuid
 from collections.abc import Callable
@@ -26,12 +27,14 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 
 log = logging.getLogger("fastmeta.compile")
 
+_IMPORT = re.compile(r"from fastmeta\.backends\.(cpu|protocol)\.?(\w*) import (\([^)]*|.*)")
+
 
 def kernel(function: Function) -> Function:
     """Compile on first use: without the GIL, with NumPy's division, and cached on disk.
 
     There is no fastmath, which would delete the tests for NaN: ``intrinsics`` has the operations
-    that may be reordered. A kernel may call kernels of its own file, ``intrinsics`` and ``lanes``.
+    that may be reordered. The cache notices edits to the files that a kernel's file imports.
     """
     compiled = numba.njit(nogil=True, error_model="numpy", no_cfunc_wrapper=True)(function)
     compiled._cache = _DiskCache(function)
@@ -53,13 +56,15 @@ def read_only(array: NDArray[Any]) -> NDArray[Any]:
 
 @cache
 def _source_digest(path: str) -> str:
-    """Covers what a kernel's code depends on: its file, its protocol and the shared helpers."""
-    own = Path(path)
-    here = Path(__file__)
-    helpers = here, here.with_name("intrinsics.py"), here.with_name("lanes.py")
-    sources = [own, here.parents[1] / "protocol" / own.name, *helpers]
-    text = b"".join(source.read_bytes() for source in sources if source.is_file())
-    return hashlib.sha256(text).hexdigest()
+    """Covers what a kernel's code depends on: its file, and its imports from the back ends."""
+    sources, texts = [Path(path)], []
+    for source in sources:
+        texts.append(text := source.read_text("utf-8"))
+        for folder, module, names in _IMPORT.findall(text):
+            for name in [module] if module else re.findall(r"\w+", names):
+                found = Path(__file__).parents[1] / folder / f"{name}.py"
+                sources += [found] if found not in sources and found.is_file() else []
+    return hashlib.sha256("".join(texts).encode()).hexdigest()
 
 
 class _DiskCache(NullCache):  # type: ignore[misc]

@@ -10,6 +10,7 @@ from typing import Any, Final
 
 from llvmlite import ir
 from numba import types
+from numba.core import cgutils
 from numba.extending import intrinsic, lower_builtin, models, overload, register_model
 
 WIDTH: Final = 16
@@ -105,6 +106,25 @@ def _load(typing: Any, pointer: Any, offset: Any) -> Any:
     return _lanes(pointer, types.int64), generate
 
 
+def _load_floats(typing: Any, address: Any, size: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        def read(kind: Any) -> Any:
+            return builder.load(builder.inttoptr(arguments[0], kind.as_pointer()), align=1)
+
+        result = cgutils.alloca_once(builder, _VECTOR)
+        is_double = builder.icmp_signed("==", arguments[1], arguments[1].type(8))
+        with builder.if_else(is_double) as (doubles, singles):
+            with doubles:
+                builder.store(read(_VECTOR), result)
+            with singles:
+                builder.store(
+                    builder.fpext(read(ir.VectorType(ir.FloatType(), WIDTH)), _VECTOR), result
+                )
+        return builder.load(result)
+
+    return _lanes(types.int64, types.int64), generate
+
+
 def _store(typing: Any, pointer: Any, offset: Any, value: Any) -> Any:
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         vector = _as_vector(context, builder, arguments[2], value)
@@ -160,6 +180,8 @@ pointer_to: Any = intrinsic(_pointer_to)
 """A contiguous array's data, to index with no reference counting. The caller keeps it alive."""
 load: Any = intrinsic(_load)
 """``load(pointer, offset)``: the lanes that start there."""
+load_floats: Any = intrinsic(_load_floats)
+"""``load_floats(address, itemsize)``: lanes from float32 or float64 values."""
 store: Any = intrinsic(_store)
 """``store(pointer, offset, lanes or scalar)``."""
 spread: Any = intrinsic(_spread)

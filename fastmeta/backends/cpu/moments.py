@@ -6,6 +6,8 @@ import numpy as np
 
 from fastmeta.backends.cpu.intrinsics import LARGEST, add_in_any_order, greater, lesser
 from fastmeta.backends.cpu.jit import inlined, kernel
+from fastmeta.backends.cpu.row_moments import row_moments, suits_row_moments
+from fastmeta.backends.cpu.tiles import column_addresses, gather_column, load
 from fastmeta.backends.protocol import Array
 from fastmeta.backends.protocol.moments import (
     COUNT,
@@ -17,6 +19,7 @@ from fastmeta.backends.protocol.moments import (
     MEAN,
     MINIMUM,
 )
+from fastmeta.backends.protocol.tiles import Strip
 
 
 @inlined
@@ -76,25 +79,58 @@ def _power_sums(run: Array, scale: float, mean: float, gaps: bool) -> tuple[floa
 
 
 @kernel
+def _add_line(line: Array, starts: Array, scale: float, state: Array) -> None:
+    for label in range(starts.size - 1):
+        run, cell = line[starts[label] : starts[label + 1]], state[label]
+        count = run.size
+        total, low, high = _scan_complete(run, scale)
+        if not abs(total) <= LARGEST:
+            total, low, high, count, infinite = _scan_with_gaps(run, scale)
+            cell[INFINITE] += infinite
+        if count == 0:
+            continue
+        # The sum of equal values rounds: their mean must still be that value, exactly.
+        mean = low * scale if low == high else total / count
+        if count == run.size:
+            m2, m3, m4 = _power_sums(run, scale, mean, False)
+        else:
+            m2, m3, m4 = _power_sums(run, scale, mean, True)
+        _merge(cell, count, mean, m2, m3, m4)
+        cell[MINIMUM], cell[MAXIMUM] = lesser(cell[MINIMUM], low), greater(cell[MAXIMUM], high)
+
+
+@kernel
 def add_moments(tile: Array, starts: Array, scale: Array, state: Array) -> None:
     for column in range(tile.shape[0]):
-        for label in range(starts.size - 1):
-            run, cell = tile[column, starts[label] : starts[label + 1]], state[column, label]
-            count = run.size
-            total, low, high = _scan_complete(run, scale[column])
-            if not abs(total) <= LARGEST:
-                total, low, high, count, infinite = _scan_with_gaps(run, scale[column])
-                cell[INFINITE] += infinite
-            if count == 0:
-                continue
-            # The sum of equal values rounds: their mean must still be that value, exactly.
-            mean = low * scale[column] if low == high else total / count
-            if count == run.size:
-                m2, m3, m4 = _power_sums(run, scale[column], mean, False)
-            else:
-                m2, m3, m4 = _power_sums(run, scale[column], mean, True)
-            _merge(cell, count, mean, m2, m3, m4)
-            cell[MINIMUM], cell[MAXIMUM] = lesser(cell[MINIMUM], low), greater(cell[MAXIMUM], high)
+        _add_line(tile[column], starts, scale[column], state[column])
+
+
+def add_strip_moments(
+    strip: Strip, order: Array, starts: Array, scale: Array, state: Array
+) -> None:
+    if columns := column_addresses(strip):
+        _add_columns(*columns, order.view(np.uint32), starts, scale, state, np.empty(len(order)))
+    elif suits_row_moments(strip, len(starts) - 1):
+        merge_moments(state, row_moments(strip, order, starts, scale))
+    else:
+        add_moments(load(strip, order), starts, scale, state)
+
+
+@kernel
+def _add_columns(
+    addresses: Array,
+    sizes: Array,
+    n_rows: int,
+    rows: Array,
+    starts: Array,
+    scale: Array,
+    state: Array,
+    line: Array,
+) -> None:
+    """A tile of one line at a time, which stays in cache."""
+    for column in range(addresses.size):
+        gather_column(addresses, sizes, n_rows, column, rows, line)
+        _add_line(line, starts, scale[column], state[column])
 
 
 @kernel

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from fastmeta.backends.cpu.intrinsics import bits_of
+from fastmeta.backends.cpu.intrinsics import bits_of, prefetch
 from fastmeta.backends.cpu.jit import inlined, kernel
 from fastmeta.backends.cpu.pool import run_all
 from fastmeta.backends.protocol import Array
@@ -41,6 +41,14 @@ def _eight(array: Array, first: int) -> tuple[Any, ...]:
     return a[0], a[1], a[2], a[3], a[4], a[5], a[6], a[7]
 
 
+@inlined
+def _fetch(table: Array, n_visits: int) -> None:
+    """Reading a table in order costs far less than missing each of its lines at random."""
+    if n_visits > table.size // 4:
+        for offset in range(0, table.size * table.itemsize, 64):
+            prefetch(np.int64(table.ctypes.data) + offset)
+
+
 def add_histogram(tile: Array, grid: Array, counts: Array) -> None:
     _add_histogram(tile, grid, counts, np.empty(tile.shape[1], np.uint32))
 
@@ -50,6 +58,7 @@ def _add_histogram(tile: Array, grid: Array, counts: Array, buckets: Array) -> N
     for column in range(tile.shape[0]):
         _find_buckets(tile[column], grid[column], counts.shape[1] - 1, buckets)
         histogram = counts[column]
+        _fetch(histogram, buckets.size)
         whole = buckets.size - buckets.size % 8
         for first in range(0, whole, 8):
             for bucket in _eight(buckets, first):
@@ -149,6 +158,8 @@ def _add_sieved(
     for column in range(n_columns):
         own_lookup, own_cuts, own_keep = lookup[column], cuts[column], keep[column]
         _find_buckets(tile[column], grid[column], lookup.shape[1] - 1, buckets)
+        _fetch(own_lookup, buckets.size), _fetch(counts[column], buckets.size)
+        _fetch(own_cuts, buckets.size)
         for label in range(n_classes):
             run = tile[column, starts[label] : starts[label + 1]]
             run_buckets = buckets[starts[label] : starts[label + 1]]

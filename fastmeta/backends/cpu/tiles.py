@@ -5,10 +5,10 @@ from numba import carray
 
 from fastmeta.backends.cpu.intrinsics import pointer_at, prefetch, transpose_quad
 from fastmeta.backends.cpu.jit import inlined, kernel, read_only
+from fastmeta.backends.cpu.scratch import empty
 from fastmeta.backends.protocol import Array
 from fastmeta.backends.protocol.tiles import ColumnSet, Strip
 
-CACHE_LINE = 64
 BAND_BYTES = 48_000
 
 
@@ -33,33 +33,36 @@ def _counting_sort(labels: Array, order: Array, starts: Array) -> None:
             starts[cursor] += 1
 
 
-def _empty_tile(n_columns: int, n_rows: int) -> Array:
-    """Starts on a cache line, so that vector stores do not straddle two."""
-    size = n_columns * n_rows
-    space = np.empty(size + CACHE_LINE // 8)
-    skip = -space.ctypes.data % CACHE_LINE // 8
-    return space[skip : skip + size].reshape(n_columns, n_rows)
+def fetch(strip: Strip) -> Strip:
+    return strip
+
+
+def column_addresses(strip: Strip) -> tuple[Array, Array, int] | None:
+    """For contiguous columns: where each starts, its item size, and their length."""
+    if isinstance(strip, ColumnSet):
+        addresses = strip.addresses + strip.start * strip.itemsizes
+        return addresses, strip.itemsizes, strip.stop - strip.start
+    if strip.strides[0] != strip.itemsize:
+        return None
+    addresses = strip.ctypes.data + strip.strides[1] * np.arange(strip.shape[1])
+    return addresses, np.full(len(addresses), strip.itemsize), len(strip)
+
+
+def contiguous_rows(matrix: Array) -> Array:
+    return matrix if matrix.strides[1] == matrix.itemsize else np.ascontiguousarray(matrix)
 
 
 def load(strip: Strip, order: Array) -> Array:
     rows = order.view(np.uint32)  # An unsigned index needs no test for wrapping around.
-    if isinstance(strip, ColumnSet):
-        tile = _empty_tile(len(strip.arrays), len(order))
-        addresses = strip.addresses + strip.start * strip.itemsizes
-        _load_columns(addresses, strip.itemsizes, strip.stop - strip.start, rows, tile)
+    if columns := column_addresses(strip):
+        tile = empty((len(columns[0]), len(order)))
+        load_columns(*columns, rows, tile)
         return tile
-    n_rows, n_columns = strip.shape
-    tile = _empty_tile(n_columns, len(order))
-    row_step, column_step = strip.strides
-    address, size = strip.ctypes.data, strip.itemsize
-    if row_step == size:
-        addresses = address + column_step * np.arange(n_columns)
-        _load_columns(addresses, np.full(n_columns, size), n_rows, rows, tile)
-    elif column_step == size:
-        runs = np.concatenate([[0], np.flatnonzero(order[1:] < order[:-1]) + 1, [len(order)]])
-        _load_rows(address, row_step, size, rows, n_rows, runs, tile)
-    else:
-        return load(np.ascontiguousarray(strip), order)
+    matrix = contiguous_rows(strip)
+    tile = empty((matrix.shape[1], len(order)))
+    layout = matrix.ctypes.data, matrix.strides[0], matrix.itemsize
+    bounds = np.empty((2, len(order) + 2), np.int64)
+    load_rows(*layout, rows, len(matrix), bounds, tile)
     return tile
 
 
@@ -76,25 +79,46 @@ def _gather(column: Array, rows: Array, out: Array, ahead: int) -> None:
 
 
 @kernel
-def _load_columns(addresses: Array, sizes: Array, n_rows: int, rows: Array, tile: Array) -> None:
-    for column in range(addresses.size):
-        first, ahead = pointer_at(addresses[column]), addresses[(column + 1) % addresses.size]
-        if sizes[column] == 8:
-            _gather(carray(first, n_rows, np.float64), rows, tile[column], ahead)
-        else:
-            _gather(carray(first, n_rows, np.float32), rows, tile[column], ahead)
+def gather_column(
+    addresses: Array, sizes: Array, n_rows: int, column: int, rows: Array, out: Array
+) -> None:
+    following = (column + 1) % addresses.size
+    first, ahead = pointer_at(addresses[column]), addresses[following]
+    if 0 < 2 * rows.size < n_rows:  # A stretch of the rows, which starts somewhere within.
+        ahead += sizes[following] * np.int64(rows[0])
+    if sizes[column] == 8:
+        _gather(carray(first, n_rows, np.float64), rows, out, ahead)
+    else:
+        _gather(carray(first, n_rows, np.float32), rows, out, ahead)
 
 
 @kernel
-def _load_rows(
-    address: int, row_step: int, size: int, rows: Array, n_rows: int, runs: Array, tile: Array
-) -> None:
-    """Visits the classes a band of source rows at a time, so that memory is read in order.
+def load_columns(addresses: Array, sizes: Array, n_rows: int, rows: Array, tile: Array) -> None:
+    for column in range(addresses.size):
+        gather_column(addresses, sizes, n_rows, column, rows, tile[column])
 
-    ``runs`` bounds the ascending stretches of ``rows``.
-    """
+
+@inlined
+def _find_runs(rows: Array, bounds: Array) -> int:
+    """Write where each ascending stretch of ``rows`` starts to both lines, and count them."""
+    n_runs = 0
+    for place in range(rows.size):
+        if place == 0 or rows[place] < rows[place - 1]:
+            bounds[0, n_runs] = bounds[1, n_runs] = place
+            n_runs += 1
+    bounds[0, n_runs] = rows.size
+    return n_runs
+
+
+@kernel
+def load_rows(
+    address: int, row_step: int, size: int, rows: Array, n_rows: int, bounds: Array, tile: Array
+) -> None:
+    """Visits the classes a band of source rows at a time, so that memory is read in order."""
+    n_runs = _find_runs(rows, bounds)
+    runs, cursors = bounds[0, : n_runs + 1], bounds[1, :n_runs]
     band = max(BAND_BYTES // (size * max(tile.shape[0], 1)), 16 * runs.size)
-    cursors, in_quads = runs[:-1].copy(), tile.shape[0] >= 4
+    in_quads = tile.shape[0] >= 4
     for band_end in range(band, n_rows + band if in_quads else 0, band):
         ahead = address + band_end * row_step
         for run in range(cursors.size):

@@ -2,7 +2,9 @@
 
 from fastmeta.backends.cuda.launch import Module, rows_by_slices
 from fastmeta.backends.cuda.library import xp
+from fastmeta.backends.cuda.tiles import load
 from fastmeta.backends.protocol import Array
+from fastmeta.backends.protocol.tiles import Strip
 
 _module = Module("correlation")
 
@@ -32,3 +34,10 @@ def add_products(left: Array, right: Array, out: Array) -> None:
         band, mirror = out[top : top + step, top:], out[top + step :, top : top + step]
         band += product
         mirror += product[:, step:].T
+
+
+def add_strip_products(strip: Strip, order: Array, affine: Array, out: Array) -> None:
+    tile = load(strip, order)
+    mapped = xp.empty(tile.shape)
+    standardize(tile, affine, mapped)
+    add_products(mapped, mapped, out)

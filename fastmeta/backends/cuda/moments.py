@@ -2,8 +2,10 @@
 
 from fastmeta.backends.cuda.launch import WARP, Module, blocks_for, threads_for
 from fastmeta.backends.cuda.library import xp
+from fastmeta.backends.cuda.tiles import load
 from fastmeta.backends.protocol import Array
 from fastmeta.backends.protocol.moments import N_FIELDS
+from fastmeta.backends.protocol.tiles import Strip
 
 _module = Module("moments")
 
@@ -19,6 +21,12 @@ def add_moments(tile: Array, starts: Array, scale: Array, state: Array) -> None:
     arguments = tile, *tile.shape, *runs, scale, partials
     _module.map("summarise_pieces", n_columns * n_pieces * WARP, *arguments)
     _module.map("merge_pieces", n_columns * n_classes * WARP, partials, n_columns, *runs, state)
+
+
+def add_strip_moments(
+    strip: Strip, order: Array, starts: Array, scale: Array, state: Array
+) -> None:
+    add_moments(load(strip, order), starts, scale, state)
 
 
 def merge_moments(state: Array, other: Array) -> None:

@@ -25,6 +25,10 @@ def group_by_class(labels: Array, n_classes: int) -> tuple[Array, Array]:
     return order[unlabelled:].astype(np.int32), starts - unlabelled
 
 
+def fetch(strip: Strip) -> Strip:
+    return uploaded(strip)
+
+
 def load(strip: Strip, order: Array) -> Array:
     matrix = uploaded(strip)
     n_rows, n_columns = len(order), matrix.shape[1]

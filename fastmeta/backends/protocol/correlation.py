@@ -3,6 +3,7 @@
 from typing import Protocol
 
 from fastmeta.backends.protocol import Array
+from fastmeta.backends.protocol.tiles import Strip
 
 
 class CorrelationKernels(Protocol):
@@ -19,3 +20,6 @@ class CorrelationKernels(Protocol):
 
     def add_products(self, left: Array, right: Array, out: Array) -> None:
         """``out += left @ right.T`` in float64. Half the work when ``left is right``."""
+
+    def add_strip_products(self, strip: Strip, order: Array, affine: Array, out: Array) -> None:
+        """``add_products`` of the mapped ``load(strip, order)`` with itself."""

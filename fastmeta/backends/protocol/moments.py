@@ -3,6 +3,7 @@
 from typing import Final, Protocol
 
 from fastmeta.backends.protocol import Array
+from fastmeta.backends.protocol.tiles import Strip
 
 # The last axis of a moments state. M2 to M4 are sums of powers of the distance to the mean.
 COUNT: Final = 0
@@ -22,6 +23,14 @@ class MomentKernels(Protocol):
 
         MEAN to M4 describe ``value * scale[column]``; the extremes are unscaled. INFINITE counts
         the infinities among the missing. An empty state is zero, with extremes of +inf and -inf.
+        """
+
+    def add_strip_moments(
+        self, strip: Strip, order: Array, starts: Array, scale: Array, state: Array
+    ) -> None:
+        """``add_moments`` of ``load(strip, order)``, for a pass that needs the tile for no more.
+
+        ``order`` ascends within each class.
         """
 
     def merge_moments(self, state: Array, other: Array) -> None:

@@ -53,5 +53,8 @@ class TileKernels(Protocol):
         ``labels`` is int32, possibly in host memory. Rows labelled -1 are left out.
         """
 
+    def fetch(self, strip: Strip) -> Strip:
+        """The strip in the back end's own memory, for a caller that will load it more than once."""
+
     def load(self, strip: Strip, order: Array) -> Array:
         """The tile ``strip[order].T``: float64, or float32 if the strip and back end allow."""

@@ -1,0 +1,185 @@
+"""Moments by class in one reading of the caller's own memory, without a tile in between.
+
+Rows are summed as powers of their distance from a provisional mean. That mean comes from the run's
+own values, so the correction to the true mean costs a few digits at most, and a constant none.
+"""
+
+from typing import Any, Final
+
+import numpy as np
+from numba import carray
+
+from fastmeta.backends.cpu import lanes
+from fastmeta.backends.cpu.intrinsics import LARGEST, pointer_at, prefetch
+from fastmeta.backends.cpu.jit import inlined, kernel
+from fastmeta.backends.cpu.lanes import WIDTH, where
+from fastmeta.backends.protocol import Array
+from fastmeta.backends.protocol.moments import N_FIELDS
+
+BAND_BYTES = 24_000  # Read twice, the second time from the first-level cache.
+PROVISIONAL_VALUES = 8
+FEWEST_ROWS = 2000  # A small table is not worth compiling for.
+
+# The vectors that are kept for each class and each group of WIDTH columns.
+SCALE: Final = 0 * WIDTH
+SHIFT: Final = 1 * WIDTH
+LOW: Final = 2 * WIDTH
+HIGH: Final = 3 * WIDTH
+NOT_FINITE: Final = 4 * WIDTH
+NAN: Final = 5 * WIDTH
+S1: Final = 6 * WIDTH
+S2: Final = 7 * WIDTH
+S3: Final = 8 * WIDTH
+S4: Final = 9 * WIDTH
+N_SUMS: Final = 10 * WIDTH
+
+
+def suits_row_moments(strip: Array, n_classes: int) -> bool:
+    n_rows, n_columns = strip.shape
+    is_long = n_rows >= max(FEWEST_ROWS, 32 * n_classes)
+    return bool(is_long and n_columns >= WIDTH and strip.strides[1] == strip.itemsize)
+
+
+def row_moments(strip: Array, order: Array, starts: Array, scale: Array) -> Array:
+    n_classes, n_columns = len(starts) - 1, strip.shape[1]
+    sums = np.zeros((n_classes, -(-n_columns // WIDTH), N_SUMS))
+    state = np.empty((n_columns, n_classes, N_FIELDS))
+    rows = strip.ctypes.data + strip.strides[0] * order.astype(np.int64)
+    _start_sums(rows, strip.itemsize, starts, scale, sums)
+    layout = len(strip), n_columns, strip.strides[0], strip.itemsize
+    _sum_rows(strip.ctypes.data, *layout, order, starts, starts[:-1].copy(), sums)
+    _finish_sums(starts, sums, state)
+    return state
+
+
+@inlined
+def _first_column(group: int, n_columns: int) -> int:
+    return min(group * WIDTH, n_columns - WIDTH)  # The last group overlaps the one before it.
+
+
+@inlined
+def _provisional_mean(addresses: Array, column: int, size: int, scale: float) -> float:
+    first, offset, count = 0.0, 0.0, 0
+    for address in addresses:
+        cell = pointer_at(address + column * size)
+        value = carray(cell, 1, np.float64)[0] if size == 8 else carray(cell, 1, np.float32)[0]
+        if abs(value) <= LARGEST:
+            first = first if count else value * scale
+            offset, count = offset + (value * scale - first), count + 1
+            if count == PROVISIONAL_VALUES:
+                break
+    return first + offset / max(count, 1)
+
+
+@kernel
+def _start_sums(rows: Array, size: int, starts: Array, scale: Array, sums: Array) -> None:
+    for label in range(sums.shape[0]):
+        run = rows[starts[label] : starts[label + 1]]
+        for group in range(sums.shape[1]):
+            for lane in range(WIDTH):
+                column, own = _first_column(group, scale.size) + lane, sums[label, group, lane:]
+                own[SCALE], own[LOW], own[HIGH] = scale[column], np.inf, -np.inf
+                own[SHIFT] = _provisional_mean(run, column, size, scale[column])
+
+
+@inlined
+def _add_to(sums: Any, place: int, term: Any) -> None:
+    lanes.store(sums, place, lanes.load(sums, place) + term)
+
+
+@inlined
+def _add_extremes(rows: Any, sums: Any, at: int, ahead: int, gaps: bool) -> bool:
+    """Without ``gaps``, returns False on meeting one, and changes nothing."""
+    address, step, size, order, first, last = rows
+    low, high = lanes.load(sums, at + LOW), lanes.load(sums, at + HIGH)
+    not_finite = nan = total = lanes.spread(0.0)
+    for place in range(first, last):
+        prefetch(ahead), prefetch(ahead + 64)
+        ahead += size * WIDTH
+        value = lanes.load_floats(address + step * order[place], size)
+        if gaps:
+            nan = nan + where(value <= np.inf, 0.0, 1.0)
+            value = value + (value - value)  # Infinity becomes NaN, which compares as false.
+            not_finite = not_finite + where(value <= np.inf, 0.0, 1.0)
+        else:
+            total = total + value
+        low, high = where(low > value, value, low), where(value > high, value, high)
+    if gaps:
+        _add_to(sums, at + NOT_FINITE, not_finite)
+        _add_to(sums, at + NAN, nan)
+    elif lanes.to_bits(total - total <= 0.0) != 2**WIDTH - 1:
+        return False
+    lanes.store(sums, at + LOW, low)
+    lanes.store(sums, at + HIGH, high)
+    return True
+
+
+@inlined
+def _add_powers(rows: Any, sums: Any, at: int, gaps: bool) -> None:
+    address, step, size, order, first, last = rows
+    scale, shift = lanes.load(sums, at + SCALE), lanes.load(sums, at + SHIFT)
+    s1 = s2 = s3 = s4 = lanes.spread(0.0)
+    for place in range(first, last):
+        value = lanes.load_floats(address + step * order[place], size)
+        distance = value * scale - shift
+        if gaps:
+            distance = where(value - value <= 0.0, distance, 0.0)
+        square = distance * distance
+        s1, s2, s3, s4 = s1 + distance, s2 + square, s3 + square * distance, s4 + square * square
+    _add_to(sums, at + S1, s1)
+    _add_to(sums, at + S2, s2)
+    _add_to(sums, at + S3, s3)
+    _add_to(sums, at + S4, s4)
+
+
+@kernel
+def _sum_rows(
+    address: int,
+    n_rows: int,
+    n_columns: int,
+    step: int,
+    size: int,
+    order: Array,
+    starts: Array,
+    cursors: Array,
+    sums: Array,
+) -> None:
+    """Visits the classes a band of rows at a time, while the next band is fetched in order."""
+    n_classes, n_groups = sums.shape[:2]
+    band = max(BAND_BYTES // (size * n_columns), 16 * n_classes)
+    places, totals, gaps = lanes.pointer_to(order), lanes.pointer_to(sums), False
+    for band_end in range(band, n_rows + band, band):
+        ahead = address + band_end * step
+        for label in range(n_classes):
+            first = last = cursors[label]
+            while last < starts[label + 1] and places[last] < band_end:
+                last += 1
+            cursors[label] = last
+            for group in range(n_groups):
+                corner = address + size * _first_column(group, n_columns)
+                rows = corner, step, size, places, first, last
+                at = (label * n_groups + group) * N_SUMS
+                due = ahead + (corner - address) * (last - first)
+                gaps = gaps or not _add_extremes(rows, totals, at, due, False)
+                if gaps:
+                    _add_extremes(rows, totals, at, due, True)
+                    _add_powers(rows, totals, at, True)
+                else:
+                    _add_powers(rows, totals, at, False)
+            ahead += step * (last - first)
+
+
+@kernel
+def _finish_sums(starts: Array, sums: Array, state: Array) -> None:
+    for label in range(sums.shape[0]):
+        for group in range(sums.shape[1]):
+            for lane in range(WIDTH):
+                own = sums[label, group, lane:]
+                n = starts[label + 1] - starts[label] - own[NOT_FINITE]
+                s1, s2, s3, s4, d = own[S1], own[S2], own[S3], own[S4], own[S1] / max(n, 1.0)
+                m2, m3 = s2 - d * s1, s3 - d * (3 * s2 - 2 * d * s1)
+                m4 = s4 - d * (4 * s3 - d * (6 * s2 - 3 * d * s1))
+                infinite = own[NOT_FINITE] - own[NAN]
+                fields = n, own[SHIFT] + d, m2, m3, m4, own[LOW], own[HIGH], infinite
+                for field, value in enumerate(fields):
+                    state[_first_column(group, len(state)) + lane, label, field] = value
