@@ -110,8 +110,8 @@ def add_strip_moments(
 ) -> None:
     if columns := column_addresses(strip):
         _add_columns(*columns, order.view(np.uint32), starts, scale, state, np.empty(len(order)))
-    elif suits_row_moments(strip, len(starts) - 1):
-        merge_moments(state, row_moments(strip, order, starts, scale))
+    elif suits_row_moments(strip, scale, len(starts) - 1):
+        merge_moments(state, row_moments(strip, order, starts))
     else:
         add_moments(load(strip, order), starts, scale, state)
 

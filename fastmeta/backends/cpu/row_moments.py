@@ -4,7 +4,7 @@ Rows are summed as powers of their distance from a provisional mean. That mean c
 own values, so the correction to the true mean costs a few digits at most, and a constant none.
 """
 
-from typing import Any, Final
+from typing import Any
 
 import numpy as np
 from numba import carray
@@ -16,40 +16,40 @@ from fastmeta.backends.cpu.lanes import WIDTH, where
 from fastmeta.backends.protocol import Array
 from fastmeta.backends.protocol.moments import N_FIELDS
 
-BAND_BYTES = 24_000  # Read twice, the second time from the first-level cache.
+Layout = tuple[int, int, int, int, int]
+"""A strip's address, its rows and columns, and the bytes from row to row and of a value."""
+
+BAND_BYTES = 48_000  # Read twice, the second time from cache.
 PROVISIONAL_VALUES = 8
 FEWEST_ROWS = 2000  # A small table is not worth compiling for.
 
 # The vectors that are kept for each class and each group of WIDTH columns.
-SCALE: Final = 0 * WIDTH
-SHIFT: Final = 1 * WIDTH
-LOW: Final = 2 * WIDTH
-HIGH: Final = 3 * WIDTH
-NOT_FINITE: Final = 4 * WIDTH
-NAN: Final = 5 * WIDTH
-S1: Final = 6 * WIDTH
-S2: Final = 7 * WIDTH
-S3: Final = 8 * WIDTH
-S4: Final = 9 * WIDTH
-N_SUMS: Final = 10 * WIDTH
+SHIFT, LOW, HIGH, NOT_FINITE, NAN, S1, S2, S3, S4, N_SUMS = range(0, 10 * WIDTH, WIDTH)
 
 
-def suits_row_moments(strip: Array, n_classes: int) -> bool:
+def suits_row_moments(strip: Array, scale: Array, n_classes: int) -> bool:
     n_rows, n_columns = strip.shape
     is_long = n_rows >= max(FEWEST_ROWS, 32 * n_classes)
-    return bool(is_long and n_columns >= WIDTH and strip.strides[1] == strip.itemsize)
+    has_wide_rows = n_columns >= WIDTH and strip.strides[1] == strip.itemsize
+    return bool(is_long and has_wide_rows and (scale == 1).all())
 
 
-def row_moments(strip: Array, order: Array, starts: Array, scale: Array) -> Array:
+def row_moments(strip: Array, order: Array, starts: Array) -> Array:
     n_classes, n_columns = len(starts) - 1, strip.shape[1]
     sums = np.zeros((n_classes, -(-n_columns // WIDTH), N_SUMS))
     state = np.empty((n_columns, n_classes, N_FIELDS))
-    rows = strip.ctypes.data + strip.strides[0] * order.astype(np.int64)
-    _start_sums(rows, strip.itemsize, starts, scale, sums)
-    layout = len(strip), n_columns, strip.strides[0], strip.itemsize
-    _sum_rows(strip.ctypes.data, *layout, order, starts, starts[:-1].copy(), sums)
-    _finish_sums(starts, sums, state)
+    table = strip.ctypes.data, len(strip), n_columns, strip.strides[0], strip.itemsize
+    _summarise(table, order, starts, starts[:-1].copy(), sums, state)
     return state
+
+
+@kernel
+def _summarise(
+    table: Layout, order: Array, starts: Array, cursors: Array, sums: Array, state: Array
+) -> None:
+    _start_sums(table, order, starts, sums)
+    _sum_rows(table, order, starts, cursors, sums)
+    _finish_sums(starts, sums, state)
 
 
 @inlined
@@ -58,28 +58,29 @@ def _first_column(group: int, n_columns: int) -> int:
 
 
 @inlined
-def _provisional_mean(addresses: Array, column: int, size: int, scale: float) -> float:
+def _provisional_mean(table: Layout, rows: Array, column: int) -> float:
+    address, _, _, step, size = table
     first, offset, count = 0.0, 0.0, 0
-    for address in addresses:
-        cell = pointer_at(address + column * size)
+    for row in rows:
+        cell = pointer_at(address + step * row + size * column)
         value = carray(cell, 1, np.float64)[0] if size == 8 else carray(cell, 1, np.float32)[0]
         if abs(value) <= LARGEST:
-            first = first if count else value * scale
-            offset, count = offset + (value * scale - first), count + 1
+            first = first if count else value
+            offset, count = offset + (value - first), count + 1
             if count == PROVISIONAL_VALUES:
                 break
     return first + offset / max(count, 1)
 
 
-@kernel
-def _start_sums(rows: Array, size: int, starts: Array, scale: Array, sums: Array) -> None:
+@inlined
+def _start_sums(table: Layout, order: Array, starts: Array, sums: Array) -> None:
     for label in range(sums.shape[0]):
-        run = rows[starts[label] : starts[label + 1]]
+        run = order[starts[label] : starts[label + 1]]
         for group in range(sums.shape[1]):
             for lane in range(WIDTH):
-                column, own = _first_column(group, scale.size) + lane, sums[label, group, lane:]
-                own[SCALE], own[LOW], own[HIGH] = scale[column], np.inf, -np.inf
-                own[SHIFT] = _provisional_mean(run, column, size, scale[column])
+                own = sums[label, group, lane:]
+                own[LOW], own[HIGH] = np.inf, -np.inf
+                own[SHIFT] = _provisional_mean(table, run, _first_column(group, table[2]) + lane)
 
 
 @inlined
@@ -88,27 +89,29 @@ def _add_to(sums: Any, place: int, term: Any) -> None:
 
 
 @inlined
-def _add_extremes(rows: Any, sums: Any, at: int, ahead: int, gaps: bool) -> bool:
-    """Without ``gaps``, returns False on meeting one, and changes nothing."""
+def _scan(rows: Any, sums: Any, at: int, ahead: int, gaps: bool) -> bool:
+    """Extremes and the first power. Without ``gaps``, meeting one changes nothing, and is False."""
     address, step, size, order, first, last = rows
     low, high = lanes.load(sums, at + LOW), lanes.load(sums, at + HIGH)
-    not_finite = nan = total = lanes.spread(0.0)
+    not_finite = nan = s1 = lanes.spread(0.0)
     for place in range(first, last):
         prefetch(ahead), prefetch(ahead + 64)
         ahead += size * WIDTH
         value = lanes.load_floats(address + step * order[place], size)
+        distance = value - lanes.load(sums, at + SHIFT)
         if gaps:
             nan = nan + where(value <= np.inf, 0.0, 1.0)
             value = value + (value - value)  # Infinity becomes NaN, which compares as false.
             not_finite = not_finite + where(value <= np.inf, 0.0, 1.0)
-        else:
-            total = total + value
+            distance = where(value <= np.inf, distance, 0.0)
+        s1 = s1 + distance
         low, high = where(low > value, value, low), where(value > high, value, high)
     if gaps:
         _add_to(sums, at + NOT_FINITE, not_finite)
         _add_to(sums, at + NAN, nan)
-    elif lanes.to_bits(total - total <= 0.0) != 2**WIDTH - 1:
+    elif lanes.to_bits(s1 - s1 <= 0.0) != 2**WIDTH - 1:
         return False
+    _add_to(sums, at + S1, s1)
     lanes.store(sums, at + LOW, low)
     lanes.store(sums, at + HIGH, high)
     return True
@@ -116,35 +119,25 @@ def _add_extremes(rows: Any, sums: Any, at: int, ahead: int, gaps: bool) -> bool
 
 @inlined
 def _add_powers(rows: Any, sums: Any, at: int, gaps: bool) -> None:
+    """A loop of its own: three running sums are what the registers hold."""
     address, step, size, order, first, last = rows
-    scale, shift = lanes.load(sums, at + SCALE), lanes.load(sums, at + SHIFT)
-    s1 = s2 = s3 = s4 = lanes.spread(0.0)
+    s2 = s3 = s4 = lanes.spread(0.0)
     for place in range(first, last):
         value = lanes.load_floats(address + step * order[place], size)
-        distance = value * scale - shift
+        distance = value - lanes.load(sums, at + SHIFT)
         if gaps:
             distance = where(value - value <= 0.0, distance, 0.0)
         square = distance * distance
-        s1, s2, s3, s4 = s1 + distance, s2 + square, s3 + square * distance, s4 + square * square
-    _add_to(sums, at + S1, s1)
+        s2, s3, s4 = s2 + square, s3 + square * distance, s4 + square * square
     _add_to(sums, at + S2, s2)
     _add_to(sums, at + S3, s3)
     _add_to(sums, at + S4, s4)
 
 
-@kernel
-def _sum_rows(
-    address: int,
-    n_rows: int,
-    n_columns: int,
-    step: int,
-    size: int,
-    order: Array,
-    starts: Array,
-    cursors: Array,
-    sums: Array,
-) -> None:
+@inlined
+def _sum_rows(table: Layout, order: Array, starts: Array, cursors: Array, sums: Array) -> None:
     """Visits the classes a band of rows at a time, while the next band is fetched in order."""
+    address, n_rows, n_columns, step, size = table
     n_classes, n_groups = sums.shape[:2]
     band = max(BAND_BYTES // (size * n_columns), 16 * n_classes)
     places, totals, gaps = lanes.pointer_to(order), lanes.pointer_to(sums), False
@@ -160,16 +153,16 @@ def _sum_rows(
                 rows = corner, step, size, places, first, last
                 at = (label * n_groups + group) * N_SUMS
                 due = ahead + (corner - address) * (last - first)
-                gaps = gaps or not _add_extremes(rows, totals, at, due, False)
+                gaps = gaps or not _scan(rows, totals, at, due, False)
                 if gaps:
-                    _add_extremes(rows, totals, at, due, True)
+                    _scan(rows, totals, at, due, True)
                     _add_powers(rows, totals, at, True)
                 else:
                     _add_powers(rows, totals, at, False)
             ahead += step * (last - first)
 
 
-@kernel
+@inlined
 def _finish_sums(starts: Array, sums: Array, state: Array) -> None:
     for label in range(sums.shape[0]):
         for group in range(sums.shape[1]):
