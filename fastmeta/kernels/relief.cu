@@ -6,10 +6,14 @@ constexpr int EACH = 4;   // each with EACH x EACH sums in registers,
 constexpr int SQUARE = SIDE * EACH;
 constexpr int DEPTH = 16;  // over this many columns at a time.
 
-// fmax drops a NaN, so that a missing value differs by 0.
-__device__ inline double difference(double a, double b) { return fmin(fmax(fabs(a - b), 0.0), 1.0); }
+template <bool PLAIN>
+__device__ inline double difference(double a, double b) {
+  // fmax drops a NaN, so that a missing value differs by 0.
+  return PLAIN ? fabs(a - b) : fmin(fmax(fabs(a - b), 0.0), 1.0);
+}
 
 // A block for each square of rows (x) by queries (y).
+template <bool PLAIN>
 __global__ void __launch_bounds__(BLOCK)
     sum_differences(const double* __restrict__ points, i64 n_rows, i64 n_columns,
                     const i64* __restrict__ queries, i64 n_queries, double* __restrict__ sums) {
@@ -32,7 +36,8 @@ __global__ void __launch_bounds__(BLOCK)
 #pragma unroll
           for (int k = 0; k < EACH * EACH; k++) {
             const int i = k / EACH, j = k % EACH;
-            totals[i][j] += difference(asking[step][y + i * SIDE], others[step][x + j * SIDE]);
+            totals[i][j] +=
+                difference<PLAIN>(asking[step][y + i * SIDE], others[step][x + j * SIDE]);
           }
         }
         __syncthreads();
@@ -40,7 +45,8 @@ __global__ void __launch_bounds__(BLOCK)
 #pragma unroll
       for (int k = 0; k < EACH * EACH; k++) {
         const i64 place = top + y + k / EACH * SIDE, row = left + x + k % EACH * SIDE;
-        if (place < n_queries && row < n_rows) sums[place * n_rows + row] = totals[k / EACH][k % EACH];
+        if (place < n_queries && row < n_rows)
+          sums[place * n_rows + row] = totals[k / EACH][k % EACH];
       }
     }
   }
@@ -51,7 +57,9 @@ struct Distances {
   const double* line;
   i64 first, stop, query;
 
-  __device__ double at(i64 row) const { return row < stop && row != query ? line[row] : infinity(); }
+  __device__ double at(i64 row) const {
+    return row < stop && row != query ? line[row] : infinity();
+  }
 
   __device__ i64 count_up_to(double bar) const {
     i64 count = 0;
@@ -107,7 +115,7 @@ __global__ void contrast_neighbours(const double* __restrict__ points, i64 n_row
             const double other = points[row * n_columns + column];
             if (own != own || other != other) continue;
             const double weight = near.line[row] < low ? 1.0 : tied_weight;
-            total += weight * difference(own, other);
+            total += weight * difference<false>(own, other);
             weights += weight;
           }
         }

@@ -95,9 +95,10 @@ def _scores(data: Summaries, queries: Any, n_neighbors: int, report: Report) -> 
     is_gappy = ~present.all(axis=0)
     n_complete = len(is_gappy) - int(is_gappy.sum())
     present = present[:, xp.flatnonzero(is_gappy)].astype(np.float32)
+    plain = not present.size and bool(points.max() <= 1)
 
     def contrast(own: Array) -> Array:
-        distances = kernels.sum_differences(points, own)
+        distances = kernels.sum_differences(points, own, plain)
         if present.size:
             shared = present[own] @ present.T + n_complete
             distances /= xp.maximum(shared, 1)

@@ -12,13 +12,14 @@ def results(backend: Backend) -> Iterator[tuple[str, Array]]:
     # A class of one row, and one of fewer rows than neighbours.
     shapes = {"tall": ([0, 70, 71, 74, 131], 5, 2), "wide": ([0, 4, 9], 531, 3)}
     for name, (bounds, n_columns, step) in shapes.items():
-        for kind, digits in ("distinct", 9), ("tied", 0):
+        for kind, digits in ("plain", 9), ("distinct", 9), ("tied", 0):
             values = random.random((bounds[-1], n_columns)).round(digits)
-            values[:, 1] = random.integers(4, size=len(values))
-            values[random.random(values.shape) < 0.05] = np.nan
+            if kind != "plain":
+                values[:, 1] = random.integers(4, size=len(values))
+                values[random.random(values.shape) < 0.05] = np.nan
             points, starts = upload(values), upload(np.array(bounds, np.int64))
             queries = upload(np.arange(0, len(values), step, dtype=np.int64))
-            distances = kernels.sum_differences(points, queries)
+            distances = kernels.sum_differences(points, queries, kind == "plain")
             yield f"sum_differences, {name}, {kind}", distances
             some, nearness = queries[::5].copy(), distances[::5].copy()
             contrasts = kernels.contrast_neighbours(points, starts, some, nearness, 4)

@@ -148,6 +148,15 @@ def _where(typing: Any, mask: Any, yes: Any, no: Any) -> Any:
     return _lanes(mask, yes, no), generate
 
 
+def _magnitude(typing: Any, value: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        words = ir.VectorType(ir.IntType(64), WIDTH)
+        unsigned = builder.and_(builder.bitcast(arguments[0], words), words([2**63 - 1] * WIDTH))
+        return builder.bitcast(unsigned, _VECTOR)
+
+    return _lanes(_lanes), generate
+
+
 def _to_bits(typing: Any, mask: Any) -> Any:
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         return builder.zext(builder.bitcast(arguments[0], ir.IntType(WIDTH)), ir.IntType(64))
@@ -188,6 +197,8 @@ spread: Any = intrinsic(_spread)
 """A scalar in every lane."""
 where: Any = intrinsic(_where)
 """``where(comparison, yes, no)``, lane by lane."""
+magnitude: Any = intrinsic(_magnitude)
+"""``abs``, lane by lane."""
 to_bits: Any = intrinsic(_to_bits)
 """A comparison as an integer, lane 0 in the lowest bit."""
 from_bits: Any = intrinsic(_from_bits)

@@ -11,11 +11,11 @@ _SQUARE = 64  # As in relief.cu.
 _COLUMNS_A_WARP = 512
 
 
-def sum_differences(points: Array, queries: Array) -> Array:
+def sum_differences(points: Array, queries: Array, plain: bool) -> Array:
     sums = xp.empty((len(queries), len(points)))
     grid = blocks_for(len(points), _SQUARE), blocks_for(len(queries), _SQUARE)
     arguments = points, *points.shape, queries, len(queries), sums
-    _module.launch("sum_differences", grid, BLOCK, *arguments)
+    _module.launch("sum_differences", grid, BLOCK, *arguments, PLAIN=plain)
     return sums
 
 

@@ -13,10 +13,10 @@ TIE: Final = 1e-11
 
 
 class ReliefKernels(Protocol):
-    def sum_differences(self, points: Array, queries: Array) -> Array:
+    def sum_differences(self, points: Array, queries: Array, plain: bool) -> Array:
         """float64 (queries, rows): the differences, summed over the columns that both rows have.
 
-        ``queries`` (int64) are rows of ``points``.
+        ``queries`` (int64) are rows of ``points``. ``plain`` promises that all lie in [0, 1].
         """
 
     def contrast_neighbours(
