@@ -67,7 +67,8 @@ def _next_request(
     room = keys_a_pass(data, rows, bool(depth) + wanted + len(identity)) - bool(depth)
     identity = identity[:room]
     levels = range(first, min(first + min(wanted, room - len(identity)), FINEST_LEVEL))
-    return KeyRequest(depth, (*levels, *identity))
+    # Counting stops at the first key that settles the curve, and that takes knowing the floor.
+    return KeyRequest(depth, (*levels[:1], *identity, *levels[1:]))
 
 
 def _levels_to_go(curve: list[int], floor: int, to_floor: bool) -> int:

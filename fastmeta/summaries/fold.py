@@ -11,6 +11,7 @@ from fastmeta.summaries.block import Block, Tile, spans
 # Blocks and parts follow the table's shape and never the threads, so that sums keep their order.
 MAX_BLOCK_ROWS = 2**30
 MAX_STRIP_COLUMNS = 4096
+LONG_BLOCK_ROWS = 32_000
 PARTS = 16
 MAX_PART_ROWS = 128_000
 TRIFLE = 2**18  # Bytes that are taken without asking how much memory there is.
@@ -64,9 +65,12 @@ class Geometry(NamedTuple):
     def of(cls, schema: Schema, backend: Backend) -> "Geometry":
         width = max(schema.n_quantitative, schema.n_qualitative)
         n_rows = schema.n_rows + schema.target.n_unlabelled
-        values = allowance(backend, 8 * min(backend.tile_values, n_rows * width), 1 / 16) // 8
+        # A longer table has finer histograms, and only a longer block repays fetching them.
+        long_rows = min(n_rows // 128, LONG_BLOCK_ROWS)
+        wanted = max(backend.tile_values, long_rows * min(width, 64))
+        values = allowance(backend, 8 * min(wanted, n_rows * width), 1 / 16) // 8
         # Wide tables keep long columns and split into strips, as per-column state stays in cache.
-        rows = max(values // width, min(backend.block_rows // 8, values))
+        rows = max(values // width, min(max(backend.block_rows // 8, long_rows), values))
         if 1000 < rows < n_rows:
             rows -= rows % 1000  # No power of two, or all columns would share their cache sets.
         rows = min(rows, backend.block_rows, MAX_BLOCK_ROWS, n_rows)

@@ -96,7 +96,7 @@ def _scan(rows: Any, sums: Any, at: int, ahead: int, gaps: bool) -> bool:
     not_finite = nan = s1 = lanes.spread(0.0)
     for place in range(first, last):
         prefetch(ahead), prefetch(ahead + 64)
-        ahead += size * WIDTH
+        ahead += step
         value = lanes.load_floats(address + step * order[place], size)
         distance = value - lanes.load(sums, at + SHIFT)
         if gaps:
@@ -136,7 +136,7 @@ def _add_powers(rows: Any, sums: Any, at: int, gaps: bool) -> None:
 
 @inlined
 def _sum_rows(table: Layout, order: Array, starts: Array, cursors: Array, sums: Array) -> None:
-    """Visits the classes a band of rows at a time, while the next band is fetched in order."""
+    """Visits the classes a band of rows at a time, while the next band is fetched."""
     address, n_rows, n_columns, step, size = table
     n_classes, n_groups = sums.shape[:2]
     band = max(BAND_BYTES // (size * n_columns), 16 * n_classes)
@@ -152,7 +152,7 @@ def _sum_rows(table: Layout, order: Array, starts: Array, cursors: Array, sums: 
                 corner = address + size * _first_column(group, n_columns)
                 rows = corner, step, size, places, first, last
                 at = (label * n_groups + group) * N_SUMS
-                due = ahead + (corner - address) * (last - first)
+                due = ahead + corner - address
                 gaps = gaps or not _scan(rows, totals, at, due, False)
                 if gaps:
                     _scan(rows, totals, at, due, True)
