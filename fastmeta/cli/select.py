@@ -15,7 +15,8 @@ from fastmeta.cli.profiles import Format
 from fastmeta.cli.searches import find_search, run_search
 
 _METHODS = (
-    "A ranker: information_gain, relieff, sum_squares_ratio or signal_noise_ratio. "
+    "A ranker: information_gain, relieff, sum_squares_ratio or signal_noise_ratio; "
+    "or, from a random forest, importance or shap. "
     "Or a search: cfs, consistency, fractal or mrmr."
 )
 
@@ -36,6 +37,9 @@ def select(
         Path | None,
         typer.Option(help="Write the chosen columns and the target: .csv, .tsv, .parquet or -."),
     ] = None,
+    plot: Annotated[
+        Path | None, typer.Option(help="Draw the best scores as bars: .png, .svg or .pdf.")
+    ] = None,
     keep: Annotated[
         list[str] | None,
         typer.Option(help="A column to copy to --output without scoring it; repeat for more."),
@@ -51,6 +55,9 @@ def select(
     bins: Annotated[
         int | None, typer.Option(min=2, help="For the methods that bin numbers.")
     ] = None,
+    random_state: Annotated[
+        int, typer.Option(min=0, max=2**32 - 1, help="For the methods that draw random numbers.")
+    ] = 0,
     format: Annotated[Format, typer.Option(help="Of the scores.")] = Format.table,
     backend: Annotated[str | None, typer.Option(help="auto, cpu, cuda or cuda:N.")] = None,
     *,
@@ -66,6 +73,10 @@ def select(
     to_stdout = str(output) == "-"
     if output is not None and not to_stdout:
         check_output(output)
+    if plot is not None:
+        from fastmeta.plot.canvas import check_picture
+
+        check_picture(plot)
     parse_backend(backend or "auto")
     search = find_search(method := method.lower().replace("-", "_"), k=k, threshold=threshold)
     ranking.check_limits(k, threshold)
@@ -78,7 +89,7 @@ def select(
         categorical=[*map(NameOrPosition, categorical or ())],
         ignore=[*map(NameOrPosition, [*(ignore or ()), *(keep or ())])],
     )
-    options = {"bins": bins, "backend": backend, "progress": True}
+    options = {"bins": bins, "backend": backend, "progress": True, "random_state": random_state}
     if search is None:
         scores = ranking.run_ranker(ranking.RANKERS[method], dataset, **options)
         chosen = ranking.choose(scores, k, threshold)
@@ -89,6 +100,10 @@ def select(
     if output is not None:
         columns = {*roles.attributes[chosen].tolist(), *_positions(table, [target, *(keep or ())])}
         _write(table, sorted(columns), None if to_stdout else output)
+    if plot is not None:
+        from fastmeta.plot import bars
+
+        bars.save_bars(bars.Bars(scores, method, names, chosen), plot)
     rows = [(names[j], float(scores[j])) for j in ranking.best_first(scores) if chosen[j]]
     text = _render(rows, "score", format)
     if to_stdout:

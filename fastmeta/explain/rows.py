@@ -25,7 +25,7 @@ class Rows:
         self, frame: Frame, inputs: Inputs, used: NDArray[np.intp], role: str, first: int = 0
     ) -> None:
         self.frame, self.inputs, self.used, self.role, self.first = frame, inputs, used, role, first
-        self._check_columns()
+        check_columns(inputs, frame.names, frame.n_columns, role)
         self.lookups = self._find_lookups()
         """For the tile's columns that are not read as numbers: a table, and each row's entry."""
         self.numeric = np.arange(len(used))
@@ -76,21 +76,6 @@ class Rows:
     def _title(self, feature: int) -> str:
         names = self.frame.names
         return f"Column {feature if names is None else names[feature]!r} of {self.role}"
-
-    def _check_columns(self) -> None:
-        frame, inputs = self.frame, self.inputs
-        if frame.names is not None and inputs.names is not None:
-            given = [inputs.stored_name(str(name)) for name in frame.names]
-            if given != list(inputs.names):
-                raise ValueError(
-                    f"The columns of {self.role} are not the model's: "
-                    f"{_difference(given, inputs.names)}. Select explainer.feature_names, in order."
-                )
-        if frame.n_columns != inputs.n_features:
-            raise ValueError(
-                f"{self.role} has {frame.n_columns:,} columns, but the model was fitted on "
-                f"{inputs.n_features:,}."
-            )
 
     def _check_values(self, backend: Backend, numbers: Array, start: int) -> None:
         """Refuse what the model's own ``predict`` refuses."""
@@ -175,6 +160,20 @@ class Rows:
         raise ValueError(
             f"{self._title(feature)} holds labels or gaps where the model was fitted on numbers. "
             "Encode it as it was encoded then."
+        )
+
+
+def check_columns(inputs: Inputs, names: Sequence[Any] | None, n_columns: int, role: str) -> None:
+    if names is not None and inputs.names is not None:
+        given = [inputs.stored_name(str(name)) for name in names]
+        if given != list(inputs.names):
+            raise ValueError(
+                f"The columns of {role} are not the model's: {_difference(given, inputs.names)}. "
+                "Pass those that it was fitted on, in their order."
+            )
+    if n_columns != inputs.n_features:
+        raise ValueError(
+            f"{role} has {n_columns:,} columns, but the model was fitted on {inputs.n_features:,}."
         )
 
 

@@ -10,10 +10,17 @@ from numpy.typing import NDArray
 
 from fastmeta.backends import Array, Backend
 from fastmeta.data.column import is_from
-from fastmeta.data.frames import Frame, as_frame
+from fastmeta.data.frames import ColumnFrame, Frame, MatrixFrame, as_frame
 from fastmeta.data.lazy import is_dask, with_whole_rows
 from fastmeta.explain.forest import Inputs
 from fastmeta.explain.rows import Rows
+
+
+class SomeColumns(NamedTuple):
+    """A table without its target, say."""
+
+    table: Any
+    positions: NDArray[np.intp]
 
 
 class Block(NamedTuple):
@@ -34,6 +41,8 @@ class Table:
     """``role`` is what errors call it."""
 
     def __init__(self, X: Any, inputs: Inputs, used: NDArray[np.intp], role: str = "X") -> None:
+        self._positions = X.positions if isinstance(X, SomeColumns) else None
+        X = X.table if isinstance(X, SomeColumns) else X
         if isinstance(X, str | os.PathLike):
             from fastmeta.data.tables import open_table
 
@@ -47,7 +56,7 @@ class Table:
             self._X = _with_known_rows(X)
             self.n_rows = len(self._X)
         else:
-            frame = as_frame(X)
+            frame = _narrowed(as_frame(X), self._positions)
             self._whole, self.n_rows, self.device = self._rows(frame), frame.n_rows, frame.device
         if not self.n_rows:
             raise ValueError(f"{role} is empty: it has no rows.")
@@ -62,7 +71,7 @@ class Table:
         for frame in self._frames():
             if frame.device is not None:
                 raise TypeError("The partitions of X are on a GPU. Explain them one at a time.")
-            yield self._rows(frame, first=first)
+            yield self._rows(_narrowed(frame, self._positions), first=first)
             first += frame.n_rows
         if first != self.n_rows:
             raise ValueError("The number of rows changed between two readings. Persist the table.")
@@ -74,6 +83,17 @@ class Table:
         for delayed in np.ravel(np.array(self._X.to_delayed(), object)):
             if (partition := delayed.compute()).shape[0]:
                 yield as_frame(partition)
+
+
+def _narrowed(frame: Frame, positions: NDArray[np.intp] | None) -> Frame:
+    if positions is None or len(positions) == frame.n_columns:
+        return frame
+    kept = positions.tolist()
+    names = None if frame.names is None else [frame.names[at] for at in kept]
+    if isinstance(frame, MatrixFrame):
+        return MatrixFrame(frame.matrix[:, kept], names)
+    assert isinstance(frame, ColumnFrame)
+    return ColumnFrame(names, (frame.n_rows, len(kept)), lambda at: frame.fetch(kept[at]))
 
 
 def _with_known_rows(collection: Any) -> Any:

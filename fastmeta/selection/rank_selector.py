@@ -30,14 +30,20 @@ class RankSelector(Selector):
     Parameters
     ----------
     method : str or callable
-        "information_gain", "relieff", "signal_noise_ratio" or "sum_squares_ratio"; or any
-        ``function(X, y)`` that gives a score for each feature, or a pair of scores and p-values.
+        "information_gain", "relieff", "signal_noise_ratio" or "sum_squares_ratio"; "importance" or
+        "shap", which ask a tree model; or any ``function(X, y)`` that gives a score for each
+        feature, or a pair of scores and p-values.
     k : int, optional
         Keep the best k. Of equals the earlier column wins, and NaN ranks last.
     threshold : float, optional
         Keep only those that score at least this. With neither limit, it is the mean score.
     bins : int, optional
         For "information_gain".
+    model : tree model, optional
+        For "importance" and "shap". A fitted one is used as it is; of an unfitted one, a copy is
+        fitted. By default, a random forest of 100 trees with up to 256 leaves.
+    random_state : int or Generator, optional
+        For fitting that model.
     task, categorical, backend, progress
         As in ``fastmeta.characterize``.
 
@@ -67,12 +73,15 @@ class RankSelector(Selector):
         k: int | None = None,
         threshold: float | None = None,
         bins: int | None = None,
+        model: Any = None,
+        random_state: Any = None,
         task: str = "auto",
         categorical: ColumnKeys = None,
         backend: str | None = None,
         progress: Progress = None,
     ) -> None:
         self.method, self.k, self.threshold, self.bins = method, k, threshold, bins
+        self.model, self.random_state = model, random_state
         self.task, self.categorical = task, categorical
         self.backend, self.progress = backend, progress
 
@@ -80,9 +89,16 @@ class RankSelector(Selector):
         """Score the features of X. ``y`` is labels, or a column's name or position."""
         ranker = find_ranker(self.method)
         check_limits(self.k, self.threshold)
+        if self.model is not None and self.method not in ("importance", "shap"):
+            raise ValueError('Only the methods "importance" and "shap" take a model.')
         dataset = self._open(X, y, task=self.task, categorical=self.categorical)
         if is_ours(ranker):
-            options = {"bins": self.bins, "backend": self.backend, "progress": self.progress}
+            options: dict[str, Any] = {
+                "bins": self.bins,
+                "backend": self.backend,
+                "progress": self.progress,
+            }
+            options |= {"model": self.model, "table": X, "random_state": self.random_state}
             scores = run_ranker(ranker, dataset, **options)
         else:
             scores = _checked(ranker(*self._arrays(X, y, dataset)), dataset.shape[1])

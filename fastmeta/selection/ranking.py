@@ -13,14 +13,17 @@ from fastmeta.backends.devices import to_host
 from fastmeta.errors import unknown_name
 from fastmeta.selection.rankers import information_gain, signal_noise_ratio, sum_squares_ratio
 from fastmeta.selection.relief import relieff
+from fastmeta.selection.trees import tree_importance, tree_shap
 from fastmeta.summaries.dataset import Dataset
 from fastmeta.summaries.moments import Floats
 
 Ranker: TypeAlias = Callable[..., Any]
 
 RANKERS: dict[str, Ranker] = {
+    "importance": tree_importance,
     "information_gain": information_gain,
     "relieff": relieff,
+    "shap": tree_shap,
     "signal_noise_ratio": signal_noise_ratio,
     "sum_squares_ratio": sum_squares_ratio,
 }

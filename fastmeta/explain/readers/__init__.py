@@ -9,6 +9,8 @@ def read_model(model: Any) -> Forest:
     """A fitted model as a forest, or an error that says why it is none."""
     if isinstance(model, type):
         raise TypeError(f"Got the class {model.__name__}. Pass a fitted model of that class.")
+    if type(model).__name__ == "FrozenEstimator":
+        return read_model(model.estimator)
     libraries = {kind.__module__.partition(".")[0] for kind in type(model).__mro__}
     forest = None
     if "xgboost" in libraries:

@@ -1,0 +1,152 @@
+"""The rankers that ask a tree model. scikit-learn is imported only when one runs."""
+
+from numbers import Integral
+from typing import Any
+
+import numpy as np
+
+from fastmeta.backends.devices import to_host
+from fastmeta.backends.host import thread_count
+from fastmeta.data.source import MemorySource
+from fastmeta.data.values import SparseMatrix
+from fastmeta.progress import Progress, reporter
+from fastmeta.summaries.attributes import labelled_arrays, targets
+from fastmeta.summaries.dataset import Dataset, compute, require_classes, schema_of
+from fastmeta.summaries.moments import Floats
+from fastmeta.summaries.plans import Summaries
+
+N_TREES = 100
+# Full trees grow with the rows, and explaining all rows would then take quadratic time.
+MOST_LEAVES = 256
+
+
+def tree_importance(
+    dataset: Dataset,
+    *,
+    model: Any = None,
+    random_state: Any = None,
+    backend: str | None = None,
+    progress: Progress = None,
+) -> Floats:
+    from fastmeta.explain import importance
+    from fastmeta.explain.readers import read_model
+    from fastmeta.explain.rows import check_columns
+
+    if not _is_fitted(model):
+        return importance(_fit(dataset, model, random_state, backend, progress)[0])
+    names = None if schema_of(dataset).input_names is None else dataset.feature_names
+    check_columns(read_model(model).inputs, names, dataset.shape[1], "X")
+    return importance(model)
+
+
+def tree_shap(
+    dataset: Dataset,
+    *,
+    model: Any = None,
+    table: Any = None,
+    random_state: Any = None,
+    backend: str | None = None,
+    progress: Progress = None,
+) -> Floats:
+    """A fitted model reads ``table``, which the dataset was made from, by rules of its own."""
+    from fastmeta.explain import TreeExplainer
+    from fastmeta.explain.table import SomeColumns
+
+    if not _is_fitted(model):
+        model, rows = _fit(dataset, model, random_state, backend, progress)
+    elif table is None or isinstance(table, Dataset):
+        raise TypeError("A fitted model cannot read a Dataset. Pass the table it was made from.")
+    else:
+        rows = SomeColumns(table, schema_of(dataset).roles.attributes)
+    means = to_host(TreeExplainer(model).mean_abs(rows, backend=backend, progress=progress))
+    scores: Floats = means.reshape(len(means), -1).mean(axis=1)
+    return scores
+
+
+def _is_fitted(model: Any) -> bool:
+    from sklearn.exceptions import NotFittedError
+
+    from fastmeta.explain.readers import read_model
+
+    if model is None:
+        return False
+    try:
+        read_model(model)  # What is no tree model is refused here, before a long fit.
+    except NotFittedError:
+        if not hasattr(model, "fit"):
+            raise
+        return False
+    return True
+
+
+def _fit(
+    dataset: Dataset, model: Any, random_state: Any, backend: str | None, progress: Progress
+) -> tuple[Any, Any]:
+    """A fitted copy of the model, or a forest if there is none; and the rows that it saw."""
+    from sklearn.base import clone, is_classifier
+
+    has_classes = schema_of(dataset).target.task != "regression"
+    if wants_classes := has_classes if model is None else is_classifier(model):
+        require_classes(dataset, "A classifier")
+    X, y = compute(
+        dataset, _arrays, name="reading", backend=backend, progress=progress, seconds_a_value=0
+    )
+    # XGBoost takes no other labels than 0, 1, ...; but weights by class need the caller's own.
+    if wants_classes and not isinstance(getattr(model, "class_weight", None), dict):
+        y = np.unique(y, return_inverse=True)[1]
+    seed = random_state
+    if not isinstance(seed, Integral):
+        seed = int(np.random.default_rng(random_state).integers(2**31))
+    if model is None:
+        X = _as_ranks(X) if isinstance(X, np.ndarray) else X
+        return _grow_forest(X, y, has_classes, seed, progress), X
+    model = clone(model)
+    if model.get_params().get("random_state", 0) is None:
+        model.set_params(random_state=seed)
+    return model.fit(X, y), X
+
+
+def _arrays(data: Summaries) -> tuple[Any, Any]:
+    values = data.source.chunk.values if isinstance(data.source, MemorySource) else None
+    # scikit-learn's trees take no sparse matrix with missing values.
+    if (
+        isinstance(values, SparseMatrix)
+        and not data.schema.n_qualitative
+        and np.isfinite(values.array.data).all()
+    ):
+        found = data[targets]
+        rows = found.labels >= 0
+        X = values.array[rows][:, values.columns].astype(np.float32)
+        X.indices, X.indptr = X.indices.astype(np.int32), X.indptr.astype(np.int32)
+        return X, found.as_given(data.schema.target.classes)[rows]
+    way_out = "Raise the budget, pass a fitted model, or choose information_gain, which streams."
+    X, y = labelled_arrays(data, "fitting a forest", way_out)
+    X[np.isinf(X)] = np.nan
+    return X, y
+
+
+def _as_ranks(X: Floats) -> Any:
+    """scikit-learn's trees round to float32, and see no difference below 1e-7. Ranks keep all."""
+    ranks = np.empty(X.shape, np.float32, order="F")
+    for column, out in zip(X.T, ranks.T, strict=True):
+        out[:] = np.where(np.isnan(column), np.nan, np.unique(column, return_inverse=True)[1])
+    return ranks
+
+
+def _grow_forest(X: Any, y: Any, has_classes: bool, seed: Any, progress: Progress) -> Any:
+    from sklearn.ensemble import RandomForestClassifier, RandomForestRegressor
+
+    forest = (RandomForestClassifier if has_classes else RandomForestRegressor)(
+        max_features="sqrt" if has_classes else 1 / 3,
+        max_leaf_nodes=MOST_LEAVES,
+        random_state=seed,
+        n_jobs=thread_count(),
+        warm_start=True,
+    )
+    # Growing in steps gives the same trees, and something to report.
+    step = max(10, 2 * thread_count()) if progress else N_TREES
+    with reporter(progress, "fitting a forest") as report:
+        for done in *range(step, N_TREES, step), N_TREES:
+            forest.set_params(n_estimators=done).fit(X, y)
+            report(done, N_TREES)
+    return forest
