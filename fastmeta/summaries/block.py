@@ -84,11 +84,12 @@ class Block:
 
     def strip(self, columns: slice) -> Strip:
         """These quantitative attributes, raw. Tallies that ask in turn share one conversion."""
-        if self._strip is None or self._strip[0] != columns:
-            self._strip = None
+        last = self._strip  # Read once: threads may be asking for other strips of this block.
+        if last is None or last[0] != columns:
+            last = self._strip = None
             strip = self.backend.kernels(TileKernels).fetch(self.values.strip(columns))
-            self._strip = columns, strip
-        return self._strip[1]
+            last = self._strip = columns, strip
+        return last[1]
 
     def tile(self, columns: slice) -> Tile:
         """The same, loaded. Tallies that ask in turn share one tile."""

@@ -30,7 +30,7 @@ def test_shared_rows_far_from_the_rest_of_their_column(backend):
     assert fm.ops.correlation(X)[0, 1] == pytest.approx(np.corrcoef(X[50:].T)[0, 1], abs=1e-12)
 
 
-@pytest.mark.parametrize("shape", [(30_000, 40), (150, 2100)])
+@pytest.mark.parametrize("shape", [(30_000, 40), (700, 2100)])
 @pytest.mark.parametrize(("dtype", "tolerance"), [("float64", 1e-12), ("float32", 1e-6)])
 def test_correlation_over_several_blocks_and_tiles(shape, dtype, tolerance):
     X = (gaussian(*shape)[0] + 10_000).astype(dtype)

@@ -17,7 +17,7 @@ from fastmeta.backends.cpu.tiles import (
 from fastmeta.backends.protocol import Array
 from fastmeta.backends.protocol.tiles import Strip
 
-PRODUCT_TILE = 1024  # The side of one BLAS call: long enough to reach its peak rate.
+PRODUCT_TILE = 1536  # The side of one BLAS call: long enough to reach its peak rate.
 
 
 @inlined
@@ -69,7 +69,8 @@ def add_products(left: Array, right: Array, out: Array) -> None:
 
 
 def _even_slices(size: int) -> list[slice]:
-    count = -(-size // PRODUCT_TILE) if size > PRODUCT_TILE else 1 + size // (PRODUCT_TILE // 2)
+    """An even number, whose triangle of tiles two threads can share equally; or else one."""
+    count = 2 * -(-size // (2 * PRODUCT_TILE)) if size >= PRODUCT_TILE // 3 else 1
     return [slice(size * k // count, size * (k + 1) // count) for k in range(count)]
 
 
