@@ -128,11 +128,11 @@ def _profile_each(
     with reporter(True, "characterize") as report:
         for done, entry in enumerate(entries, 1):
             try:
+                table = open_table(entry.path, bar=False)
                 outcomes.append(
-                    Outcome(
-                        entry.name, _profile(open_table(entry.path), entry, options, progress=False)
-                    )
+                    Outcome(entry.name, _profile(table, entry, options, progress=False))
                 )
+                del table  # Or two files would be in memory at once.
             except BAD_INPUT as error:
                 message = describe_error(error)
                 outcomes.append(Outcome(entry.name, None, message))

@@ -4,15 +4,17 @@ import inspect
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import partial, wraps
-from pathlib import Path
 from typing import Annotated, Any, TypeAlias
 
 import typer
 
 from fastmeta.errors import missing_extra
 
-Opener: TypeAlias = Callable[[Path], Any]
-"""Gives an Arrow table, or a ``FileStream`` if the file is large or meant for a cluster."""
+Opener: TypeAlias = Callable[..., Any]
+"""Gives a path's Arrow table, or a ``FileStream`` if the file is large or meant for a cluster.
+
+A terminal shows the reading of a large text file, unless the caller passes ``bar=False``.
+"""
 
 CONNECT_SECONDS = 10
 
@@ -22,6 +24,7 @@ _OPTIONS: dict[str, tuple[Any, str, str]] = {
     "encoding": (str, "--encoding", "Such as utf-8, cp1251 or shift-jis."),
     "delimiter": (str, "--delimiter", "Between fields: a character, tab, or space for any run."),
     "quote": (str, "--quote", "The quote character; '' if quotes are plain text."),
+    "escaped": (bool, "--escaped/--doubled", 'How a quote in a value is written: \\" or "".'),
     "decimal": (str, "--decimal", "The decimal mark: a point or a comma."),
     "header": (bool, "--header/--no-header", "Whether the first row names the columns."),
     "skip_rows": (int, "--skip-rows", "Lines to pass over at the start."),
@@ -88,7 +91,7 @@ def reads_files(command: Callable[..., None]) -> Callable[..., None]:
         given = {name: arguments.pop(name) for name in _OPTIONS}
         given["format"] = given.pop("input_format")
         options = checked_options({name: value for name, value in given.items() if value != []})
-        opener = partial(open_table, options=options, on_cluster=scheduler is not None)
+        opener = partial(open_table, options=options, on_cluster=scheduler is not None, bar=True)
         with _connected(scheduler):
             command(**arguments, open_table=opener)
 

@@ -44,7 +44,7 @@ def _nothing(result: object) -> None:
     """Marks that a task is done, without keeping its result alive."""
 
 
-def run(root: Task, steps: Sequence[Task] = (), done: Callable[[int], None] = _nothing) -> Any:
+def run(root: Task, steps: Sequence[Task] = (), done: Callable[[int], object] = _nothing) -> Any:
     """The value of ``root``. ``done`` hears the place of each of ``steps`` as it finishes."""
     client = getattr(get_scheduler(), "__self__", None)
     if hasattr(client, "scheduler_info"):
@@ -61,7 +61,7 @@ def run(root: Task, steps: Sequence[Task] = (), done: Callable[[int], None] = _n
 
 
 def _run_on_cluster(
-    client: Any, root: Task, steps: Sequence[Task], done: Callable[[int], None]
+    client: Any, root: Task, steps: Sequence[Task], done: Callable[[int], object]
 ) -> Any:
     from distributed import as_completed
 

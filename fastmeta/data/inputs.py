@@ -10,6 +10,7 @@ from fastmeta.data.memory import memory_source
 from fastmeta.data.roles import ColumnKeys
 from fastmeta.data.source import Source
 from fastmeta.data.target import check_task
+from fastmeta.progress import Progress, reporter
 
 
 def open_source(
@@ -19,24 +20,32 @@ def open_source(
     task: str = "auto",
     categorical: ColumnKeys = None,
     ignore: ColumnKeys = None,
+    progress: Progress = None,
 ) -> Source:
-    """``y`` is labels, a column's name or position, or None."""
+    """``y`` is labels, a column's name or position, or None.
+
+    ``progress=True`` shows bars of their own for the first readings. A callable hears only of the
+    passes that follow, as its count must never start again.
+    """
+    bar = progress is True
     check_task(task)
     if isinstance(X, str | os.PathLike):
         from fastmeta.data.tables import open_table
 
-        X = open_table(X)
+        X = open_table(X, bar=bar)
     is_stream = is_from("fastmeta.data.tables", X, "FileStream")
     if is_dask(y) and not is_dask(X):
         y = y.compute()
     if is_dask(X) or (is_stream and X.on_cluster):
         from fastmeta.data.partitioned import PartitionedSource
 
-        return PartitionedSource(X, y, task, categorical, ignore)
+        with reporter(bar, "finding the levels") as report:
+            return PartitionedSource(X, y, task, categorical, ignore, report)
     if is_stream:
         from fastmeta.data.stream import StreamSource
 
-        return StreamSource(X, y, task, categorical, ignore)
+        with reporter(bar, "finding the levels") as report:
+            return StreamSource(X, y, task, categorical, ignore, report)
     frame = as_frame(X)
     if is_from("pyarrow", X, "Table", "RecordBatch"):
         from fastmeta.data.files import notes_of

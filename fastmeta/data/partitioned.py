@@ -1,7 +1,7 @@
 """A Dask collection as a source, or a file that Dask's workers read for themselves."""
 
 from collections.abc import Iterator, Sequence
-from itertools import accumulate, pairwise
+from itertools import accumulate, count, pairwise
 from typing import Any
 
 import numpy as np
@@ -14,6 +14,7 @@ from fastmeta.data.lazy import is_dask, with_whole_rows
 from fastmeta.data.roles import ColumnKeys, Roles, assign_roles
 from fastmeta.data.source import Chunk
 from fastmeta.data.tables import FileStream
+from fastmeta.progress import Report
 
 _EXAMPLE_ROWS = 1000
 
@@ -120,7 +121,7 @@ class PartitionedSource:
     device: int | None = None
 
     def __init__(
-        self, X: Any, y: Any, task: str, categorical: ColumnKeys, ignore: ColumnKeys
+        self, X: Any, y: Any, task: str, categorical: ColumnKeys, ignore: ColumnKeys, report: Report
     ) -> None:
         sizes: list[int] | None
         if isinstance(X, FileStream):
@@ -145,7 +146,7 @@ class PartitionedSource:
             own_task = settled_task(as_column(_example(y, pieces), "y"), task, False)
             self.targets = _aligned(pieces, _sizes(y, pieces), sizes)
 
-        census, self.sizes = self._census(Census(roles, own_task), sizes)
+        census, self.sizes = self._census(Census(roles, own_task), sizes, report)
         self.starts = [0, *accumulate(self.sizes)]
         if own_task is None and y is not None and self.starts[-1]:
             target, labels = Labels.of(y, self.starts[-1], task)
@@ -153,7 +154,9 @@ class PartitionedSource:
         self.schema = census.schema(example, self.starts[-1], target)
         self.coder = Coder.of(self.schema)
 
-    def _census(self, empty: Census, sizes: list[int] | None) -> tuple[Census, list[int]]:
+    def _census(
+        self, empty: Census, sizes: list[int] | None, report: Report
+    ) -> tuple[Census, list[int]]:
         reads_table = bool(empty.columns) or sizes is None
         if not reads_table and empty.task is None:
             return empty, sizes or []
@@ -162,7 +165,10 @@ class PartitionedSource:
             task(_count, roles, empty.task, partition if reads_table else None, y)
             for partition, y in zip(self.partitions, self.targets, strict=True)
         ]
-        census, counted = run(tree(_merged, leaves))
+        done = count(1)
+        census, counted = run(
+            tree(_merged, leaves), leaves, lambda _: report(next(done), len(leaves))
+        )
         return census, sizes or counted
 
     def chunks(self) -> Iterator[Chunk]:

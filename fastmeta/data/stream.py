@@ -7,6 +7,7 @@ from fastmeta.data.census import Census, Coder, Labels, settled_task
 from fastmeta.data.roles import ColumnKeys, assign_roles
 from fastmeta.data.source import Chunk
 from fastmeta.data.tables import FileStream
+from fastmeta.progress import Report
 
 
 class StreamSource:
@@ -15,9 +16,15 @@ class StreamSource:
     device: int | None = None
 
     def __init__(
-        self, stream: FileStream, y: Any, task: str, categorical: ColumnKeys, ignore: ColumnKeys
+        self,
+        stream: FileStream,
+        y: Any,
+        task: str,
+        categorical: ColumnKeys,
+        ignore: ColumnKeys,
+        report: Report,
     ) -> None:
-        self.stream, example = stream, stream.example()
+        self.stream, self.chunk_bytes, example = stream, stream.chunk_bytes, stream.example()
         roles = assign_roles(example, y, categorical, ignore)
         target, self.labels, own_task = None, None, None
         if roles.target is not None:
@@ -28,6 +35,7 @@ class StreamSource:
         census = Census(roles, own_task)
         for frame in stream.frames(census.columns) if census.columns else ():
             census.add(frame)
+            report(census.n_rows, stream.num_rows)
         self.schema = census.schema(example, stream.num_rows, target)
         self.coder = Coder.of(self.schema)
 

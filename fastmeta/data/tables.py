@@ -12,13 +12,14 @@ from fastmeta.data.files import ReadOptions, notes_of
 from fastmeta.data.files.batches import ReadBatches, TableFile
 from fastmeta.data.files.reading import open_file
 from fastmeta.data.frames import ColumnFrame, Frame, as_frame
+from fastmeta.progress import reporter
 
 CHUNK_BYTES = 32 << 20
 PART_BYTES = 128 << 20
 _SMALLEST_CHUNK = 1 << 16
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, repr=False)
 class FileStream:
     """A file, or some of its rows. ``on_cluster`` hands the reading to Dask."""
 
@@ -28,6 +29,9 @@ class FileStream:
     chunk_bytes: int
     file: TableFile | None = None
     on_cluster: bool = False
+
+    def __repr__(self) -> str:
+        return f"<fastmeta file stream: {self.num_rows:,} rows, {len(self.schema):,} columns>"
 
     @property
     def column_names(self) -> list[str]:
@@ -63,6 +67,7 @@ class FileStream:
             )
 
     def batches(self) -> Iterator[pa.RecordBatch]:
+        """Read the file again, a batch at a time."""
         return self._counted(self.read(None, self.chunk_bytes))
 
     def parts(self) -> list["FileStream"]:
@@ -93,15 +98,26 @@ def _joined(batches: Iterable[pa.RecordBatch], size: int, most_rows: int) -> Ite
 
 
 def open_table(
-    path: str | os.PathLike[str], options: ReadOptions | None = None, *, on_cluster: bool = False
+    path: str | os.PathLike[str],
+    options: ReadOptions | None = None,
+    *,
+    stream: bool = False,
+    on_cluster: bool = False,
+    bar: bool = False,
 ) -> pa.Table | FileStream:
-    """A table if it takes at most half the memory budget, or else a stream."""
+    """A table if it takes at most half the memory budget, or else a stream.
+
+    A text file is read through once either way, which ``bar`` shows if the file is large.
+    """
     budget = memory_budget()
     chunk_bytes = min(CHUNK_BYTES, max(budget // 16, _SMALLEST_CHUNK))
     # Workers have their own working folder.
     file = open_file(Path(path).expanduser().absolute() if on_cluster else path, options or {})
-    if (table := file.read(0 if on_cluster else budget // 2, chunk_bytes)) is not None:
-        return table
+    limit = -1 if stream or on_cluster else budget // 2
+    is_large = Path(path).expanduser().stat().st_size > CHUNK_BYTES
+    with reporter(bar and is_large, "reading") as report:
+        if (table := file.read(limit, chunk_bytes, report)) is not None:
+            return table
     return FileStream(file.schema, file.n_rows, file.batches, chunk_bytes, file, on_cluster)
 
 

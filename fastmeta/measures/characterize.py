@@ -59,7 +59,7 @@ def characterize(
     (1.0, 0.5)
     """
     chosen = select_measures(measures)
-    dataset = as_dataset(X, y, task=task, categorical=categorical, ignore=ignore)
+    dataset = as_dataset(X, y, task=task, categorical=categorical, ignore=ignore, progress=progress)
     job = partial(_profile, chosen, choose_bins(bins, schema_of(dataset).n_rows))
     return compute(
         dataset, job, name="characterize", backend=backend, progress=progress, rereads=True

@@ -17,7 +17,7 @@ from fastmeta.summaries.key_spool import Run, Spool
 from fastmeta.summaries.plans import Plan, Summaries, tally_of
 
 USUAL_KEY_BYTES = 320 * 10**6
-SPILL_BYTES = 128 * 10**6
+SPILL_BYTES = 64 * 10**6
 
 
 class KeyRequest(NamedTuple):
@@ -154,8 +154,12 @@ def count_keys(
     data: Summaries, rows: CompleteRows, request: KeyRequest
 ) -> Plan[Iterator[dict[int, int]]]:
     spool, n_keys = None, request.n_keys
-    if _keys_that_fit(data, rows, n_keys) < n_keys and not is_partitioned(data.source):
+    size = 8 * rows.n_rows * n_keys
+    # A stream's memory should not grow with its rows, however large the budget.
+    outgrows_stream = size > SPILL_BYTES and not isinstance(data.source, MemorySource)
+    spills = outgrows_stream or _keys_that_fit(data, rows, n_keys) < n_keys
+    if spills and not is_partitioned(data.source):
         held_keys = allowance(data.backend, SPILL_BYTES, 1 / 8) // 8
-        spool = Spool(8 * rows.n_rows * n_keys, held_keys)
+        spool = Spool(size, held_keys)
     tally = yield from tally_of(KeyTally, rows, request, spool)
     return tally.squared_counts()

@@ -80,10 +80,13 @@ def as_dataset(
     task: str = "auto",
     categorical: ColumnKeys = None,
     ignore: ColumnKeys = None,
+    progress: Progress = None,
 ) -> Dataset:
     """The start of every public call: a prepared table as it is, or any other input typed now."""
     if not isinstance(X, Dataset):
-        read = partial(open_source, X, y, task=task, categorical=categorical, ignore=ignore)
+        read = partial(
+            open_source, X, y, task=task, categorical=categorical, ignore=ignore, progress=progress
+        )
         gpus = [number for number in map(device_of, (X, y)) if number is not None]
         if not gpus:
             return Dataset(read())

@@ -141,7 +141,7 @@ def fold(
         return tallies, part.rows.stop - part.rows.start
 
     try:
-        for tallies, n_rows in backend.map(summarise, parts):
+        for tallies, n_rows in backend.map(summarise, parts, getattr(source, "chunk_bytes", 0)):
             if tallies is not totals:
                 for total, tally in zip(totals, tallies, strict=True):
                     total.merge(tally)

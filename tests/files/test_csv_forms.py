@@ -47,6 +47,7 @@ FORMS = {
     .replace("-2.25", '"-2,25"')
     .replace("1000.75", '"1000,75"'),
     "runs of spaces": "".join(f"  {line} \n" for line in QUOTED.replace(",", "   ").splitlines()),
+    "spaces and decimal commas": QUOTED.replace(",", " ").replace(".", ","),
     "space after commas": CLEAN.replace(",", ", "),
     "space before quotes": CLEAN.replace(",", ", ").replace("1.5", '"1.5"'),
     "single quotes": CLEAN.replace("Ann Lee", "'Ann Lee'"),
@@ -59,6 +60,12 @@ FORMS = {
     "commented header": "# " + CLEAN,
     "sep line": "sep=;\n" + SEMICOLONS,
     "fence": f"```csv\n{CLEAN}```\n",
+    "joined files": CLEAN.replace("Bob", f"{HEAD}\n\ufeff{HEAD}\r\nBob"),
+    "markdown": "".join(
+        f"| {line.replace(',', ' | ')} |\n" for line in [HEAD, ":---,---,---:", *BODY.splitlines()]
+    ),
+    "sql shell": f"{HEAD}\n-----+---+---\n{BODY}(4 rows)\n".replace(",", " | "),
+    "single spaces": QUOTED.replace(",", " "),
     "units row": f"{HEAD}\n,[m],[-]\n{BODY}",
     "blank rows": CLEAN.replace("\n", "\n\n").replace("Bob", "  \nBob"),
     "bare delimiters": CLEAN.replace("Bob", ",,\nBob") + ",,\n,,\n",
@@ -102,6 +109,7 @@ def test_what_was_detected_is_reported_and_can_be_passed_back(load):
         "encoding": "cp1252",
         "delimiter": ";",
         "quote": '"',
+        "escaped": False,
         "decimal": ",",
         "header": True,
         "skip_rows": 2,
@@ -109,6 +117,31 @@ def test_what_was_detected_is_reported_and_can_be_passed_back(load):
     assert "encoding 'cp1252', delimiter ';', decimal ','" in notes_of(schema)[0]
     assert load(content, **detected).to_pydict() == TABLE
     assert notes_of(load(CLEAN).schema) == []
+
+
+def test_a_repeated_header_keeps_the_line_numbers_and_may_stand_in_a_value(load, small_blocks):
+    table = load("a,b\n" + '1,"x\na,b\ny"\n' * 200 + "a,b\n2,z\noops,z\n")
+    assert table["b"].to_pylist() == ["x\na,b\ny"] * 200 + ["z", "z"]
+    skipped, word = notes_of(table.schema)
+    assert skipped == "Skipped 1 row repeating the header, from line 602."
+    assert "'oops' in row 202 (line 604)" in word
+
+
+def test_quotes_escaped_by_a_backslash(load, small_blocks):
+    rows = '"say \\"a, b\\"\n now",1\n"\\"",2\n' * 100
+    assert load("a,b\n" + rows)["a"].to_pylist() == ['say "a, b"\n now', '"'] * 100
+    assert load('a,b\n"C:\\",1\n"\\""x",2\n')["a"].to_pylist() == ["C:\\", '\\"x']
+    late = "a,b\n" + "x,1\n" * 500 + '"a\\", b",2\n'
+    with pytest.raises(ValueError, match=r"line 502: .* set the escaped option"):
+        load(late)
+    assert load(late, escaped=True)["a"][-1].as_py() == 'a", b'
+
+
+@pytest.mark.parametrize("code", ["00501", "1" * 25])
+def test_codes_that_a_number_would_change_get_a_warning(saved, load, code):
+    with pytest.warns(FileWarning, match=f"'id' is read as numbers, .* such as '{code}'"):
+        read(saved(f"id,n\n{code},1\n90210,2\n"))
+    assert not notes_of(load(f"id,n\n{code},1\n90210,2\n", text=["id"]).schema)
 
 
 def test_read_warns_when_content_is_left_out(saved):
@@ -140,6 +173,8 @@ def test_read_warns_when_content_is_left_out(saved):
         ("full name\nAnn Lee\nBob\nCy Young\n", ["full name"], 3),
         ("when\n2024-01-02 10:00\n2024-01-03 11:00\n", ["when"], 2),
         ("x\n1\n2\n", ["x"], 2),
+        ("a b c\n0,5 1,5 x\n2,5 NA y\n1,5 2,5 x\n", ["a", "b", "c"], 3),
+        ("full name,age\nAnn Lee,5\nBob Ray,7\n", ["full name", "age"], 2),
         ("tags,n\na;b,1\nc;d,2\n", ["tags", "n"], 2),
         ("colour,n\n#fff,1\n#000,2\n", ["colour", "n"], 2),
         ("size,n\n5\" nail,1\n6' plank,2\n", ["size", "n"], 2),

@@ -4,7 +4,7 @@ import csv
 import io
 from datetime import datetime
 
-from hypothesis import given, settings
+from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 
 from fastmeta.data.files import text
@@ -47,6 +47,8 @@ def test_csv(
     def written(kind, value):
         if value is None:
             return missing
+        if kind == "text" and delimiter == " ":  # The writer would leave a tab unquoted.
+            assume(quoting == csv.QUOTE_ALL or "\t" not in value or " " in value)
         return repr(value).replace(".", decimal) if kind == "float" else str(value)
 
     # The first column shows the decimal mark, without which 1,234 is ambiguous.

@@ -5,6 +5,7 @@ from collections import Counter
 from types import SimpleNamespace
 
 import numpy as np
+import pyarrow as pa
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -12,6 +13,7 @@ from hypothesis import strategies as st
 import fastmeta as fm
 from fastmeta.summaries import box_keys, key_spool
 from fastmeta.summaries.key_spool import Spool
+from tests.large.test_streaming import save
 
 KEYS = st.integers(0, 40) | st.integers(2**64 - 9, 2**64 - 1) | st.integers(0, 2**64 - 1)
 
@@ -53,6 +55,17 @@ def test_spilled_counts_are_exact(backend, monkeypatch, n_columns):
     written, write = [], Spool.write
     monkeypatch.setattr(Spool, "write", lambda *args: written.append(1) or write(*args))
     assert list(fm.ops.box_count(X).s2) == list(expected.s2)
+    assert len(written) > 2
+
+
+def test_a_stream_spills_though_the_budget_is_large(small_pieces, monkeypatch, tmp_path):
+    table = pa.table(dict(zip("ab", np.random.default_rng(0).random((2, 9000)), strict=True)))
+    monkeypatch.setattr(box_keys, "SPILL_BYTES", 20_000)
+    written, write = [], Spool.write
+    monkeypatch.setattr(Spool, "write", lambda *args: written.append(1) or write(*args))
+    expected = fm.ops.box_count(table)
+    assert not written
+    assert list(fm.ops.box_count(save(table, tmp_path, "csv")).s2) == list(expected.s2)
     assert len(written) > 2
 
 

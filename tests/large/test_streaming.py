@@ -1,6 +1,7 @@
 """A file that is streamed gives what its table gives in memory."""
 
 import tracemalloc
+from contextlib import nullcontext
 
 import numpy as np
 import pyarrow as pa
@@ -85,6 +86,51 @@ def test_a_late_decimal_and_a_late_word_are_the_same_streamed(small_pieces, tmp_
     assert "'oops' in row 10,001" in profile.notes["data"]
     with pytest.warns(UserWarning, match="oops"):
         assert_same_profile(profile, fm.characterize(fm.read(path)))
+
+
+def test_a_stream_takes_the_options_of_read(small_pieces, tmp_path):
+    path = tmp_path / "t.csv"
+    rows = (f"{k % 97},{k % 1000:03}:{k % 7 or -99}:{'ab'[k // 3000]}\n" for k in range(5000))
+    path.write_text("x:n:c\n" + "::\n".join(rows))
+    options = {"delimiter": ":", "decimal": ",", "missing": ["-99"]}
+    stream, table = fm.read(path, stream=True, **options), fm.read(path, **options)
+    assert (stream.num_rows, stream.schema) == (5000, table.schema)
+    assert pa.Table.from_batches(stream.batches()).to_pydict() == table.to_pydict()
+    assert_same_profile(fm.characterize(stream, "c"), fm.characterize(table, "c"))
+
+
+def test_the_first_readings_show_bars(small_pieces, table, tmp_path, monkeypatch):
+    steps = {}
+
+    def reporter(wanted, name):
+        return nullcontext(lambda *step: wanted and steps.setdefault(name, []).append(step))
+
+    for module in ("tables", "inputs"):
+        monkeypatch.setattr(f"fastmeta.data.{module}.reporter", reporter)
+    path = save(table, tmp_path, "csv")
+    fm.characterize(path, "label", progress=lambda *step: None)
+    assert not steps
+    fm.characterize(path, "label", progress=True)
+    assert steps["reading"][0][0] < steps["reading"][-1][0] == path.stat().st_size
+    assert steps["finding the levels"][-1] == (N_ROWS, N_ROWS)
+
+
+def test_many_threads_hold_no_more_chunks_than_the_budget_allows(table, tmp_path):
+    drawn, ahead = [], []
+
+    def read(names, block_bytes):
+        for batch in table.to_batches(100):
+            drawn.append(batch.num_rows)
+            yield batch
+
+    with fm.config_context(threads=16, memory=16_000):
+        fm.characterize(
+            FileStream(table.schema, N_ROWS, read, chunk_bytes=1000),
+            ignore=["colour", "label", "flag"],
+            measures="mean_variation",
+            progress=lambda done, total: ahead.append(sum(drawn) - done),
+        )
+    assert max(ahead) == 400
 
 
 def test_wrong_targets(small_pieces, table, tmp_path):

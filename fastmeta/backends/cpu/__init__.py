@@ -31,8 +31,10 @@ class CpuBackend:
     def to_host(self, array: Array) -> NDArray[Any]:
         return np.asarray(array)
 
-    def map(self, function: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
-        return ordered_map(function, items)
+    def map(
+        self, function: Callable[[Item], Result], items: Iterable[Item], item_bytes: int = 0
+    ) -> Iterator[Result]:
+        return ordered_map(function, items, item_bytes)
 
     def memory_budget(self) -> int:
         return self._budget

@@ -17,7 +17,7 @@ from typing import Any
 
 from threadpoolctl import ThreadpoolController
 
-from fastmeta.backends.host import thread_count
+from fastmeta.backends.host import memory_budget, thread_count
 from fastmeta.backends.protocol import Item, Result
 
 _in_worker = ContextVar("fastmeta_in_worker", default=False)
@@ -82,8 +82,10 @@ def _as_worker(function: Callable[[Item], Result], item: Item) -> Result:
     return function(item)
 
 
-def ordered_map(function: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
-    """``map`` on the pool, a few items ahead of the consumer.
+def ordered_map(
+    function: Callable[[Item], Result], items: Iterable[Item], item_bytes: int = 0
+) -> Iterator[Result]:
+    """``map`` on the pool, a few items ahead of the consumer; fewer if ``item_bytes`` is large.
 
     A lone item, or a call from a worker, runs on the calling thread. BLAS is serial whenever there
     are several items, whatever the number of threads.
@@ -99,12 +101,14 @@ def ordered_map(function: Callable[[Item], Result], items: Iterable[Item]) -> It
         if (threads := thread_count()) == 1:
             yield from map(function, rest)
             return
-        pool = _pool(threads)
+        pool, ahead = _pool(threads), threads + threads // 2
+        if item_bytes:
+            ahead = min(ahead, max(memory_budget() // (4 * item_bytes), 2))
         pending: deque[Future[Result]] = deque()
         try:
             for item in rest:
                 pending.append(pool.submit(copy_context().run, _as_worker, function, item))
-                if len(pending) > threads + threads // 2:
+                if len(pending) > ahead:
                     yield pending.popleft().result()
             while pending:
                 yield pending.popleft().result()

@@ -30,7 +30,9 @@ class CudaBackend:
     def to_host(self, array: Array) -> NDArray[Any]:
         return np.asarray(array.get() if on_device(array) else array)
 
-    def map(self, function: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
+    def map(
+        self, function: Callable[[Item], Result], items: Iterable[Item], item_bytes: int = 0
+    ) -> Iterator[Result]:
         return map(function, items)
 
     def memory_budget(self) -> int:

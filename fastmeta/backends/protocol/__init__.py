@@ -39,8 +39,13 @@ class Backend(Protocol):
     def to_host(self, array: Array) -> NDArray[Any]:
         """The array in host memory. On a GPU this waits for the work queued so far."""
 
-    def map(self, function: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
-        """Results in order, computed in parallel where that helps. Items are drawn lazily."""
+    def map(
+        self, function: Callable[[Item], Result], items: Iterable[Item], item_bytes: int = 0
+    ) -> Iterator[Result]:
+        """Results in order, computed in parallel where that helps. Items are drawn lazily.
+
+        If each holds ``item_bytes`` of its own, those in flight stay within the memory budget.
+        """
 
     def memory_budget(self) -> int:
         """The bytes of this back end's memory that a call may work in."""

@@ -15,6 +15,7 @@ from fastmeta.data.files.batches import ReadBatches, keep_within
 from fastmeta.data.files.report import with_report
 from fastmeta.data.files.text import MAX_COLUMNS, Lines, TextFile, shown
 from fastmeta.errors import unknown_name
+from fastmeta.progress import Report
 
 # Sparse rows grow when they are filled in, so a batch is limited by cells as well as by bytes.
 _BATCH_CELLS = 1 << 21
@@ -126,8 +127,9 @@ class ArffFile:
         self.attributes.append(attribute)
         return False
 
-    def read(self, limit: float, block_bytes: int) -> pa.Table | None:
-        batches, self.n_rows = keep_within(limit, self.batches(None, block_bytes))
+    def read(self, limit: float, block_bytes: int, report: Report) -> pa.Table | None:
+        found = self.text.reported(self.batches(None, block_bytes), report)
+        batches, self.n_rows = keep_within(limit, found)
         return None if batches is None else pa.Table.from_batches(batches, self.schema)
 
     def parts(self, part_bytes: int) -> list[tuple[int, ReadBatches]]:

@@ -5,6 +5,8 @@ from typing import Protocol, TypeAlias
 
 import pyarrow as pa
 
+from fastmeta.progress import Report
+
 ReadBatches: TypeAlias = Callable[[Sequence[str] | None, int], Iterator[pa.RecordBatch]]
 """Takes the names of the columns wanted, and about how many bytes to read at a time.
 
@@ -20,7 +22,7 @@ class TableFile(Protocol):
     @property
     def schema(self) -> pa.Schema: ...
 
-    def read(self, limit: float, block_bytes: int) -> pa.Table | None:
+    def read(self, limit: float, block_bytes: int, report: Report) -> pa.Table | None:
         """The table, or None if it would take more than ``limit`` bytes."""
 
     def batches(self, names: Sequence[str] | None, block_bytes: int) -> Iterator[pa.RecordBatch]:

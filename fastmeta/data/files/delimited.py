@@ -23,15 +23,16 @@ from fastmeta.data.files.options import ReadOptions
 from fastmeta.data.files.parsing import Block
 from fastmeta.data.files.report import with_report
 from fastmeta.data.files.survey import Survey
-from fastmeta.data.files.text import Lines, TextFile, shown
+from fastmeta.data.files.text import BLOCK_BYTES, Lines, TextFile, shown
 from fastmeta.errors import unknown_name
+from fastmeta.progress import Report
 
 Result = TypeVar("Result")
 
 _NUMBER_TYPES = (pa.float64(), pa.int64(), pa.null())
 # The share of words that makes a column text: in the whole file, and beyond hope at its start.
 _WORDS_IN_FILE, _WORDS_AT_START = 0.05, 0.2
-_BLOCKS_IN_FLIGHT = 4
+_GROWTH = 4  # A block, Arrow's copy of it, and its values.
 _CELLS_JUDGED = 300
 _MOST_COLUMN_WARNINGS = 10
 
@@ -42,6 +43,14 @@ def _has_empty_row(arrays: list[pa.Array]) -> bool:
     return all(empty.true_count for empty in accumulate((a.is_null() for a in arrays), pc.and_))
 
 
+def _conformed(batch: pa.RecordBatch, schema: pa.Schema) -> pa.RecordBatch:
+    if batch.schema.equals(schema):
+        return batch
+    kept = zip(batch.select(schema.names).columns, schema.types, strict=True)
+    arrays = [array if array.type == kind else array.cast(kind, safe=False) for array, kind in kept]
+    return pa.RecordBatch.from_arrays(arrays, schema=schema)
+
+
 class CsvFile:
     def __init__(self, text: TextFile, options: ReadOptions) -> None:
         self.text = text
@@ -49,8 +58,9 @@ class CsvFile:
         self._conventions = survey.conventions
         self._plain = Numerals(survey.conventions.decimal)
         self._skipped_lines: list[int] = []
+        self._repeated_headers: list[int] = []
         self._places: list[tuple[Any, int, int, int]] = []  # Offset, bytes, first line and rows.
-        self.n_rows = 0
+        self.n_rows = self._block_bytes = 0
         self._as_text = set(options.get("text") or ())
         if unknown := sorted(self._as_text.difference(survey.names)):
             raise unknown_name("column", unknown[0], survey.names)
@@ -80,34 +90,41 @@ class CsvFile:
         cells = self._first_cells(index)
         return self._conventions.style_of(cells) if cells else self._plain
 
-    def _convert(self, lines: Lines) -> tuple[Block, list[pa.Array], list[Tally]]:
+    def _convert(
+        self, chosen: list[int], lines: Lines
+    ) -> tuple[Block, list[pa.Array], list[Tally]]:
         block = self._survey.block(lines)
-        arrays, tallies = self._values(block)
+        arrays, tallies = self._values(block, chosen)
         if _has_empty_row(arrays) and block.has_bare_delimiters():
             block.mend()
-            arrays, tallies = self._values(block)
+            arrays, tallies = self._values(block, chosen)
         return block, arrays, tallies
 
-    def _values(self, block: Block) -> tuple[list[pa.Array], list[Tally]]:
+    def _values(self, block: Block, chosen: list[int]) -> tuple[list[pa.Array], list[Tally]]:
         types = {
             index: LEVELS if column.style is None else pa.string()
             for index, column in enumerate(self._columns)
             if column.style != self._plain or block.has_hexadecimal
         }
-        raw = block.parse_as(self._likely | types) or block.parse(types)
+        parsed = block.parse_as(self._likely | types, chosen) or block.parse(types, chosen)
+        raw = dict(zip(chosen, parsed, strict=True))
         expected = (*_NUMBER_TYPES, pa.string(), LEVELS)
-        if mistaken := [index for index, array in enumerate(raw) if array.type not in expected]:
-            again = block.parse(dict.fromkeys(mistaken, pa.string()), only=True)
-            for index, array in zip(mistaken, again, strict=True):
-                raw[index] = array
-        pairs = [c.convert(a, self._conventions) for c, a in zip(self._columns, raw, strict=True)]
+        if mistaken := [index for index, array in raw.items() if array.type not in expected]:
+            again = block.parse(dict.fromkeys(mistaken, pa.string()), mistaken)
+            raw.update(zip(mistaken, again, strict=True))
+        pairs = [self._columns[i].convert(array, self._conventions) for i, array in raw.items()]
         return [values for values, _ in pairs], [tally for _, tally in pairs]
 
+    def _converted(
+        self, blocks: Iterable[Lines], chosen: list[int]
+    ) -> Iterator[tuple[Block, list[pa.Array], list[Tally]]]:
+        return ordered_map(partial(self._convert, chosen), blocks, _GROWTH * self._block_bytes)
+
     def _tallied(self, blocks: Iterable[Lines]) -> Iterator[pa.RecordBatch]:
-        rows, self._skipped_lines, self._places = 0, [], []
+        rows, self._skipped_lines, self._repeated_headers, self._places = 0, [], [], []
         for column in self._columns:
             column.tally = Tally()
-        for block, arrays, tallies in ordered_map(self._convert, blocks):
+        for block, arrays, tallies in self._converted(blocks, list(range(len(self._columns)))):
             for index, (column, tally) in enumerate(zip(self._columns, tallies, strict=True)):
                 if tally.has_decimals and not column.tally.has_decimals and index in self._likely:
                     self._likely[index] = pa.float64()  # Spares later blocks a failed attempt.
@@ -119,6 +136,7 @@ class CsvFile:
             rows += len(arrays[0])
             self._places.append((*block.place, len(arrays[0])))
             self._skipped_lines += block.skipped_lines
+            self._repeated_headers += block.repeated_headers
             yield pa.RecordBatch.from_arrays(arrays, names=self._survey.names)
 
     def _settle(
@@ -138,11 +156,12 @@ class CsvFile:
                 return result
             del result
 
-    def read(self, limit: float, block_bytes: int) -> pa.Table | None:
+    def read(self, limit: float, block_bytes: int, report: Report) -> pa.Table | None:
+        self._block_bytes = min(block_bytes // _GROWTH, BLOCK_BYTES)
         settle = partial(
             self._settle,
             partial(keep_within, limit),
-            partial(self._survey.data_blocks, block_bytes // _BLOCKS_IN_FLIGHT),
+            lambda: self.text.reported(self._survey.data_blocks(self._block_bytes), report),
             _WORDS_IN_FILE,
         )
         batches, self.n_rows = settle()
@@ -154,7 +173,7 @@ class CsvFile:
         if batches is None:
             return None
         for index, batch in enumerate(batches):
-            batches[index] = self._conformed(batch)
+            batches[index] = _conformed(batch, self.schema)
         return pa.Table.from_batches(batches, self.schema).unify_dictionaries()
 
     def _order_dates(self) -> bool:
@@ -202,12 +221,21 @@ class CsvFile:
         warnings = [warning for column in kept if (warning := column.warning())]
         if (more := len(warnings) - _MOST_COLUMN_WARNINGS) > 1:
             warnings[_MOST_COLUMN_WARNINGS:] = [f"{more:,} more columns have such cells."]
+        numeric = {column.name for column in kept if isinstance(column.style, Numerals)}
+        warnings += [
+            f"Column {shown(name)} is read as numbers, which changes codes such as {shown(cell)}. "
+            "The text option keeps them."
+            for name, cell in self._survey.codes.items()
+            if name in numeric
+        ][:1]
         remarks = self._survey.remarks()
-        if lines := self._skipped_lines:
-            count = f"{len(lines):,} row{'s' * (len(lines) > 1)}"
-            remarks.append(
-                f"Skipped {count} of bare delimiters or comments, from line {lines[0]:,}."
-            )
+        for lines, what in (
+            (self._skipped_lines, "of bare delimiters or comments"),
+            (self._repeated_headers, "repeating the header"),
+        ):
+            if lines:
+                count = f"{len(lines):,} row{'s' * (len(lines) > 1)}"
+                remarks.append(f"Skipped {count} {what}, from line {lines[0]:,}.")
         styled: dict[Numerals, list[str]] = {}
         for column in kept:
             if isinstance(column.style, Numerals) and column.style != self._plain:
@@ -223,25 +251,21 @@ class CsvFile:
             fields, self._survey.detected(), remarks, self._survey.warnings() + warnings
         )
 
-    def _conformed(self, batch: pa.RecordBatch) -> pa.RecordBatch:
-        if batch.schema.equals(self.schema):
-            return batch
-        kept = batch.select(self.schema.names).columns
-        arrays = [
-            array if array.type == kind else array.cast(kind, safe=False)
-            for array, kind in zip(kept, self.schema.types, strict=True)
-        ]
-        return pa.RecordBatch.from_arrays(arrays, schema=self.schema)
-
-    def _batches_in(self, blocks: Iterable[Lines]) -> Iterator[pa.RecordBatch]:
-        for _, arrays, _ in ordered_map(self._convert, blocks):
-            yield self._conformed(pa.RecordBatch.from_arrays(arrays, names=self._survey.names))
+    def _batches_in(
+        self, blocks: Iterable[Lines], names: Sequence[str] | None
+    ) -> Iterator[pa.RecordBatch]:
+        schema = self.schema if names is None else pa.schema(map(self.schema.field, names))
+        places = {name: index for index, name in enumerate(self._survey.names)}
+        for _, arrays, _ in self._converted(blocks, [places[name] for name in schema.names]):
+            yield _conformed(pa.RecordBatch.from_arrays(arrays, names=schema.names), schema)
 
     def batches(self, names: Sequence[str] | None, block_bytes: int) -> Iterator[pa.RecordBatch]:
-        return self._batches_in(self._survey.data_blocks(block_bytes // _BLOCKS_IN_FLIGHT))
+        return self._batches_in(self._survey.data_blocks(self._block_bytes), names)
 
-    def _batches_at(self, chosen: range, *unused: object) -> Iterator[pa.RecordBatch]:
-        return self._batches_in(self.text.block_at(*self._places[index][:3]) for index in chosen)
+    def _batches_at(
+        self, chosen: range, names: Sequence[str] | None, block_bytes: int
+    ) -> Iterator[pa.RecordBatch]:
+        return self._batches_in((self.text.block_at(*self._places[i][:3]) for i in chosen), names)
 
     def parts(self, part_bytes: int) -> list[tuple[int, ReadBatches]]:
         if any(offset is None for offset, *_ in self._places):

@@ -7,11 +7,12 @@ from typing import NamedTuple
 
 from fastmeta.data.files.cells import is_value
 from fastmeta.data.files.options import ReadOptions
-from fastmeta.data.files.records import SPACES, Record, Syntax, is_comment
-from fastmeta.data.files.text import Lines
+from fastmeta.data.files.records import SPACES, Record, Syntax, is_comment, is_rule
+from fastmeta.data.files.text import MAX_COLUMNS, Lines
 
 # A tie goes to the character that is least likely to be part of a value.
 _DELIMITERS = ("\t", ";", "|", ",", SPACES)
+_OTHER_DELIMITER = re.compile("[;|,]")
 _MOST_ROWS, _FEWEST_ROWS, _ENOUGH_BYTES = 200, 12, 50_000
 
 
@@ -30,13 +31,15 @@ def first_rows(syntax: Syntax, start: Lines) -> list[Row]:
     for record in syntax.records(start):
         rows.append(Row(record, syntax.cells(record.text)))
         counted += bool(rows[-1].filled) and not is_comment(record.text)
+        if len(rows[-1].cells) > MAX_COLUMNS:
+            break
         if counted >= (_MOST_ROWS if record.end < _ENOUGH_BYTES else _FEWEST_ROWS):
             break
     return rows
 
 
 def content_of(rows: list[Row]) -> list[Row]:
-    filled = [row for row in rows if row.filled]
+    filled = [row for row in rows if row.filled and not is_rule(row.record.text)]
     return [row for row in filled if not is_comment(row.record.text)] or filled
 
 
@@ -51,14 +54,18 @@ def usual_width(rows: list[Row]) -> int:
     return width if widths[0] > 1 or 2 * count >= len(widths) or ends_the_sample else 1
 
 
-def _with_quote(delimiter: str, start: Lines, quote: str | None) -> Syntax:
+def _with_quote(delimiter: str, start: Lines, options: ReadOptions) -> Syntax:
     head = start.data[:_ENOUGH_BYTES].rpartition(b"\n")[0] or start.data
     gap = re.escape(delimiter.encode())
-    if quote is None:
+    if (quote := options.get("quote")) is None:
         singles = re.findall(rb"(?m)(?:^|%b) *'((?:[^'\n]|'')*'(?=%b|\r?$))?" % (gap, gap), head)
         doubles = re.search(rb'(?m)(?:^|%b) *"' % gap, head)
         quote = "'" if singles and all(singles) and not doubles else '"'
-    syntax = Syntax(delimiter, quote)
+    if (escaped := options.get("escaped")) is None:
+        # In plain CSV, only a delimiter, a line break or a quote may follow a quote in a value.
+        opened = rb'(?m)(?:^|%b)"(?:[^"\\\n]|\\[^"\n])*+\\"(?!%b|"|\s*$)' % (gap, gap)
+        escaped = quote == '"' and b'\\"' in start.data and bool(re.search(opened, start.data))
+    syntax = Syntax(delimiter, quote, escaped=escaped)
     if quote and delimiter != SPACES and f" {quote}".encode() in head:
         fields = (
             field
@@ -90,15 +97,18 @@ def _merit(syntax: Syntax, start: Lines) -> tuple[float, ...]:
         return (-1,)
     if any(cell[-1:] in (",", ";", "|") for cell in cells) or not (values or share == 1):
         return (-1,)
-    return (share, values) if values > 0.9 else (share / 2, values)
+    if values > 0.9:
+        return (share, values)
+    words = (word for row in rows for word in _unquoted(row.record.text, syntax).split())
+    contested = any(_OTHER_DELIMITER.search(word) and not is_value(word) for word in words)
+    return (share / 2, values) if contested or not values else (share, 0)
 
 
 def detect_syntax(start: Lines, options: ReadOptions) -> Syntax:
-    quote = options.get("quote")
     hint = re.match(rb'"?sep=(.)"?[,;]*\r?\n', start.data)  # Excel's own.
     if delimiter := options.get("delimiter") or (hint and hint[1].decode()):
-        return _with_quote(delimiter, start, quote)
+        return _with_quote(delimiter, start, options)
     present = [d for d in _DELIMITERS if d.encode() in start.data]
-    merits = {s: _merit(s, start) for s in (_with_quote(d, start, quote) for d in present)}
+    merits = {s: _merit(s, start) for s in (_with_quote(d, start, options) for d in present)}
     useful = [syntax for syntax, merit in merits.items() if merit > (0,)]
-    return max(useful, key=merits.__getitem__) if useful else _with_quote(",", start, quote)
+    return max(useful, key=merits.__getitem__) if useful else _with_quote(",", start, options)

@@ -9,7 +9,7 @@ from itertools import pairwise
 from fastmeta.data.files.cells import MISSING, PLACEHOLDERS, compose, is_value
 from fastmeta.data.files.dialect import Row, content_of, first_rows, usual_width
 from fastmeta.data.files.options import ReadOptions
-from fastmeta.data.files.records import Syntax, is_comment
+from fastmeta.data.files.records import Syntax, is_comment, is_rule
 from fastmeta.data.files.text import MAX_COLUMNS, Lines, TextFile, shown
 
 _TOTAL = re.compile(r"(?i)(grand |sub)?(totals?|sum|summe|gesamt|totale|totaal|合计|合計|итого):?")
@@ -24,6 +24,7 @@ class Layout:
     first_line: int  # Of the header, or else of the data.
     data_line: int
     optional_last: bool = False  # The last field is only a delimiter at the end of the row.
+    header: bytes = b""  # As written, if no row of data could look like it.
     remarks: list[str] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
 
@@ -66,7 +67,7 @@ def _is_header(row: Row, body: list[Row]) -> bool:
     body = [other for other in body if len(other.cells) >= len(row.cells)]
     if not body:
         return any(map(_is_word, row.cells))
-    columns = _value_columns(body, len(row.cells))
+    columns = _value_columns([other for other in body if other.cells != row.cells], len(row.cells))
     if any(_is_word(row.cells[index]) for index in columns):
         return True
     if named := [index for index in columns if row.cells[index]]:
@@ -178,6 +179,10 @@ def detect_layout(text: TextFile, start: Lines, syntax: Syntax, options: ReadOpt
     if has_header:
         layout.names = _names(first, body, width, syntax)
         layout.data_line = line + 1 + first.record.text.count("\n")
+        if len(first.cells) > 1 and any(map(_is_word, first.cells)):
+            layout.header = first.record.text.encode()
+        if rules := [row.record for row in rows[at + 1 : at + 2] if is_rule(row.record.text)]:
+            layout.data_line = rules[0].line + 1
         if body and options.get("header") is None and _is_units(body[0], body[1:]):
             units = body[0].record
             layout.data_line = units.line + 1 + units.text.count("\n")

@@ -17,6 +17,7 @@ class ReadOptions(TypedDict, total=False):
     encoding: str | None
     delimiter: str | None
     quote: str | None
+    escaped: bool | None
     decimal: str | None
     header: bool | None
     skip_rows: int | None
@@ -54,7 +55,7 @@ def _checked(name: str, value: Any) -> Any:
         _require(value in ('"', "'", ""), name, value, "a double quote, a single one or empty")
     elif name == "decimal":
         _require(value in (".", ","), name, value, "'.' or ','")
-    elif name in ("header", "dayfirst"):
+    elif name in ("header", "dayfirst", "escaped"):
         _require(isinstance(value, bool), name, value, "True or False")
     elif name in ("skip_rows", "skip_footer"):
         _require(str(value).isdecimal(), name, value, "a number of lines, from 0 up")

@@ -14,11 +14,13 @@ import numpy as np
 import pyarrow as pa
 from pyarrow import parquet
 
+from fastmeta.backends.host import thread_count
 from fastmeta.data.files.arrays import from_numpy, from_texts
 from fastmeta.data.files.batches import ReadBatches, in_groups
 from fastmeta.data.files.cells import LEVELS
 from fastmeta.data.files.report import with_report
 from fastmeta.data.files.text import file_error, shown
+from fastmeta.progress import Report
 
 # Parquet decodes so fast that holding more than this saves little time, and costs much memory.
 MOST_BYTES_LOADED = 10**9
@@ -160,7 +162,7 @@ class ParquetFiles:
             arrays.append(array if array.type == field.type else array.cast(field.type, safe=False))
         return pa.RecordBatch.from_arrays(arrays, schema=schema)
 
-    def read(self, limit: float, block_bytes: int) -> pa.Table | None:
+    def read(self, limit: float, block_bytes: int, report: Report) -> pa.Table | None:
         if limit < math.inf:
             size = sum(sum(self._bytes_in(index)) for index in range(len(self.paths)))
             if size > min(limit, MOST_BYTES_LOADED):
@@ -168,7 +170,7 @@ class ParquetFiles:
         batches = []
         for index in range(len(self.paths)):
             with self._open(index, streaming=False) as file:
-                stored = file.read().to_batches()
+                stored = file.read(use_threads=thread_count() > 1).to_batches()
                 batches += [self._conformed(batch, index, self.schema) for batch in stored]
         return pa.Table.from_batches(batches, self.schema)
 
@@ -185,7 +187,8 @@ class ParquetFiles:
             stored = dict.fromkeys(file.schema_arrow.names)
             # With no stored column at all, Arrow would not count the rows.
             wanted = [name for name in schema.names if name in stored] or list(stored)[:1]
-            for batch in file.iter_batches(rows, groups and list(groups), wanted):
+            threaded = thread_count() > 1
+            for batch in file.iter_batches(rows, groups and list(groups), wanted, threaded):
                 yield self._conformed(batch, index, schema)
 
     def parts(self, part_bytes: int) -> list[tuple[int, ReadBatches]]:

@@ -1,7 +1,7 @@
 """Hands a block of delimited text to Arrow's parser, after mending it if need be."""
 
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from functools import cached_property
 from itertools import islice
 
@@ -18,30 +18,53 @@ def _arrays(table: pa.Table) -> list[pa.Array]:
     return [c.chunk(0) if c.num_chunks == 1 else c.combine_chunks() for c in table.columns]
 
 
+def _is_unevenly_spaced(data: bytes) -> bool:
+    gaps = (b"\t", b"  ", b"\n ", b" \n", b" \r")
+    return data[:1] == b" " or data[-1:] == b" " or any(gap in data for gap in gaps)
+
+
 class Block:
     """Whole rows of a file. Columns are known by their position."""
 
     def __init__(
         self, lines: Lines, text: TextFile, syntax: Syntax, layout: Layout, cells: Conventions
     ) -> None:
-        self._lines, self._text, self._syntax, self._cells = lines, text, syntax, cells
+        self._text, self._syntax, self._cells = text, syntax, cells
         self._layout, self._width = layout, len(layout.names)
-        self._data = lines.data
         self.place = (lines.offset, len(lines.data), lines.first)
+        self.repeated_headers: list[int] = []
+        self._lines = self._without_headers(lines._replace(data=syntax.unescaped(lines.data)))
+        self._data = data = self._lines.data
         self._delimiter, self._quote = syntax.delimiter, syntax.quote
         self._row_lines: list[int] | None = None
         self.skipped_lines: list[int] = []
-        quoted = bool(syntax.quote) and syntax.quote.encode() in lines.data
-        if quoted and (at := syntax.open_quote(lines.data, len(lines.data))) is not None:
+        quoted = bool(syntax.quote) and syntax.quote.encode() in data
+        if quoted and (at := syntax.open_quote(data, len(data))) is not None:
             raise text.error(
-                lines.number_at(at),
+                self._lines.number_at(at),
                 "a quote is never closed. The file may be cut short; if quotes are plain text "
                 "in it, set the quote option to ''.",
             )
-        if not syntax.arrow_can_parse or (syntax.delimiter == SPACES and quoted):
+        uneven = syntax.delimiter == SPACES and _is_unevenly_spaced(data)
+        if not syntax.arrow_can_parse or (uneven and quoted):
             self.mend()
-        elif syntax.delimiter == SPACES:
-            self._data = b"\n".join(b" ".join(line.split()) for line in lines.data.split(b"\n"))
+        elif uneven:
+            self._data = b"\n".join(b" ".join(line.split()) for line in data.split(b"\n"))
+
+    def _without_headers(self, lines: Lines) -> Lines:
+        """Files that were joined repeat their header. Blank lines in its place keep the count."""
+        header = self._layout.header
+        if not header or b"\n" in header or header not in lines.data:
+            return lines
+
+        def blank(found: re.Match[bytes]) -> bytes:
+            if self._syntax.open_quote(lines.data, found.start()) is not None:
+                return found[0]
+            self.repeated_headers.append(lines.number_at(found.start()))
+            return b""
+
+        pattern = rb"(?m)^(?:\xef\xbb\xbf)?%b(?=\r*$)" % re.escape(header)
+        return lines._replace(data=re.sub(pattern, blank, lines.data))
 
     @cached_property
     def has_hexadecimal(self) -> bool:
@@ -54,23 +77,25 @@ class Block:
         bare = rb"(?m)^[ \t%b]++\r?$" % re.escape((self._delimiter + self._quote).encode())
         return re.search(bare, self._data) is not None
 
-    def parse(self, types: Mapping[int, pa.DataType], *, only: bool = False) -> list[pa.Array]:
-        """All the columns, or ``only`` those in ``types``. Arrow infers the other types."""
+    def parse(self, types: Mapping[int, pa.DataType], chosen: Sequence[int] = ()) -> list[pa.Array]:
+        """All the columns, or the ``chosen`` ones. Arrow infers the types that are not given."""
         try:
-            table = self._read(types, only)
+            table = self._read(types, chosen)
         except pa.ArrowInvalid:
             self.mend()
-            table = self._read(types, only)
+            table = self._read(types, chosen)
         return _arrays(table)
 
-    def parse_as(self, types: Mapping[int, pa.DataType]) -> list[pa.Array] | None:
+    def parse_as(
+        self, types: Mapping[int, pa.DataType], chosen: Sequence[int]
+    ) -> list[pa.Array] | None:
         """``parse`` with nothing to infer, which is faster; None if anything is amiss."""
         try:
-            return _arrays(self._read(types, only=False))
+            return _arrays(self._read(types, chosen))
         except pa.ArrowInvalid:
             return None
 
-    def _read(self, types: Mapping[int, pa.DataType], only: bool) -> pa.Table:
+    def _read(self, types: Mapping[int, pa.DataType], chosen: Sequence[int]) -> pa.Table:
         missing = [space + marker for marker in self._cells.missing for space in ("", " ")]
         return csv.read_csv(
             pa.BufferReader(self._data if self._data.endswith(b"\n") else self._data + b"\n"),
@@ -82,7 +107,7 @@ class Block:
             csv.ParseOptions(delimiter=self._delimiter, quote_char=self._quote or False),
             csv.ConvertOptions(
                 column_types={str(index): kind for index, kind in types.items()},
-                include_columns=list(map(str, types)) if only else None,
+                include_columns=list(map(str, chosen)),
                 null_values=missing,
                 strings_can_be_null=True,
                 decimal_point=self._cells.decimal,
@@ -118,7 +143,9 @@ class Block:
             return [*fields, ""]
         if len(fields) > self._width and not "".join(fields[self._width :]).strip(PADDING):
             return fields[: self._width]
-        if len(fields) > self._width:
+        if '\\"' in text and not self._syntax.escaped:
+            fix = "If a backslash escapes a quote, set the escaped option"
+        elif len(fields) > self._width:
             fix = f"Quote values that hold {self._syntax.delimiter!r}"
         else:
             fix = "The file may be cut short: complete or remove the row"

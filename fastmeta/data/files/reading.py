@@ -16,6 +16,7 @@ from fastmeta.data.files.delimited import CsvFile
 from fastmeta.data.files.options import ReadOptions, checked_options
 from fastmeta.data.files.report import FileWarning, detected_in, warnings_of
 from fastmeta.data.files.text import TextFile
+from fastmeta.progress import silent
 
 _OTHER_FORMATS = {
     b"\xd0\xcf\x11\xe0": "a spreadsheet or document. Save it as CSV",
@@ -62,12 +63,14 @@ def open_file(path: str | os.PathLike[str], options: ReadOptions) -> TableFile:
 
 def read_quietly(path: str | os.PathLike[str], options: ReadOptions) -> pa.Table:
     """``read`` for callers that pass the notes on themselves."""
-    table: pa.Table = open_file(path, options).read(math.inf, sys.maxsize)
+    table: pa.Table = open_file(path, options).read(math.inf, sys.maxsize, silent)
     logging.getLogger("fastmeta").info("Read %s as %s", path, detected_in(table.schema))
     return table
 
 
-def read(path: str | os.PathLike[str], **options: Unpack[ReadOptions]) -> pa.Table:
+def read(
+    path: str | os.PathLike[str], *, stream: bool = False, **options: Unpack[ReadOptions]
+) -> pa.Table:
     """Read a CSV, TSV, ARFF or Parquet file, or a folder of Parquet files.
 
     Whatever is not given is detected. Files may be compressed with gzip, bzip2, xz, zstd or zip.
@@ -76,12 +79,18 @@ def read(path: str | os.PathLike[str], **options: Unpack[ReadOptions]) -> pa.Tab
     Parameters
     ----------
     path : str or path-like
+    stream : bool
+        Check the file but keep none of its rows, and return a stream in place of the table. It has
+        ``schema``, ``num_rows`` and ``batches()``, and is accepted wherever a path is. This is how
+        a file larger than memory gets the options below.
     format : "csv", "arff" or "parquet"
     encoding : str
         UTF-8, UTF-16, UTF-32 and Windows-1252 are detected.
     delimiter : str
         " " stands for any run of spaces and tabs.
     quote : '"', "'" or ""
+    escaped : bool
+        Whether a quote in a value has a backslash before it, instead of being doubled.
     decimal : "." or ","
     header : bool
         Whether the first row names the columns. If not they are column_0, column_1 and so on.
@@ -120,7 +129,12 @@ def read(path: str | os.PathLike[str], **options: Unpack[ReadOptions]) -> pa.Tab
     >>> read(path).to_pydict()
     {'kind': ['oak', 'ash'], 'height': [21.5, None]}
     """
-    table = read_quietly(path, options)
+    if stream:
+        from fastmeta.data.tables import open_table
+
+        table = open_table(path, options, stream=True)
+    else:
+        table = read_quietly(path, options)
     for warning in warnings_of(table.schema):
         warnings.warn(f"{Path(path).name}: {warning}", FileWarning, stacklevel=2)
     return table

@@ -31,10 +31,18 @@ class Syntax:
     delimiter: str  # SPACES stands for any run of spaces and tabs.
     quote: str = '"'
     padded: bool = False  # Spaces may come between a delimiter and a quote.
+    escaped: bool = False  # A quote in a value has a backslash before it, as Spark writes it.
 
     @property
     def arrow_can_parse(self) -> bool:
         return len(self.delimiter.encode()) == 1 and not self.padded
+
+    def unescaped(self, data: bytes) -> bytes:
+        """With quotes doubled in the usual way. Every byte keeps its place."""
+        q = self.quote.encode()
+        if not self.escaped or not q or b"\\" + q not in data:
+            return data
+        return b"\\\\".join(part.replace(b"\\" + q, q + q) for part in data.split(b"\\\\"))
 
     @cached_property
     def _field_starts_after(self) -> bytes:
@@ -72,6 +80,7 @@ class Syntax:
         return scanned.end() if scanned and scanned.end() < end else None
 
     def after_last_row(self, data: bytes) -> int:
+        data = self.unescaped(data)
         end = data.rfind(b"\n") + 1
         while (quote := self.open_quote(data, end)) is not None:
             end = data.rfind(b"\n", 0, quote) + 1
@@ -79,7 +88,7 @@ class Syntax:
 
     def records(self, block: Lines) -> Iterator[Record]:
         """Every row, blank ones too. A quote that is never closed takes all that is left."""
-        data, line, start = block.data, block.first, 0
+        data, line, start = self.unescaped(block.data), block.first, 0
         while start < len(data):
             found = self._record.match(data, start)
             stop = found.end() if found else start
@@ -105,6 +114,11 @@ class Syntax:
 
     def cells(self, text: str) -> list[str]:
         return list(map(str.strip, self.split(text), repeat(PADDING)))
+
+
+def is_rule(text: str) -> bool:
+    """The line that Markdown and SQL shells draw under a header."""
+    return "---" in text and not text.strip("-+:|,; \t")
 
 
 def is_comment(text: str) -> bool:

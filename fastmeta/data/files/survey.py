@@ -1,5 +1,6 @@
 """All that the start of a delimited file says about it, and its rows of data in blocks."""
 
+import re
 from collections.abc import Iterator
 from itertools import count
 from typing import Any
@@ -14,8 +15,16 @@ from fastmeta.data.files.records import SPACES
 from fastmeta.data.files.text import Lines, TextFile, shown
 
 SAMPLE_BYTES = 1 << 20
+_CODE = re.compile(r"0[0-9]{4,}|[0-9]{20,}")  # A number would lose its zeros or last digits.
 _SAMPLE_LINES = 12
 _FOOTER_BYTES = 1 << 14
+_USUAL: dict[str, list[Any]] = {
+    "encoding": ["utf-8"],
+    "delimiter": [",", "\t"],
+    "quote": ['"'],
+    "escaped": [False],
+    "decimal": ["."],
+}
 
 
 def _unique_names(given: list[str]) -> tuple[list[str], list[str]]:
@@ -52,6 +61,12 @@ class Survey:
             self.sample_lines = self._without_footer(self.sample_lines)
         rows = first_rows(self.syntax, self.sample_lines)
         cells = [cell for row in rows for cell in row.cells[: 4000 // len(rows) + 30]]
+        self.codes = {
+            name: cell
+            for row in reversed(rows)
+            for name, cell in zip(self.names[:100], row.cells, strict=False)
+            if _CODE.fullmatch(cell)
+        }
         given = options.get("decimal")
         decimal = given or proven_decimal(cells)
         if not given and self.syntax.delimiter == "," == decimal:
@@ -121,17 +136,17 @@ class Survey:
             "encoding": self._text.encoding or "utf-8",
             "delimiter": self.syntax.delimiter,
             "quote": self.syntax.quote,
+            "escaped": self.syntax.escaped,
             "decimal": self.conventions.decimal,
             "header": self.layout.has_header,
             "skip_rows": self.layout.first_line - 1,
         }
 
     def remarks(self) -> list[str]:
-        usual = {"encoding": ["utf-8"], "delimiter": [",", "\t"], "quote": ['"'], "decimal": ["."]}
         unusual = [
             f"{key} {'(runs of spaces)' if value == SPACES else repr(value)}"
             for key, value in self.detected().items()
-            if value not in usual.get(key, [value]) and key not in self._options
+            if value not in _USUAL.get(key, [value]) and key not in self._options
         ]
         return [f"Detected {', '.join(unusual)}."] * bool(unusual) + self.layout.remarks
 

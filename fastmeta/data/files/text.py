@@ -8,15 +8,18 @@ import lzma
 import re
 import zipfile
 import zlib
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
-from typing import IO, Any, NamedTuple
+from typing import IO, Any, NamedTuple, TypeVar
 
 import numpy as np
 import pyarrow as pa
 
 from fastmeta.errors import format_bytes
+from fastmeta.progress import Report
+
+Item = TypeVar("Item")
 
 MAX_LINE_BYTES = 64_000_000
 MAX_COLUMNS = 1_000_000
@@ -191,6 +194,13 @@ class TextFile:
                     raise self.error(line, problem)
                 if ended:
                     return
+
+    def reported(self, items: Iterable[Item], report: Report) -> Iterator[Item]:
+        """Items that come from reading the file, with word of how many stored bytes are done."""
+        size = self.path.stat().st_size if self._content is None else len(self._content)
+        for item in items:
+            report(self._position, size)
+            yield item
 
     def block_at(self, offset: int, size: int, first: int) -> Lines:
         with self.path.open("rb") as file:
