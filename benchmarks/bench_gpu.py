@@ -8,6 +8,7 @@ import os
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
+from sklearn.ensemble import HistGradientBoostingRegressor
 
 import fastmeta as fm
 from benchmarks import plain_cupy
@@ -110,3 +111,27 @@ def test_box_count(race, scaled):
 
     peer = Peer("plain CuPy", lambda: plain_cupy.box_curve(X), check)
     race(f"box_count, {shape_of(X)}", lambda: fm.ops.box_count(X), peer, memory=False)
+
+
+@pytest.mark.parametrize(("n_rows", "n_background"), [(3_000_000, 0), (200_000, 100)])
+def test_treeshap(race, scaled, n_rows, n_background):
+    host = gaussian(scaled(n_rows), 127)[0]
+    seen = host[:20_000]
+    model = HistGradientBoostingRegressor(
+        max_iter=min(100, len(host) // 200), max_depth=6, max_leaf_nodes=64, early_stopping=False
+    ).fit(seen, np.sin(seen).sum(axis=1))
+    explainer = fm.explain.TreeExplainer(model, seen[:n_background] if n_background else None)
+    X, step = xp.asarray(host), max(len(host) // 10_000, 1)
+
+    def check(ours, theirs):
+        assert_allclose(ours[::step].get(), theirs[::step], atol=1e-9)
+
+    against = f", against {n_background} rows" if n_background else ""
+    race(
+        f"TreeSHAP, {shape_of(X)}, {model.n_iter_} trees of depth 6{against}",
+        lambda: explainer.shap_values(X),
+        Peer("the CPU back end", lambda: explainer.shap_values(host, backend="cpu"), check),
+        memory=False,
+    )
+    if not n_background:
+        race.note("On an H100, the aim for TreeSHAP without a background is 0.3 s.")

@@ -2,20 +2,21 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from fastmeta.backends.cpu.treeshap_background import add_mean_leaves
 from fastmeta.backends.cpu.treeshap_plan import PlanBuilder
 from fastmeta.backends.protocol import Array, Backend
 from fastmeta.backends.protocol.treeshap import SPLIT, Plan, ShapKernels
 
-_CATEGORICAL = 1
+_CATEGORICAL = 3
 
 
 def results(backend: Backend) -> Iterator[tuple[str, Array]]:
     kernels, random = backend.kernels(ShapKernels), np.random.default_rng(0)
-    cases = ("shallow", 3, 2, 20), ("bushy", 5, 12, 140), ("deep", 40, 36, 9)
+    cases = ("shallow", 3, 6, 20), ("bushy", 5, 12, 140), ("deep", 40, 36, 9)
     for name, n_columns, n_splits, n_rows in cases:
         plan = _plan(random, n_columns, n_splits, is_chain=name == "deep")
         table = random.normal(size=(n_columns, n_rows + 70))
-        table[_CATEGORICAL] = random.integers(0, 70, table.shape[1])
+        table[_CATEGORICAL : _CATEGORICAL + 1] = random.integers(0, 70, table.shape[1])
         table[random.random(table.shape) < 0.1] = np.nan
         tile, background = backend.xp.asarray(table[:, :n_rows].copy()), table[:, n_rows:].copy()
         # Told of many rows, the CPU looks shallow trees up: so warming up compiles that too.
@@ -23,6 +24,8 @@ def results(backend: Backend) -> Iterator[tuple[str, Array]]:
         yield f"path_dependent, {name}", by_paths.explain(tile)
         against = kernels.interventional(plan, n_rows, background)
         yield f"interventional, {name}", against.explain(tile)
+    # It runs on the host for every back end, and is here to be compiled by a warm-up.
+    add_mean_leaves(plan.splits, plan.trees, plan.sets, background, np.zeros(plan.n_outputs))
 
 
 def _plan(random: np.random.Generator, n_columns: int, n_splits: int, is_chain: bool) -> Plan:

@@ -1,0 +1,187 @@
+"""TreeSHAP.
+
+Models are fitted on 10,000 rows of 50 columns, and explainers are built before the clock starts.
+shap explains scikit-learn's models on one core, XGBoost and LightGBM run their own `pred_contribs`
+on all cores, and Woodelf is NumPy code. shap's check of additivity is turned off. The harder tables
+are set beside fastmeta on the plain one: a ratio of 0.5 there means twice the time.
+"""
+
+from functools import cache, partial
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose
+from sklearn.ensemble import RandomForestClassifier, RandomForestRegressor
+from sklearn.tree import DecisionTreeRegressor
+
+from benchmarks.race import Peer
+from benchmarks.tables import VARIANTS, variant
+from fastmeta.backends.host import thread_count
+from fastmeta.explain import TreeExplainer
+
+N_COLUMNS = 50
+# XGBoost and Woodelf answer in float32, and so does shap against a background.
+exactly, in_float32 = partial(assert_allclose, atol=1e-9), partial(assert_allclose, atol=2e-5)
+
+
+def rows(n_rows, seed=1, n_columns=N_COLUMNS):
+    return np.random.default_rng(seed).standard_normal((n_rows, n_columns))
+
+
+def response(X):
+    """Every column matters, alone and with its neighbour, and the later ones less."""
+    weights = 1 / np.sqrt(1 + np.arange(X.shape[1]))
+    noise = np.random.default_rng(2).standard_normal(len(X))
+    return X @ weights + np.sin(X[:, :-1] * X[:, 1:]) @ weights[1:] + noise
+
+
+def forest(n_trees, depth):
+    return RandomForestRegressor(n_trees, max_depth=depth, max_features=1 / 3, random_state=0)
+
+
+def xgboost(n_trees, depth):
+    kind = pytest.importorskip("xgboost").XGBRegressor
+    return kind(n_estimators=n_trees, max_depth=depth, learning_rate=0.1, n_jobs=thread_count())
+
+
+def lightgbm(n_trees):
+    kind = pytest.importorskip("lightgbm").LGBMRegressor
+    return kind(n_estimators=n_trees, verbose=-1, n_jobs=thread_count())
+
+
+MODELS = {
+    "forest, {} trees of depth 6": (50, partial(forest, depth=6)),
+    "forest, {} trees of depth 12": (20, partial(forest, depth=12)),
+    "forest, {} trees of depth 30": (10, partial(forest, depth=30)),
+    "forest, {} full trees, 5 classes": (10, partial(RandomForestClassifier, random_state=0)),
+    "XGBoost, {} trees of depth 6": (100, partial(xgboost, depth=6)),
+    "XGBoost, {} trees of depth 10": (30, partial(xgboost, depth=10)),
+    "LightGBM, {} trees of 31 leaves": (100, lightgbm),
+    "one tree of depth 6": (1, lambda _: DecisionTreeRegressor(max_depth=6, random_state=0)),
+}
+SHALLOW, MIDDLING, DEEP, CLASSES, BOOSTED, BOOSTED_DEEP, LEAFWISE, TINY = MODELS
+
+
+@cache
+def fitted(name, quick):
+    """The model, and what to call it."""
+    n_trees, make = MODELS[name]
+    n_trees = max(n_trees // 10, 1) if quick else n_trees
+    X = rows(500 if quick else 10_000, seed=0)
+    y = response(X)
+    if name == CLASSES:
+        y = np.searchsorted(np.quantile(y, [0.2, 0.4, 0.6, 0.8]), y)
+    return make(n_trees).fit(X, y), name.format(n_trees)
+
+
+def shap_peer(model, X, background=None, **levels):
+    explainer = pytest.importorskip("shap").TreeExplainer(model, background)
+    exact = background is None and not hasattr(model, "get_booster")
+    run = partial(explainer.shap_values, X, check_additivity=False)
+    return Peer("shap", run, exactly if exact else in_float32, **levels)
+
+
+def woodelf_peer(model, X, background=None, **levels):
+    pd, woodelf = pytest.importorskip("pandas"), pytest.importorskip("woodelf")
+
+    def frame(array):
+        return pd.DataFrame(np.asfortranarray(array, np.float32)).add_prefix("f")
+
+    explainer = woodelf.WoodelfExplainer(model, None if background is None else frame(background))
+    run = partial(explainer.shap_values, frame(X), verbose=False)
+    return Peer("Woodelf", run, in_float32, **levels)
+
+
+def own_peer(model, X):
+    """The library's own TreeSHAP, which is also what shap calls."""
+    if hasattr(model, "get_booster"):
+        matrix = pytest.importorskip("xgboost").DMatrix(X)
+        name, run = "XGBoost", partial(model.get_booster().predict, matrix, pred_contribs=True)
+    else:
+        name, run = "LightGBM", partial(model.booster_.predict, X, pred_contrib=True)
+    return Peer(name, lambda: run()[:, :-1], in_float32, bar=4, aim=20)
+
+
+def cases(quick_ones, *others):
+    """A quick run takes the first few."""
+    return pytest.mark.parametrize(
+        ("name", "n_rows", "in_quick_run"),
+        [(*case, at < quick_ones) for at, case in enumerate(others)],
+    )
+
+
+@pytest.fixture
+def case(name, n_rows, in_quick_run, quick):
+    if quick and not in_quick_run:
+        pytest.skip("not in a quick run")
+    X = rows(max(n_rows // 10, 1) if quick else n_rows)
+    model, title = fitted(name, quick)
+    return f"{title}, {len(X):,} row{'s' * (len(X) > 1)}", model, X
+
+
+@cases(1, (SHALLOW, 10_000), (MIDDLING, 256), (DEEP, 128), (CLASSES, 256))
+def test_forest(race, case):
+    title, model, X = case
+    race(title, partial(TreeExplainer(model).shap_values, X), shap_peer(model, X, bar=50, aim=300))
+
+
+@cases(1, (BOOSTED, 50_000), (BOOSTED_DEEP, 2_000), (LEAFWISE, 10_000))
+def test_boosted(race, case):
+    title, model, X = case
+    peers = own_peer(model, X), woodelf_peer(model, X, bar=4, aim=20)
+    race(title, partial(TreeExplainer(model).shap_values, X), *peers)
+
+
+@cases(0, (BOOSTED, 300_000))
+def test_boosted_where_woodelf_is_at_its_best(race, case):
+    title, model, X = case
+    race(title, partial(TreeExplainer(model).shap_values, X), woodelf_peer(model, X, bar=4, aim=20))
+
+
+@cases(1, (SHALLOW, 1_000), (DEEP, 256), (BOOSTED, 1_000))
+def test_interventional(race, case):
+    (title, model, X), background = case, rows(100, seed=3)
+    ours = partial(TreeExplainer(model, background).shap_values, X)
+    race(f"{title}, against 100", ours, shap_peer(model, X, background, bar=10))
+
+
+@cases(0, (SHALLOW, 1), (DEEP, 1), (BOOSTED, 1), (LEAFWISE, 1), (TINY, 1))
+def test_one_row(race, case):
+    title, model, X = case
+    ours = partial(TreeExplainer(model).shap_values, X)
+    race(title, ours, shap_peer(model, X, bar=1), memory=False)
+
+
+@cases(0, (SHALLOW, 1), (DEEP, 1))
+def test_one_row_interventional(race, case):
+    (title, model, X), background = case, rows(100, seed=3)
+    ours = partial(TreeExplainer(model, background).shap_values, X)
+    race(f"{title}, against 100", ours, shap_peer(model, X, background, bar=1), memory=False)
+
+
+@cases(0, (DEEP, 1))
+def test_building_the_explainer(race, case):
+    title, model, X = case
+    shap = pytest.importorskip("shap")
+    peer = Peer(
+        "shap", lambda: shap.TreeExplainer(model).shap_values(X, check_additivity=False), exactly
+    )
+    race(f"{title}, with building the explainer", lambda: TreeExplainer(model).shap_values(X), peer)
+
+
+@pytest.mark.parametrize("harder", VARIANTS)
+@cases(0, (BOOSTED, 20_000))
+def test_harder_table(race, case, harder):
+    title, model, X = case
+    explainer, table = TreeExplainer(model), variant(X, harder)
+    plain = Peer("the plain table", partial(explainer.shap_values, X), bar=1 / 3)
+    values = race(f"{title}, {harder}", partial(explainer.shap_values, table), plain)
+    in_float32(values.sum(axis=1) + explainer.expected_value, model.predict(np.asarray(table)))
+
+
+@cases(0, (BOOSTED, 300_000))
+def test_mean_abs(race, case):
+    title, model, X = case
+    explainer = TreeExplainer(model)
+    whole = Peer("from all values", lambda: np.abs(explainer.shap_values(X)).mean(axis=0), exactly)
+    race(f"{title}, mean_abs", partial(explainer.mean_abs, X), whole)
