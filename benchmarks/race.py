@@ -30,7 +30,7 @@ def timed(function: Callable[[], Any]) -> tuple[float, Any]:
     return time.perf_counter() - start, result
 
 
-def _resident(field: str) -> int:
+def resident(field: str) -> int:
     words = Path("/proc/self/status").read_text().split()
     return 1024 * int(words[words.index(field) + 1])
 
@@ -41,11 +41,11 @@ def extra_memory(function: Callable[[], Any]) -> int | None:
         ctypes.CDLL(None).malloc_trim(0)
     try:
         Path("/proc/self/clear_refs").write_text("5")
-        before = _resident("VmRSS:")
+        before = resident("VmRSS:")
     except OSError:
         return None
     function()
-    return max(_resident("VmHWM:") - before, 0)
+    return max(resident("VmHWM:") - before, 0)
 
 
 class Race:
@@ -53,7 +53,12 @@ class Race:
         self.benchmark, self.quick = benchmark, quick
 
     def __call__(
-        self, case: str, ours: Callable[[], Any], *peers: Peer, memory: bool = True
+        self,
+        case: str,
+        ours: Callable[[], Any],
+        *peers: Peer,
+        memory: bool = True,
+        least_rounds: int = 5,
     ) -> Any:
         """Check the answers, time everyone, and return our result."""
         first_call, result = timed(ours)
@@ -67,7 +72,7 @@ class Race:
             # A slow peer's first call is as good as any, and saves the suite minutes.
             times.append([once] if once > seconds else [])
         warm, _ = timed(ours)
-        rounds = min(max(int(seconds / warm), 1 if self.quick else 5), MAX_ROUNDS)
+        rounds = min(max(int(seconds / warm), 1 if self.quick else least_rounds), MAX_ROUNDS)
 
         def peers_turn() -> None:
             due = [(p, t) for p, t in zip(peers, times, strict=True) if sum(t) < seconds]
