@@ -1,6 +1,7 @@
 """``fastmeta characterize``."""
 
 from enum import StrEnum
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -8,12 +9,13 @@ import typer
 
 from fastmeta.cli.files import Opener, reads_files
 from fastmeta.cli.manifest import Entry, read_manifest, with_targets
-from fastmeta.cli.output import check_destination, complain, describe_error, emit
+from fastmeta.cli.output import check_destination, complain, describe_error, emit, printable
 from fastmeta.cli.profiles import Format, Outcome, render
 from fastmeta.errors import BAD_INPUT
 
 if TYPE_CHECKING:
     from fastmeta.measures.profile import Profile
+    from fastmeta.summaries.dataset import Dataset
 
 
 class Example(StrEnum):
@@ -55,6 +57,9 @@ def characterize(
         Format | None, typer.Option(help="By default a table, or as the name of --output says.")
     ] = None,
     output: Annotated[Path | None, typer.Option(help="Write here instead of to stdout.")] = None,
+    report: Annotated[
+        Path | None, typer.Option(help="Also write an HTML page with pictures, for one file.")
+    ] = None,
     backend: Annotated[str | None, typer.Option(help="auto, cpu, cuda or cuda:N.")] = None,
     *,
     open_table: Opener,
@@ -67,11 +72,12 @@ def characterize(
     from fastmeta.measures.registry import list_measures
 
     check_destination(output)
+    check_destination(report, "--report")
     check_task(task)
     parse_backend(backend or "auto")
     wanted = [name.strip() for option in measures or ["core"] for name in option.split(",")]
     names = [info.name for info in list_measures(wanted)]
-    options = {"measures": names, "task": task, "bins": bins, "backend": backend}
+    options = {"measures": names, "bins": bins, "backend": backend}
 
     listed = read_manifest(manifest) if manifest else []
     entries = with_targets(files, listed, target) if files else listed
@@ -84,15 +90,25 @@ def characterize(
         for entry in entries or [Entry(str(example), Path(), "target")]
     ]
     several = len(entries) > 1 or not (files or example)
+    if report:
+        _check_report(report, several)
     if several:
-        outcomes = _profile_each(entries, options, open_table)
+        outcomes = _profile_each(entries, task, options, open_table)
     else:
         table = _load_example(example) if example else open_table(entries[0].path)
-        outcomes = [Outcome(entries[0].name, _profile(table, entries[0], options, progress=True))]
+        dataset = _typed(table, entries[0], task)
+        profile = _profile(dataset, options, progress=True)
+        outcomes = [Outcome(entries[0].name, profile)]
 
     by_suffix = {".json": Format.json, ".csv": Format.csv}
     format = format or by_suffix.get(output.suffix.lower() if output else "", Format.table)
     emit(render(outcomes, names, format, several), output)
+    if report:
+        from fastmeta.plot.report.page import report_page
+
+        keeping = partial(_keeping, table, entries[0], task)
+        title = printable(Path(entries[0].name).name)
+        emit(report_page(title, profile, dataset, keeping, backend), report)
     if any(outcome.error for outcome in outcomes):
         raise typer.Exit(2)
 
@@ -104,22 +120,45 @@ def _load_example(example: Example) -> dict[str, Any]:
     return {**dict(zip(bunch.feature_names, bunch.data.T, strict=True)), "target": bunch.target}
 
 
-def _profile(table: Any, entry: Entry, options: dict[str, Any], progress: bool) -> "Profile":
-    from fastmeta.data.roles import NameOrPosition
-    from fastmeta.measures.characterize import characterize as measure
+def _check_report(report: Path, several: bool) -> None:
+    from fastmeta.plot.canvas import library
 
-    return measure(
+    if several:
+        raise ValueError("--report describes one table. Give a single file.")
+    if report.suffix.lower() not in (".html", ".htm"):
+        raise ValueError(f"--report {report}: name the page .html.")
+    library("figure")
+
+
+def _typed(
+    table: Any, entry: Entry, task: str, unwanted: Any = None, progress: bool = True
+) -> "Dataset":
+    from fastmeta.data.roles import NameOrPosition
+    from fastmeta.summaries.dataset import as_dataset
+
+    return as_dataset(
         table,
         None if entry.target is None else NameOrPosition(entry.target),
-        ignore=[NameOrPosition(name) for name in entry.ignore],
+        task=task,
+        ignore=unwanted or [NameOrPosition(name) for name in entry.ignore],
         categorical=[NameOrPosition(name) for name in entry.categorical],
         progress=progress,
-        **options,
     )
 
 
+def _keeping(table: Any, entry: Entry, task: str, positions: Any) -> "Dataset":
+    kept, names = set(positions.tolist()), getattr(table, "column_names", table)
+    return _typed(table, entry, task, [k not in kept for k in range(len(names))])
+
+
+def _profile(dataset: "Dataset", options: dict[str, Any], progress: bool) -> "Profile":
+    from fastmeta.measures.characterize import characterize as measure
+
+    return measure(dataset, progress=progress, **options)
+
+
 def _profile_each(
-    entries: list[Entry], options: dict[str, Any], open_table: Opener
+    entries: list[Entry], task: str, options: dict[str, Any], open_table: Opener
 ) -> list[Outcome]:
     """A bad file is reported, and the others go on."""
     from fastmeta.progress import reporter
@@ -128,11 +167,9 @@ def _profile_each(
     with reporter(True, "characterize") as report:
         for done, entry in enumerate(entries, 1):
             try:
-                table = open_table(entry.path, bar=False)
-                outcomes.append(
-                    Outcome(entry.name, _profile(table, entry, options, progress=False))
-                )
-                del table  # Or two files would be in memory at once.
+                dataset = _typed(open_table(entry.path, bar=False), entry, task, progress=False)
+                outcomes.append(Outcome(entry.name, _profile(dataset, options, progress=False)))
+                del dataset  # Or two files would be in memory at once.
             except BAD_INPUT as error:
                 message = describe_error(error)
                 outcomes.append(Outcome(entry.name, None, message))

@@ -51,12 +51,12 @@ def as_csv(rows: Iterable[Sequence[str | float | None]]) -> str:
     return text.getvalue()
 
 
-def check_destination(output: Path | None) -> None:
+def check_destination(output: Path | None, option: str = "--output") -> None:
     """Before long work, so that a typo costs nothing."""
     if output is not None and output.is_dir():
-        raise ValueError(f"--output {output} is a folder. Name a file in it.")
+        raise ValueError(f"{option} {output} is a folder. Name a file in it.")
     if output is not None and not output.parent.is_dir():
-        raise ValueError(f"--output {output}: its folder does not exist. Create it first.")
+        raise ValueError(f"{option} {output}: its folder does not exist. Create it first.")
 
 
 def emit(text: str, output: Path | None) -> None:
