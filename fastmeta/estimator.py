@@ -1,9 +1,11 @@
 """The base class that joins our inputs to scikit-learn's conventions."""
 
+import copy
 import os
 import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -12,13 +14,18 @@ from sklearn import get_config
 from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.utils.validation import check_is_fitted
 
+from fastmeta.config import config_context
+from fastmeta.config import get_config as settings
 from fastmeta.data.column import is_from
 from fastmeta.data.frames import Frame, as_frame
+from fastmeta.data.lazy import is_dask
+from fastmeta.data.pieces import example_of, is_stream, map_lazily, map_stream
 from fastmeta.data.rebuild import rebuild, table_of, take_columns
 from fastmeta.data.roles import ColumnKeys, is_column_key
 from fastmeta.data.source import MemorySource
 from fastmeta.data.values import Indices
-from fastmeta.summaries.dataset import Dataset, as_dataset, schema_of
+from fastmeta.summaries.dataset import Dataset, as_dataset
+from fastmeta.summaries.numeric import Survey
 
 # scikit-learn's checks, and code that is written against it, look for its words in an error.
 _CONVENTIONAL_WORDS = (
@@ -38,7 +45,7 @@ class Input(NamedTuple):
 
 
 class Estimator(TransformerMixin, BaseEstimator):  # type: ignore[misc]
-    """A subclass opens its input with ``_open``, and calls ``_remember`` when ``fit`` succeeds.
+    """A subclass's ``fit`` starts with ``_open`` or ``_survey``, and ends with ``_remember``.
 
     It defines ``_transform_chunk``, which ``transform`` applies to any kind of input.
     """
@@ -56,12 +63,42 @@ class Estimator(TransformerMixin, BaseEstimator):  # type: ignore[misc]
         return tags
 
     def transform(self, X: Any) -> Any:
-        """Apply the fitted transformation to a table with the columns that ``fit`` saw."""
+        """Apply the fitted transformation to a table with the columns that ``fit`` saw.
+
+        A Dask collection gives a lazy one, unless ``set_output`` has asked for a data frame.
+        """
         check_is_fitted(self)
-        return self._as_configured(self._transform_chunk(self._match(X)))
+        return self._as_configured(self._apply("_transform_chunk", X))
 
     def _transform_chunk(self, given: Input) -> Any:
         raise NotImplementedError
+
+    def _passed_through(self) -> dict[int, int]:
+        """For each column of the output that is a feature as it came, that feature's place."""
+        return {}
+
+    def _apply(self, method: str, X: Any, *, warn: bool = True) -> Any:
+        """A method that takes an ``Input``, on any table: a large file goes a batch at a time."""
+        if is_dask(X):
+            return self._apply_lazily(method, X, warn)
+        if isinstance(X, str | os.PathLike):
+            X = Survey.of(X).table
+        if is_stream(X):
+            return map_stream(X, lambda batch: getattr(self, method)(self._match(batch, warn)))
+        return getattr(self, method)(self._match(X, warn))
+
+    def _apply_lazily(self, method: str, X: Any, warn: bool) -> Any:
+        survey, own = Survey.of(X), copy.copy(self)  # A later fit must not reach into the graph.
+        if not hasattr(own, "n_features_in_"):
+            own.fit(X)  # Only a stateless estimator gets here.
+        own._sklearn_output_config = {"transform": "default"}
+        positions = own._find_features(survey.names, survey.n_columns, warn)
+        kept = {place: int(positions[k]) for place, k in own._passed_through().items()}
+        example = example_of(X)
+        used = np.setdiff1d(positions[~np.array(example.qualitative(positions))], [*kept.values()])
+        dtype = np.float32 if len(used) and example.is_float32(used.astype(int)) else np.float64
+        function = partial(_on_partition, own, method, settings()["backend"])
+        return map_lazily(X, function, own.get_feature_names_out(), dtype, kept)
 
     def _open(
         self, X: Any, y: Any = None, *, task: str = "auto", categorical: ColumnKeys = None
@@ -83,41 +120,48 @@ class Estimator(TransformerMixin, BaseEstimator):  # type: ignore[misc]
         with _conventional_errors(X):
             return as_dataset(X, categorical=categorical, ignore=y if is_column_key(y) else None)
 
-    def _remember(self, dataset: Dataset) -> None:
+    def _survey(self, X: Any, y: Any) -> Survey:
+        """Like ``_open_unlabelled``, for a ``fit`` that chooses its columns before it reads any."""
+        with _conventional_errors(X):
+            return Survey.of(X, y if is_column_key(y) else None)
+
+    def _remember(self, seen: Dataset | Survey) -> None:
         """Record the features: ``n_features_in_``, and ``feature_names_in_`` if they are text."""
-        schema = schema_of(dataset)
-        self._features, self._names_in = schema.roles.attributes, _text_names(schema.input_names)
-        last = max(int(self._features[-1]), schema.roles.target or 0)
-        self._n_columns_in = len(schema.input_names) if schema.input_names else last + 1
-        self.n_features_in_ = len(self._features)
+        survey = seen if isinstance(seen, Survey) else Survey.of(seen)
+        self._features, self._names_in = survey.features, _text_names(survey.names)
+        self._n_columns_in, self.n_features_in_ = survey.n_columns, len(survey.features)
         if self._names_in is not None:
-            self.feature_names_in_ = np.array(dataset.feature_names, object)
+            self.feature_names_in_ = np.array(self._names_in, object)[self._features]
         elif hasattr(self, "feature_names_in_"):
             del self.feature_names_in_
 
-    def _check_same_features(self, dataset: Dataset) -> None:
+    def _check_same_features(self, survey: Survey) -> None:
         """For ``partial_fit``: refuse other features than those seen so far."""
         if hasattr(self, "n_features_in_"):
-            named = _text_names(schema_of(dataset).input_names) is not None
-            self._check_features(dataset.feature_names if named else None, dataset.shape[1])
+            names = _text_names(survey.names)
+            self._check_features(
+                names and [names[k] for k in survey.features], len(survey.features)
+            )
 
-    def _match(self, X: Any) -> Input:
+    def _match(self, X: Any, warn: bool = True) -> Input:
         """The input of ``transform`` and its like, in memory, with the features found in it."""
         with _conventional_errors(X):
             table = in_memory(X)
             frame = as_frame(table)
         if not hasattr(self, "n_features_in_"):
             return Input(table, frame, np.arange(frame.n_columns))
-        return Input(table, frame, self._find_features(frame.names, frame.n_columns))
+        return Input(table, frame, self._find_features(frame.names, frame.n_columns, warn))
 
-    def _find_features(self, given: Sequence[Any] | None, n_columns: int) -> Indices:
+    def _find_features(
+        self, given: Sequence[Any] | None, n_columns: int, warn: bool = True
+    ) -> Indices:
         names = _text_names(given)
         if (names, n_columns) == (self._names_in, self._n_columns_in):
             return self._features
-        self._check_features(names, n_columns)
+        self._check_features(names, n_columns, warn)
         return np.arange(n_columns)
 
-    def _check_features(self, names: list[str] | None, n_columns: int) -> None:
+    def _check_features(self, names: list[str] | None, n_columns: int, warn: bool = True) -> None:
         owner, fitted = type(self).__name__, getattr(self, "feature_names_in_", None)
         if names is not None and fitted is not None and names != list(fitted):
             raise ValueError(_describe_mismatch(list(fitted), names))
@@ -126,9 +170,9 @@ class Estimator(TransformerMixin, BaseEstimator):  # type: ignore[misc]
                 f"X has {n_columns} features, but {owner} is expecting {self.n_features_in_} "
                 "features as input."
             )
-        if names is None and fitted is not None:
+        if warn and names is None and fitted is not None:
             message = f"X does not have valid feature names, but {owner} was fitted with them."
-            warnings.warn(message, UserWarning, stacklevel=6)
+            warnings.warn(message, UserWarning, stacklevel=7)
 
     def _input_names(self, input_features: Any = None) -> NDArray[np.object_]:
         """The features' names, for ``get_feature_names_out``."""
@@ -162,6 +206,8 @@ class Estimator(TransformerMixin, BaseEstimator):  # type: ignore[misc]
     def _as_configured(self, result: Any) -> Any:
         """scikit-learn wraps arrays for ``set_output``, but not another library's table."""
         container = self._container()
+        if container != "default" and is_dask(result):
+            result = result.compute()
         if container == "default" or not hasattr(result, "columns"):
             return result
         import narwhals as nw
@@ -169,6 +215,11 @@ class Estimator(TransformerMixin, BaseEstimator):  # type: ignore[misc]
         if is_from("pyarrow", result, "RecordBatch"):
             result = nw.from_arrow(result, backend="pyarrow")
         return getattr(nw.from_native(result), f"to_{container}")()
+
+
+def _on_partition(estimator: Estimator, method: str, backend: str, piece: Any) -> Any:
+    with config_context(backend=backend, threads=1):  # Dask already runs a task on every core.
+        return getattr(estimator, method)(estimator._match(piece, warn=False))
 
 
 def in_memory(X: Any) -> Any:

@@ -1,7 +1,7 @@
 """New tables of the caller's own kind, from its columns and from computed ones."""
 
 import datetime
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -13,7 +13,7 @@ from fastmeta.data.codes import is_missing
 from fastmeta.data.column import Column, as_array, is_from
 from fastmeta.data.frames import Frame, MatrixFrame
 from fastmeta.data.source import Chunk, Schema
-from fastmeta.data.values import Indices
+from fastmeta.data.values import Indices, as_floats
 
 Layout: TypeAlias = Sequence[tuple[Any, "int | Array"]]
 """For each new column its name, and a position in the old table or else its values on the host."""
@@ -34,6 +34,12 @@ def is_temporal(column: Column) -> bool:
     return isinstance(first, datetime.date | datetime.timedelta | np.datetime64 | np.timedelta64)
 
 
+def is_boolean(column: Column) -> bool:
+    """Whether it holds booleans that ``numbers`` can give as 0 and 1."""
+    kind = column.array.dtype if hasattr(column, "array") else getattr(column, "type", None)
+    return str(kind) == "bool"
+
+
 def plain_numbers(frame: Frame, positions: Indices) -> np.ndarray[Any, np.dtype[np.bool_]]:
     """Which of these columns hold numbers, and not dates, booleans or labels."""
     if isinstance(frame, MatrixFrame):
@@ -52,6 +58,19 @@ def take_columns(table: Any, frame: Frame, positions: Indices) -> Any:
         return rebuild(table, frame, [(names[k], k) for k in positions.tolist()])
     columns = [frame.column(k).numbers()[:] for k in positions.tolist()]
     return np.stack(columns).T if columns else np.empty((frame.n_rows, 0))
+
+
+def assemble(table: Any, frame: Frame, layout: Layout, *, as_table: bool = False) -> Any:
+    """A matrix if the old columns are all numbers; otherwise a table of the old one's kind."""
+    old = np.array([part for _, part in layout if isinstance(part, int)], np.intp)
+    numeric = isinstance(frame, MatrixFrame) or plain_numbers(frame, old).all()
+    if not numeric or as_table:
+        return rebuild(table, frame, layout)
+    columns = [
+        as_floats(frame.column(part).numbers()[:]) if isinstance(part, int) else part
+        for _, part in layout
+    ]
+    return namespace_of(columns[0]).stack(columns).T
 
 
 def rebuild(table: Any, frame: Frame, layout: Layout) -> Any:
@@ -115,3 +134,16 @@ def _columns(strip: Any) -> Any:
     if isinstance(strip, ColumnSet):
         return (array[strip.start : strip.stop] for array in strip.arrays)
     return iter(strip.T)
+
+
+def unique_names(names: list[str], fixed: Iterable[int] = ()) -> np.ndarray[Any, Any]:
+    """A made-up name that is taken gets underscores. The names at ``fixed`` stay as they are."""
+    stay = set(fixed)
+    taken = {names[place] for place in stay}
+    unique = np.array(names, object)
+    for place, name in enumerate(names):
+        while place not in stay and name in taken:
+            name += "_"
+        unique[place] = name
+        taken.add(name)
+    return unique

@@ -150,9 +150,14 @@ def moments(data: Summaries) -> Plan[Moments]:
         return Moments(backend.to_host(tally.state), scale)
 
     found = yield from measure(np.ones(n_columns))
+    if ((scale := safe_scale(found)) != 1).any():
+        found = yield from measure(scale)
+    return found
+
+
+def safe_scale(found: Moments) -> Floats:
+    """From the extremes: 1, or a power of two that brings a column's magnitude near it."""
     magnitude = np.where(found.count > 0, np.maximum(-found.minimum, found.maximum), 0.0)
     extreme = (magnitude > SAFE_MAGNITUDE) | (found.varies & (magnitude < 1 / SAFE_MAGNITUDE))
-    if extreme.any():
-        exponent = np.where(extreme, np.frexp(magnitude)[1], 0).clip(-1000, 1000)
-        found = yield from measure(np.ldexp(1.0, -exponent))
-    return found
+    exponent = np.where(extreme, np.frexp(magnitude)[1], 0).clip(-1000, 1000)
+    return np.asarray(np.ldexp(1.0, -exponent))

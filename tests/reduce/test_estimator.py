@@ -17,7 +17,7 @@ class EveryOther(Estimator, SelectorMixin):
     _allows_nan = True
 
     def fit(self, X, y=None):
-        self._remember(self._open_unlabelled(X, y))
+        self._remember(self._survey(X, y))
         return self
 
     def _get_support_mask(self):
