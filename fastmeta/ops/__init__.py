@@ -2,6 +2,7 @@
 
 from fastmeta.ops.boxes import BoxCount, box_count
 from fastmeta.ops.correlations import correlated_pairs, correlation
+from fastmeta.ops.gram_matrix import gram
 from fastmeta.ops.overlap import overlap_volume
 
-__all__ = ["BoxCount", "box_count", "correlated_pairs", "correlation", "overlap_volume"]
+__all__ = ["BoxCount", "box_count", "correlated_pairs", "correlation", "gram", "overlap_volume"]
