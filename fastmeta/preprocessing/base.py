@@ -1,0 +1,211 @@
+"""What the scalers share: they change the numeric columns, and pass the others through."""
+
+from collections.abc import Callable
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+from sklearn.utils.validation import check_is_fitted
+
+from fastmeta.backends import Array
+from fastmeta.data.column import is_from
+from fastmeta.data.rebuild import assemble
+from fastmeta.data.roles import ColumnKeys
+from fastmeta.errors import check_budget
+from fastmeta.estimator import Estimator, Input
+from fastmeta.progress import Progress
+from fastmeta.summaries.dataset import compute
+from fastmeta.summaries.moments import Floats, Moments
+from fastmeta.summaries.numeric import Mask, Survey, home_of, numeric_columns
+from fastmeta.summaries.plans import Summaries
+from fastmeta.summaries.pooling import pooled
+from fastmeta.summaries.rows import ALL, RowReader, Rows, affine_map, layout_of
+from fastmeta.summaries.sparse import canonical, column_moments
+
+UNBOUNDED = (-np.inf, np.inf)
+_SECONDS_A_VALUE = 1e-9
+
+
+class NumericTransformer(Estimator):
+    _allows_nan = True
+    categorical: ColumnKeys
+    backend: str | None
+    scaled_: Mask
+
+    def get_feature_names_out(self, input_features: Any = None) -> NDArray[np.object_]:
+        """The features' own names."""
+        return self._input_names(input_features)
+
+    def _passed_through(self) -> dict[int, int]:
+        return {k: k for k in np.flatnonzero(~self.scaled_).tolist()}
+
+    def _choose(self, survey: Survey) -> Mask:
+        if not (chosen := survey.plain() & ~survey.named(self.categorical)).any():
+            raise ValueError(
+                f"{type(self).__name__} found no numeric column. Convert text to numbers first."
+            )
+        return chosen
+
+    def _map_dense(
+        self,
+        given: Input,
+        chosen: Mask,
+        fill: Callable[[RowReader, Rows, Array], object],
+        order: str | None = None,
+    ) -> Any:
+        """``fill(reader, rows, out)`` writes the new values of the chosen features."""
+        name = type(self).__name__
+        dataset = numeric_columns(given.frame, given.positions[chosen], name)
+        home = home_of(dataset)
+
+        def job(data: Summaries) -> Array:
+            reader, backend = RowReader(data, name, allow_nan=True), data.backend
+            if getattr(given.frame, "sparse", False):
+                size = reader.dtype.itemsize * reader.n_rows * reader.n_columns
+                way_out = "With MaxAbsScaler, or with_mean=False, a matrix stays sparse."
+                check_budget(f"{name}'s dense result", size, backend.memory_budget(), way_out)
+            layout = order or layout_of(next(reader.blocks(2)).values.strip(ALL))
+            out = reader.empty(reader.n_columns, home, layout)
+
+            def store(rows: Rows) -> None:
+                if home == backend.device:
+                    fill(reader, rows, out[rows.span])
+                    return
+                block = backend.xp.empty((rows.size, reader.n_columns), reader.dtype, layout)
+                fill(reader, rows, block)
+                out[rows.span] = backend.to_host(block)
+
+            list(backend.map(store, reader.blocks()))
+            return out
+
+        made = compute(
+            dataset, job, name=name, backend=self.backend, seconds_a_value=_SECONDS_A_VALUE
+        )
+        if chosen.all():
+            return made
+        columns, names = iter(made.T), given.frame.names or range(given.frame.n_columns)
+        layout = [
+            (names[position], next(columns) if changed else position)
+            for position, changed in zip(given.positions.tolist(), chosen, strict=True)
+        ]
+        as_table = is_from(self._container(), given.table, "DataFrame")
+        return assemble(given.table, given.frame, layout, as_table=as_table)
+
+    def _sparse_copy(self, given: Input) -> Any:
+        """The features as a CSR matrix of its own; None unless the input is sparse."""
+        frame: Any = given.frame
+        if not getattr(frame, "sparse", False):
+            return None
+        whole = len(given.positions) == frame.n_columns
+        matrix = canonical(frame.matrix.copy() if whole else frame.matrix[:, given.positions])
+        for entry in np.flatnonzero(np.isinf(matrix.data))[:1]:
+            row = np.searchsorted(matrix.indptr, entry, "right") - 1
+            raise ValueError(
+                f"{type(self).__name__} cannot take infinity: column {matrix.indices[entry]} has "
+                f"it in row {row:,}. Replace or drop it."
+            )
+        return matrix
+
+
+class ColumnScaler(NumericTransformer):
+    """``(x - shift) / spread`` for each column. A subclass's ``_settle`` calls ``_set_map``."""
+
+    progress: Progress
+    _affine: Floats
+    _settle: Callable[..., None]
+
+    def fit(self, X: Any, y: Any = None) -> Self:
+        """Measure the numeric columns. NaN is ignored, and so is a column that ``y`` names."""
+        self._check_options()
+        survey = self._survey(X, y)
+        chosen = self._choose(survey)
+        self._settle(*self._measured(survey, chosen))
+        self.scaled_ = chosen
+        self._remember(survey)
+        return self
+
+    def inverse_transform(self, X: Any) -> Any:
+        """Undo ``transform``. What it clipped stays clipped."""
+        check_is_fitted(self)
+        return self._apply("_inverse_chunk", X, warn=False)
+
+    def _measured(self, survey: Survey, chosen: Mask) -> tuple[Any, ...]:
+        name = type(self).__name__
+
+        def job(data: Summaries) -> tuple[Any, ...]:
+            found, *more = self._measure(data)
+            return RowReader(data, name, allow_nan=True).check(found), *more
+
+        dataset = survey.numbers(name, chosen)
+        options = {"backend": self.backend, "progress": self.progress, **self._cost()}
+        return compute(dataset, job, name=name, **options)
+
+    def _cost(self) -> dict[str, Any]:
+        return {"seconds_a_value": _SECONDS_A_VALUE}
+
+    def _check_options(self) -> None:
+        """Refuse wrong parameters."""
+
+    def _measure(self, data: Summaries) -> tuple[Any, ...]:
+        """The arguments of ``_settle``, moments first."""
+        return (column_moments(data),)
+
+    def _bounds(self) -> tuple[float, float]:
+        return UNBOUNDED
+
+    def _set_map(self, found: Moments, shift: Any, spread: Floats) -> Floats:
+        """Both are times ``found.scale``. Gives the spread in the column's own unit."""
+        seen, self._shifts = found.count > 0, shift is not None
+        spread = np.where(seen & (spread > 0), spread, found.scale)
+        shift = np.where(seen, shift, 0.0) if self._shifts else 0.0
+        self._affine = affine_map(len(spread), shift, spread, found.scale)
+        self.n_samples_seen_ = found.count.astype(np.int64)
+        return in_own_unit(spread, found)
+
+    def _transform_chunk(self, given: Input) -> Any:
+        return self._rescale(given, self._affine, self._bounds())
+
+    def _inverse_chunk(self, given: Input) -> Any:
+        scale, shift, spread = self._affine
+        return self._rescale(given, np.stack([spread, -shift, scale]), UNBOUNDED)
+
+    def _rescale(self, given: Input, affine: Floats, bounds: tuple[float, float]) -> Any:
+        def fill(reader: RowReader, rows: Rows, out: Array) -> None:
+            reader.read(rows, reader.backend.xp.asarray(affine), out, bounds)
+
+        if self._shifts or (matrix := self._sparse_copy(given)) is None:
+            return self._map_dense(given, self.scaled_, fill)
+        factor, divisor = terms = np.ones((2, len(self.scaled_)))
+        terms[:, self.scaled_] = affine[::2]
+        matrix.data[:] = matrix.data * factor[matrix.indices] / divisor[matrix.indices]
+        return matrix.asformat(given.table.format)
+
+
+class MomentScaler(ColumnScaler):
+    """A scaler that needs only moments, which batches can add to."""
+
+    _moments: Moments
+
+    def partial_fit(self, X: Any, y: Any = None) -> Self:
+        """Take in more rows. The result is that of one ``fit`` on all rows so far."""
+        if not hasattr(self, "_moments"):
+            return self.fit(X, y)
+        self._check_options()
+        survey = self._survey(X, y)
+        self._check_same_features(survey)
+        self._settle(pooled(self._moments, *self._measured(survey, self.scaled_)))
+        return self
+
+    def _set_map(self, found: Moments, shift: Any, spread: Floats) -> Floats:
+        self._moments = found
+        return super()._set_map(found, shift, spread)
+
+
+def in_own_unit(values: Floats, found: Moments) -> Floats:
+    with np.errstate(over="ignore"):
+        return values / found.scale
+
+
+def where_seen(values: Floats, found: Moments) -> Floats:
+    """NaN for a column that had no value."""
+    return np.where(found.count > 0, values, np.nan)

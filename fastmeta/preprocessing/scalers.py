@@ -1,0 +1,141 @@
+"""The scalers that need only extremes and moments."""
+
+
+import numpy as np
+
+from fastmeta.data.roles import ColumnKeys
+from fastmeta.options import check_number
+from fastmeta.preprocessing.base import UNBOUNDED, MomentScaler, in_own_unit, where_seen
+from fastmeta.progress import Progress
+from fastmeta.summaries.moments import Moments
+
+
+class Scaler(MomentScaler):
+    """``(x - min) / (max - min)`` for each numeric column.
+
+    Parameters
+    ----------
+    clip : bool
+        Whether new data are clipped to [0, 1].
+    with_mean : bool
+        False leaves out the shift and the clipping, so that a sparse matrix stays sparse.
+    categorical : names, positions or a mask, optional
+        Numeric columns to pass through, as text, booleans and dates are.
+
+    Attributes
+    ----------
+    scaled_ : mask of the features that are scaled
+    data_min_, data_max_, n_samples_seen_ : a value for each of those
+
+    Examples
+    --------
+    >>> import fastmeta as fm
+    >>> fm.preprocessing.Scaler().fit([[0], [4]]).transform([[1], [9]])
+    array([[0.25],
+           [1.  ]])
+    """
+
+    def __init__(
+        self,
+        *,
+        clip: bool = True,
+        with_mean: bool = True,
+        categorical: ColumnKeys = None,
+        backend: str | None = None,
+        progress: Progress = None,
+    ) -> None:
+        self.clip, self.with_mean, self.categorical = clip, with_mean, categorical
+        self.backend, self.progress = backend, progress
+
+    def _settle(self, found: Moments) -> None:
+        low, high = where_seen(found.minimum, found), where_seen(found.maximum, found)
+        shift = low * found.scale if self.with_mean else None
+        self._set_map(found, shift, high * found.scale - low * found.scale)
+        self.data_min_, self.data_max_ = low, high
+
+    def _bounds(self) -> tuple[float, float]:
+        return (0.0, 1.0) if self.clip and self._shifts else UNBOUNDED
+
+
+class MaxAbsScaler(MomentScaler):
+    """``x / max(abs(x))`` for each numeric column. A sparse matrix stays sparse.
+
+    Parameters
+    ----------
+    categorical : names, positions or a mask, optional
+        Numeric columns to pass through, as text, booleans and dates are.
+
+    Attributes
+    ----------
+    scaled_ : mask of the features that are scaled
+    max_abs_, scale_, n_samples_seen_ : a value for each of those
+
+    Examples
+    --------
+    >>> import fastmeta as fm
+    >>> fm.preprocessing.MaxAbsScaler().fit_transform([[1], [-4]])
+    array([[ 0.25],
+           [-1.  ]])
+    """
+
+    def __init__(
+        self,
+        *,
+        categorical: ColumnKeys = None,
+        backend: str | None = None,
+        progress: Progress = None,
+    ) -> None:
+        self.categorical, self.backend, self.progress = categorical, backend, progress
+
+    def _settle(self, found: Moments) -> None:
+        self.max_abs_ = where_seen(np.maximum(abs(found.minimum), abs(found.maximum)), found)
+        self.scale_ = self._set_map(found, None, self.max_abs_ * found.scale)
+
+
+class Standardizer(MomentScaler):
+    """``(x - mean) / s`` for each numeric column.
+
+    Parameters
+    ----------
+    ddof : int
+        The variance's divisor is n - ddof. With 0, this is scikit-learn's StandardScaler.
+    with_mean : bool
+        False leaves out the shift, so that a sparse matrix stays sparse.
+    categorical : names, positions or a mask, optional
+        Numeric columns to pass through, as text, booleans and dates are.
+
+    Attributes
+    ----------
+    scaled_ : mask of the features that are scaled
+    mean_, var_, scale_, n_samples_seen_ : a value for each of those
+
+    Examples
+    --------
+    >>> import fastmeta as fm
+    >>> fm.preprocessing.Standardizer().fit_transform({"x": [1, 3, 5], "kind": ["a", "b", "a"]})
+    {'x': array([-1.,  0.,  1.]), 'kind': ['a', 'b', 'a']}
+    """
+
+    def __init__(
+        self,
+        *,
+        ddof: int = 1,
+        with_mean: bool = True,
+        categorical: ColumnKeys = None,
+        backend: str | None = None,
+        progress: Progress = None,
+    ) -> None:
+        self.ddof, self.with_mean, self.categorical = ddof, with_mean, categorical
+        self.backend, self.progress = backend, progress
+
+    def _check_options(self) -> None:
+        check_number("ddof", self.ddof, least=0)
+
+    def _settle(self, found: Moments) -> None:
+        freedom = found.count - self.ddof
+        variance = found.m2 / np.where(freedom > 0, freedom, np.inf)
+        self.scale_ = self._set_map(
+            found, found.mean if self.with_mean else None, np.sqrt(variance)
+        )
+        self.mean_ = where_seen(in_own_unit(found.mean, found), found)
+        self.var_ = where_seen(in_own_unit(in_own_unit(variance, found), found), found)
