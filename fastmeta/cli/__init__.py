@@ -13,12 +13,13 @@ from fastmeta.cli.catalogue import measures, warmup
 from fastmeta.cli.characterize import characterize
 from fastmeta.cli.info import info
 from fastmeta.cli.output import complain, describe_error
+from fastmeta.cli.reduce import reduce
 from fastmeta.cli.select import select
 from fastmeta.errors import USER_ERRORS
 from fastmeta.version import __version__
 
 app = typer.Typer(add_completion=False, pretty_exceptions_enable=False, no_args_is_help=True)
-for command in (characterize, select, measures, info, warmup):
+for command in (characterize, select, reduce, measures, info, warmup):
     app.command()(command)
 
 

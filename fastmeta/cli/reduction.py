@@ -1,0 +1,116 @@
+"""The work of ``fastmeta reduce``: a fit, and then the file once more, a batch at a time."""
+
+import sys
+from collections.abc import Iterator
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from fastmeta import plot
+from fastmeta.cli.output import as_table, complain
+from fastmeta.data.files import write_table
+from fastmeta.data.files.arrays import from_numpy
+from fastmeta.data.pieces import is_stream
+from fastmeta.data.rebuild import unique_names
+from fastmeta.data.roles import NameOrPosition, find_columns
+from fastmeta.data.tables import batches_of
+from fastmeta.plot.canvas import detached_axes, plain, save
+from fastmeta.preprocessing import Standardizer
+from fastmeta.progress import reporter
+from fastmeta.summaries.numeric import Survey
+
+MOST_POINTS = 50_000
+_MOST_LISTED = 20
+
+
+def run(
+    model: Any,
+    table: Any,
+    target: str | None,
+    ignore: list[str],
+    scale_first: bool,
+    output: Path | None,
+    pictures: tuple[Path | None, Path | None],
+) -> None:
+    left_out = [NameOrPosition(name) for name in (*ignore, *filter(None, [target]))]
+    survey = Survey.of(table, left_out)
+    assert survey.example is not None
+    if not (numeric := survey.plain()).any():
+        raise ValueError("The file has no numeric column to reduce.")
+    label = find_columns(survey.example, target and NameOrPosition(target), "--target")
+    copied = np.setdiff1d(np.arange(survey.n_columns), [*survey.features[numeric], *label]).tolist()
+    if others := [table.column_names[k] for k in survey.features[~numeric]]:
+        more = f" and {len(others) - 5:,} more" if len(others) > 5 else ""
+        complain(f"not numeric, so only copied: {', '.join(map(repr, others[:5]))}{more}")
+
+    dataset, scaler = survey.numbers(type(model).__name__, numeric), None
+    if scale_first:
+        scaler = Standardizer(backend=model.backend, progress=True).fit(dataset)
+    model.fit(dataset if scaler is None else _scaled(scaler, table))
+    made, given = model.get_feature_names_out().tolist(), table.column_names
+    names = [*(given[k] for k in copied), *made, *(given[k] for k in label)]
+    names = [*unique_names(names, [*range(len(copied)), *range(len(copied + made), len(names))])]
+    shown: list[pa.RecordBatch] = []
+
+    def batches() -> Iterator[pa.RecordBatch]:
+        done, step = 0, -(-table.num_rows // MOST_POINTS)
+        with reporter(True, "writing") as report:
+            for batch in filter(len, batches_of(table)):
+                scores = model.transform(batch if scaler is None else _scaled_batch(scaler, batch))
+                new, last = [*map(from_numpy, scores.T)], [*map(batch.column, label)]
+                yield pa.RecordBatch.from_arrays([*map(batch.column, copied), *new, *last], names)
+                if pictures[0]:
+                    points = pa.RecordBatch.from_arrays(
+                        new[:2] + last, made[:2] + ["y"] * len(last)
+                    )
+                    shown.append(points.take(from_numpy(np.arange(-done % step, len(batch), step))))
+                report(done := done + len(batch), table.num_rows)
+
+    if pictures[0] and len(made) < 2:
+        raise ValueError("--plot needs two components, but there is one. --scree can show it.")
+    write_table(batches(), None if output is None else str(output))
+    _report(made, model.explained_variance_ratio_)
+    if pictures[0]:
+        title = given[label[0]] if label else None
+        save(_projection(pa.Table.from_batches(shown), model, title), pictures[0])
+    if pictures[1]:
+        save(plot.scree(model, ax=detached_axes()), pictures[1])
+
+
+def _scaled_batch(scaler: Standardizer, batch: pa.RecordBatch) -> pa.RecordBatch:
+    columns = [*map(from_numpy, scaler.transform(batch).T)]
+    return pa.RecordBatch.from_arrays(columns, scaler.get_feature_names_out().tolist())
+
+
+def _read_scaled(scaler: Standardizer, read: Any, names: Any, size: int) -> Iterator[Any]:
+    return (_scaled_batch(scaler, batch) for batch in read(None, size) if len(batch))
+
+
+def _scaled(scaler: Standardizer, table: Any) -> Any:
+    if not is_stream(table):
+        return pa.Table.from_batches(_scaled_batch(scaler, b) for b in batches_of(table) if len(b))
+    read = partial(_read_scaled, scaler, table.read)
+    return replace(table, schema=next(read(None, table.chunk_bytes)).schema, read=read, file=None)
+
+
+def _report(names: list[str], shares: Any) -> None:
+    rows = [
+        (name, f"{share:.2%}", f"{total:.2%}")
+        for name, share, total in zip(names, shares, shares.cumsum(), strict=True)
+    ]
+    if len(rows) > _MOST_LISTED:
+        rows[_MOST_LISTED - 2 : -1] = [("...", "", "")]
+    sys.stderr.write(as_table([("component", "variance", "cumulative"), *rows], numeric=True))
+
+
+def _projection(shown: pa.Table, model: Any, title: str | None) -> Any:
+    shares = model.explained_variance_ratio_
+    points = {f"{shown.column_names[k]} ({shares[k]:.1%})": shown.column(k) for k in range(2)}
+    ax = plot.projection(points, None if title is None else shown["y"], ax=detached_axes())
+    if title is not None:
+        ax.set_title(f"coloured by {plain(title)}")
+    return ax
