@@ -1,6 +1,5 @@
 """The scalers that need only extremes and moments."""
 
-
 import numpy as np
 
 from fastmeta.data.roles import ColumnKeys
