@@ -4,5 +4,14 @@ from fastmeta.ops.boxes import BoxCount, box_count
 from fastmeta.ops.correlations import correlated_pairs, correlation
 from fastmeta.ops.gram_matrix import gram
 from fastmeta.ops.overlap import overlap_volume
+from fastmeta.ops.subsets.scorer import SubsetScorer
 
-__all__ = ["BoxCount", "box_count", "correlated_pairs", "correlation", "gram", "overlap_volume"]
+__all__ = [
+    "BoxCount",
+    "SubsetScorer",
+    "box_count",
+    "correlated_pairs",
+    "correlation",
+    "gram",
+    "overlap_volume",
+]

@@ -1,0 +1,1 @@
+"""The cross-validated score of many subsets of the features at once."""

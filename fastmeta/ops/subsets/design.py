@@ -1,0 +1,104 @@
+"""The columns that a model sees: the numbers, and an indicator for each level of the others."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fastmeta.backends import Array, Backend
+from fastmeta.backends.protocol.correlation import CorrelationKernels
+from fastmeta.ops.subsets.splits import Rows
+from fastmeta.summaries.attributes import load_attributes, responses_of
+from fastmeta.summaries.block import Block, spans
+from fastmeta.summaries.fold import allowance
+from fastmeta.summaries.information import level_tables
+from fastmeta.summaries.moments import Floats, Moments
+from fastmeta.summaries.plans import Summaries
+
+MOST_LEVELS = 1000
+LONG_ENOUGH = 2048  # Rows with which a matrix product reaches its full rate.
+
+
+@dataclass(frozen=True)
+class Design:
+    is_qualitative: NDArray[np.bool_]
+    """For each attribute."""
+    owners: NDArray[np.intp]
+    """For each column, its attribute."""
+    codes: NDArray[np.intp]
+    """For each column, the level that it indicates; -1 for a number."""
+    affine: Floats | None = None
+
+    @classmethod
+    def of(cls, data: Summaries) -> "Design":
+        """Missing is a level. Of two levels, one indicator says it all."""
+        roles, (counts, offsets) = data.schema.roles, data[level_tables]
+        codes = [np.array([-1])] * len(roles.attributes)
+        for column, attribute in enumerate(np.flatnonzero(roles.is_qualitative)):
+            levels = np.flatnonzero(counts[offsets[column] : offsets[column + 1]].any(axis=1))
+            if len(levels) > MOST_LEVELS:
+                (name,) = data.schema.names(roles.attributes[[attribute]])
+                raise ValueError(
+                    f"Column {name!r} has {len(levels):,} levels, and a model would need a column "
+                    "for each. Leave it out, or encode it as numbers."
+                )
+            codes[attribute] = levels[1:] if len(levels) == 2 else levels
+        owners = np.repeat(np.arange(len(codes)), [len(own) for own in codes])
+        return cls(roles.is_qualitative, owners, np.concatenate(codes))
+
+    @property
+    def width(self) -> int:
+        return len(self.owners)
+
+    def centred(self, found: Moments, *, rescale: bool) -> "Design":
+        """``rescale`` also brings columns of an extreme magnitude near to 1."""
+        scale = found.scale if rescale else np.ones_like(found.scale)
+        affine = np.tile([1.0, 0.0, 1.0], (self.width, 1))
+        affine[self.codes < 0, :2] = np.c_[scale, found.mean * (scale / found.scale)]
+        return replace(self, affine=affine)
+
+    def apply(self, backend: Backend, tile: Array) -> Array:
+        """(columns, rows) from (attributes, rows), which it may overwrite."""
+        upload = backend.xp.asarray
+        if self.is_qualitative.any():
+            tile, lines = tile[upload(self.owners)], np.flatnonzero(self.codes >= 0)
+            tile[upload(lines)] = tile[upload(lines)] == upload(self.codes[lines, None])
+        if self.affine is None:
+            return tile
+        mapped = backend.xp.empty(tile.shape)
+        backend.kernels(CorrelationKernels).standardize(tile, upload(self.affine), mapped)
+        return mapped
+
+    def load(self, block: Block, order: Array) -> Array:
+        return self.apply(block.backend, load_attributes(block, self.is_qualitative, order))
+
+    def rows_at_a_time(self, backend: Backend) -> int:
+        rows = min(max(backend.tile_values // self.width, LONG_ENOUGH), backend.block_rows)
+        return max(allowance(backend, 8 * self.width * rows, 1 / 16) // (8 * self.width), 1)
+
+
+class Piece(NamedTuple):
+    """Some rows of a block, on the back end."""
+
+    order: Array
+    """Their places in the block."""
+    truth: Array
+    """int32 labels, or float64 responses."""
+
+
+def pieces_of(block: Block, rows: Rows, step: int) -> Iterator[Piece]:
+    """Those of the table's ascending ``rows`` that lie in the block, in even runs."""
+    first, upload = block.first_row, block.backend.xp.asarray
+    bounds = np.array([first, first + block.rows.stop - block.rows.start], rows.dtype)
+    low, high = np.searchsorted(rows, bounds).tolist()
+    if low == high:
+        return
+    assert block.chunk.labels is not None
+    continuous = block.chunk.responses is not None
+    truth = upload(responses_of(block) if continuous else block.chunk.labels[block.rows])
+    n_runs = -(-(high - low) // step)
+    for run in spans(high, -(-(high - low) // n_runs), low):
+        order = upload((rows[run] - first).astype(np.int32))
+        yield Piece(order, truth[order])

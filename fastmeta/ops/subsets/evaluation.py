@@ -1,0 +1,171 @@
+"""Scoring a population: batches of subsets, against test rows in memory or read again."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import islice, product
+from typing import Any, Self, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fastmeta.backends import Array, Backend
+from fastmeta.backends.protocol.subsets import SubsetKernels
+from fastmeta.errors import check_budget
+from fastmeta.ops.subsets.design import Design
+from fastmeta.ops.subsets.fitness import OUTPUTS
+from fastmeta.ops.subsets.metrics import METRICS, Output
+from fastmeta.ops.subsets.models import Predictor
+from fastmeta.ops.subsets.preparation import HeldOut, Prepared
+from fastmeta.ops.subsets.systems import Batch
+from fastmeta.ops.subsets.training import RowSets
+from fastmeta.summaries.block import Block
+from fastmeta.summaries.fold import TRIFLE, Tally, allowance
+from fastmeta.summaries.moments import Floats
+from fastmeta.summaries.plans import Summaries, tally_of
+
+Places: TypeAlias = NDArray[np.intp]
+Results: TypeAlias = Iterator[tuple[Places, Floats]]
+"""Places among the masks, and their scores in each fold."""
+
+PAIRS_A_VALUE = 16  # Distances are never stored, so a batch may take more of them than of values.
+
+
+def evaluate(data: Summaries, prepared: Prepared, masks: NDArray[np.bool_]) -> Results:
+    """No mask may be empty."""
+    if prepared.design.width > masks.shape[1]:
+        masks = masks[:, prepared.design.owners]
+    batches = list(_batches(data.backend, prepared, np.count_nonzero(masks, axis=1)))
+    if prepared.pieces is not None:
+        return _in_memory(data.backend, prepared, prepared.pieces, masks, batches)
+    return _streamed(data, prepared, masks, batches)
+
+
+def _batches(backend: Backend, prepared: Prepared, sizes: NDArray[np.intp]) -> Iterator[Places]:
+    """Subsets of like size, as many as keep their working arrays near the size of a tile."""
+    name, n_outputs = prepared.fitness.estimator, len(prepared.truths[0].counts)
+    n_tested = max(map(len, prepared.tests.sets))
+    at_once = min(n_tested, prepared.design.rows_at_a_time(backend))
+    n_scores = n_outputs * (n_tested if METRICS[prepared.fitness.scoring].ranks else at_once)
+    if name == "knn":
+        costs = np.full(len(sizes), at_once * prepared.most_rows // PAIRS_A_VALUE)
+    else:
+        side = prepared.most_rows or (0 if name == "naive_bayes" else sizes)
+        costs = sizes * (side + n_outputs)
+    costs = np.maximum(costs, n_scores)
+    room = allowance(backend, 8 * backend.tile_values, 1 / 16) // 8
+    # Subsets with more columns than there are rows are solved in another way.
+    outgrown, order, first = sizes > prepared.most_rows, np.argsort(sizes, kind="stable"), 0
+    while first < len(order):
+        rest = order[first:]
+        fits = costs[rest] * np.arange(1, len(rest) + 1) <= room
+        count = max(int(np.count_nonzero(fits & (outgrown[rest] == outgrown[rest[0]]))), 1)
+        yield rest[:count]
+        first += count
+
+
+@dataclass(frozen=True)
+class _Judge:
+    scoring: str
+    output: Output
+
+    @classmethod
+    def of(cls, prepared: Prepared) -> "_Judge":
+        return cls(prepared.fitness.scoring, OUTPUTS[prepared.fitness.estimator])
+
+    def add(
+        self, backend: Backend, parts: list[Array], predictor: Predictor, piece: HeldOut
+    ) -> list[Array]:
+        metric = METRICS[self.scoring]
+        scores = predictor.scores(backend, piece.packed, len(piece.truth))
+        return metric.gather(parts, [metric.measure(backend, scores, piece.truth, self.output)])
+
+
+def _in_memory(
+    backend: Backend,
+    prepared: Prepared,
+    pieces: list[list[HeldOut]],
+    masks: NDArray[np.bool_],
+    batches: list[Places],
+) -> Results:
+    judge, folds = _Judge.of(prepared), range(len(pieces))
+
+    def score(task: tuple[Batch, int]) -> Floats:
+        batch, fold = task
+        predictor = prepared.models[fold].fit(backend, batch)
+        parts: list[Array] = []
+        for piece in pieces[fold]:
+            parts = judge.add(backend, parts, predictor, piece)
+        return METRICS[judge.scoring].value(backend, parts, prepared.truths[fold])
+
+    tasks = (
+        task for places in batches for task in product([Batch.of(backend, masks[places])], folds)
+    )
+    results = backend.map(score, tasks)
+    try:
+        for places in batches:
+            yield places, np.stack(list(islice(results, len(folds))), axis=1)
+    finally:
+        getattr(results, "close", lambda: None)()  # Or BLAS would stay held to one thread.
+
+
+@dataclass(frozen=True)
+class _Examination:
+    judge: _Judge
+    design: Design
+    tests: RowSets
+    predictors: list[list[Predictor]]
+    """For each fold, one for each batch."""
+
+
+class _ScoreTally(Tally):
+    def __init__(self, backend: Backend, given: _Examination) -> None:
+        super().__init__(backend)
+        self.given, self.scoring = given, given.judge.scoring
+        self.parts: list[list[list[Array]]] = [[[] for _ in own] for own in given.predictors]
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {"scoring": self.scoring, "parts": self.parts}  # A worker returns nothing else.
+
+    def end_block(self, block: Block) -> None:
+        given, pack = self.given, self.backend.kernels(SubsetKernels).pack
+        for fold, (order, truth) in given.tests.pieces(block, given.design):
+            piece = HeldOut(pack(given.design.load(block, order)), truth)
+            self.parts[fold] = [
+                given.judge.add(self.backend, parts, predictor, piece)
+                for parts, predictor in zip(self.parts[fold], given.predictors[fold], strict=True)
+            ]
+
+    def merge(self, later: Self) -> None:
+        gather = METRICS[self.scoring].gather
+        self.parts = [[*map(gather, *pair)] for pair in zip(self.parts, later.parts, strict=True)]
+
+
+def _streamed(
+    data: Summaries, prepared: Prepared, masks: NDArray[np.bool_], batches: list[Places]
+) -> Results:
+    backend, metric = data.backend, METRICS[prepared.fitness.scoring]
+    for group in _passes(backend, prepared, batches):
+        subsets = [Batch.of(backend, masks[places]) for places in group]
+        predictors = [[model.fit(backend, own) for own in subsets] for model in prepared.models]
+        given = _Examination(_Judge.of(prepared), prepared.design, prepared.tests, predictors)
+        parts = data.run(tally_of(_ScoreTally, given)).parts
+        for index, places in enumerate(group):
+            folds = zip(parts, prepared.truths, strict=True)
+            scores = [metric.value(backend, own[index], truth) for own, truth in folds]
+            yield places, np.stack(scores, axis=1)
+
+
+def _passes(backend: Backend, prepared: Prepared, batches: list[Places]) -> list[list[Places]]:
+    """One, unless the weights, or the test scores that a ranking keeps, outgrow the budget."""
+    n_outputs, kept = (
+        len(prepared.truths[0].counts),
+        2 * len(prepared.models) * prepared.design.width,
+    )
+    if METRICS[prepared.fitness.scoring].ranks:
+        kept += sum(map(len, prepared.tests.sets))
+    n_bytes, budget = 16 * n_outputs * kept * max(map(len, batches)), backend.memory_budget()
+    if n_bytes > TRIFLE:
+        way_out = 'Raise the budget, or use scoring="accuracy" or "neg_log_loss".'
+        check_budget(f"Scoring by {prepared.fitness.scoring}", n_bytes, budget, way_out)
+    step = max(budget // n_bytes, 1)
+    return [batches[first : first + step] for first in range(0, len(batches), step)]

@@ -1,0 +1,85 @@
+"""Any scikit-learn estimator as the fitness: a fit for each subset and fold, through joblib."""
+
+from dataclasses import dataclass
+from itertools import islice
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fastmeta.backends.cpu import CpuBackend
+from fastmeta.data.column import is_from
+from fastmeta.ops.subsets.design import Design
+from fastmeta.ops.subsets.evaluation import Results
+from fastmeta.ops.subsets.fitness import Fitness
+from fastmeta.ops.subsets.splits import Rows, Splits
+from fastmeta.summaries.attributes import collect
+from fastmeta.summaries.plans import Summaries
+
+
+def is_passed_on(X: Any) -> bool:
+    """Whether the estimator gets the caller's own table, with its names and types."""
+    return (
+        type(X) is np.ndarray
+        or is_from("pandas", X, "DataFrame")
+        or is_from("polars", X, "DataFrame")
+        or is_from("scipy.sparse", X, "sparray", "spmatrix")
+    )
+
+
+@dataclass(frozen=True)
+class External:
+    fitness: Fitness
+    splits: Splits
+    table: Any
+    y: NDArray[Any]
+    owners: NDArray[np.intp]
+    """For each of the table's columns that is used, its feature."""
+    positions: NDArray[np.intp]
+    """And its place in the table."""
+    n_jobs: int | None
+
+    @classmethod
+    def of(
+        cls, data: Summaries, X: Any, fitness: Fitness, splits: Splits, n_jobs: int | None
+    ) -> "External":
+        """``X`` is None if the estimator is to get the columns of the built-in models."""
+        y, positions = (
+            splits.targets.as_given(data.schema.target.classes),
+            data.schema.roles.attributes,
+        )
+        if X is not None:
+            table = X.tocsr() if hasattr(X, "tocsr") else X
+            return cls(fitness, splits, table, y, np.arange(len(positions)), positions, n_jobs)
+        way_out = 'Raise the budget, or use estimator="lda", which streams.'
+        design, attributes = Design.of(data), data.run(collect(data, fitness.title, way_out))
+        table = design.apply(CpuBackend(), data.backend.to_host(attributes)).T
+        return cls(fitness, splits, table, y, design.owners, np.arange(design.width), n_jobs)
+
+    def evaluate(self, masks: NDArray[np.bool_]) -> Results:
+        from sklearn.metrics import check_scoring
+        from sklearn.utils.parallel import Parallel, delayed
+
+        estimator, splits = self.fitness.estimator, self.splits
+        scorer = check_scoring(estimator, self.fitness.scoring)
+        folds = [(splits.train(fold), splits.tests[fold]) for fold in range(len(splits))]
+        tasks = (
+            delayed(_fit_and_score)(estimator, scorer, self.table, self.y, columns, *fold)
+            for columns in (self.positions[mask[self.owners]] for mask in masks)
+            for fold in folds
+        )
+        results = Parallel(self.n_jobs, return_as="generator")(tasks)
+        for place in range(len(masks)):
+            yield np.array([place]), np.array([list(islice(results, len(folds)))])
+        next(results, None)  # Lets joblib finish, and keep its workers.
+
+
+def _fit_and_score(
+    estimator: Any, scorer: Any, table: Any, y: Any, columns: Any, train: Rows, test: Rows
+) -> float:
+    from sklearn.base import clone
+    from sklearn.utils import _safe_indexing
+
+    chosen = _safe_indexing(table, columns.tolist(), axis=1)
+    model = clone(estimator).fit(_safe_indexing(chosen, train), y[train])
+    return float(scorer(model, _safe_indexing(chosen, test), y[test]))

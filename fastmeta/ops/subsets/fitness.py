@@ -1,0 +1,137 @@
+"""What the caller asked for: a model and a score."""
+
+import logging
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from numbers import Integral, Real
+from typing import Any
+
+import numpy as np
+
+from fastmeta.data.source import Schema
+from fastmeta.errors import unknown_name
+from fastmeta.ops.subsets.metrics import CLASS_METRICS, METRICS, REGRESSION_METRICS, Output
+
+log = logging.getLogger("fastmeta")
+
+OUTPUTS = {
+    "lda": Output.DECISIONS,
+    "naive_bayes": Output.LOG_LIKELIHOODS,
+    "knn": Output.PROBABILITIES,
+    "ridge": Output.VALUES,
+}
+
+
+@dataclass(frozen=True)
+class Fitness:
+    estimator: Any
+    """A built-in's name, and then ``scoring`` is one too; or else scikit-learn's of both."""
+    scoring: Any
+    n_neighbors: int
+    alpha: float
+
+    @classmethod
+    def of(cls, estimator: Any, scoring: Any, n_neighbors: Any, alpha: Any) -> "Fitness":
+        if not isinstance(n_neighbors, Integral) or int(n_neighbors) < 1:
+            raise ValueError(f"n_neighbors must be a whole number from 1 up; got {n_neighbors!r}.")
+        if not isinstance(alpha, Real) or not 0 <= float(alpha) < np.inf:
+            raise ValueError(f"alpha must be a number from 0 up; got {alpha!r}.")
+        _check_scoring(scoring)
+        if not isinstance(estimator, str):
+            if isinstance(estimator, type) or not hasattr(estimator, "fit"):
+                raise TypeError(
+                    f"estimator must be one of {', '.join(map(repr, OUTPUTS))}, or an instance of "
+                    f"a scikit-learn estimator; got {estimator!r}."
+                )
+            return cls(estimator, scoring, int(n_neighbors), float(alpha))
+        if estimator not in OUTPUTS:
+            raise unknown_name("estimator", estimator, OUTPUTS)
+        own = REGRESSION_METRICS if estimator == "ridge" else CLASS_METRICS
+        scoring = next(iter(own)) if scoring is None else scoring
+        if not isinstance(scoring, str) or scoring not in METRICS:
+            log.info("The kernels do not compute %r, so scikit-learn fits each subset.", scoring)
+            estimator = _counterpart(estimator, int(n_neighbors), float(alpha))
+        elif scoring not in own:
+            raise ValueError(
+                f"scoring={scoring!r} does not apply to {estimator!r}. "
+                f"Choose from {', '.join(map(repr, own))}."
+            )
+        return cls(estimator, scoring, int(n_neighbors), float(alpha))
+
+    @property
+    def is_built_in(self) -> bool:
+        return isinstance(self.estimator, str)
+
+    @property
+    def title(self) -> str:
+        return repr(self.estimator) if self.is_built_in else type(self.estimator).__name__
+
+    @property
+    def kind(self) -> str | None:
+        """Either "classifier" or "regressor", if the estimator says."""
+        if self.is_built_in:
+            return "regressor" if self.estimator == "ridge" else "classifier"
+        tags = getattr(self.estimator, "__sklearn_tags__", None)
+        return tags and tags().estimator_type
+
+    def task(self, given: str) -> str:
+        """To a regressor, whole numbers are no classes."""
+        return "regression" if given == "auto" and self.kind == "regressor" else given
+
+    @contextmanager
+    def explaining_labels(self) -> Iterator[None]:
+        """The caller chose a regressor, and has never heard of the task that follows from it."""
+        try:
+            yield
+        except ValueError as error:
+            if self.kind != "regressor" or "needs a numeric target" not in str(error):
+                raise
+            raise ValueError(
+                f"{self.title} is a regressor, but the target holds labels. "
+                'Use estimator="lda" or another classifier.'
+            ) from None
+
+    def check_target(self, schema: Schema) -> None:
+        task, n_classes = schema.target.task, len(schema.target.classes)
+        if task is None:
+            raise ValueError("Scoring subsets needs a target: pass y.")
+        if self.kind == "regressor" and task != "regression":
+            raise ValueError(
+                f'{self.title} is a regressor, but task is "{task}". Use a classifier.'
+            )
+        if self.kind != "classifier":
+            return
+        if task == "regression":
+            raise ValueError(
+                f"{self.title} is a classifier, but the target looks continuous. Use "
+                'estimator="ridge" or another regressor, or pass task="classification" if each of '
+                "its values is a class."
+            )
+        if n_classes < 2:
+            raise ValueError(f"{self.title} needs two classes or more, but y has only one class.")
+        if self.scoring == "roc_auc" and n_classes > 2:
+            raise ValueError(
+                f'scoring="roc_auc" compares two classes, but y has {n_classes:,}. '
+                'Use "roc_auc_ovr".'
+            )
+
+
+def _check_scoring(scoring: Any) -> None:
+    if scoring is None or callable(scoring) or (isinstance(scoring, str) and scoring in METRICS):
+        return
+    from sklearn.metrics import get_scorer_names
+
+    if not isinstance(scoring, str) or scoring not in get_scorer_names():
+        raise unknown_name("scoring", scoring, {**METRICS, **dict.fromkeys(get_scorer_names())})
+
+
+def _counterpart(name: str, n_neighbors: int, alpha: float) -> Any:
+    from sklearn import discriminant_analysis, linear_model, naive_bayes, neighbors
+
+    return {
+        "lda": discriminant_analysis.LinearDiscriminantAnalysis(),
+        "naive_bayes": naive_bayes.GaussianNB(),
+        "knn": neighbors.KNeighborsClassifier(n_neighbors),
+        "ridge": linear_model.Ridge(alpha),
+    }[name]

@@ -1,0 +1,161 @@
+"""The built-in models. One is trained for each fold, and then fits any batch of subsets."""
+
+from dataclasses import dataclass
+from typing import NamedTuple, Protocol
+
+import numpy as np
+
+from fastmeta.backends import Array, Backend
+from fastmeta.backends.protocol.neighbours import NeighbourKernels
+from fastmeta.backends.protocol.subsets import SubsetKernels, Subsets
+from fastmeta.ops.subsets.systems import Batch, Residuals, Scatter
+from fastmeta.summaries.moments import Floats, Moments
+
+JITTER = 1e-12  # Of a column's own scatter: enough to keep a Cholesky factor of collinear columns.
+SEPARATOR = 1e-6  # The within-class share of the scatter, for a column that has none.
+VAR_SMOOTHING = 1e-9  # As in scikit-learn.
+IMPOSSIBLE = -1e300  # The log prior of a class without training rows. Infinity would give NaN.
+
+
+class Predictor(Protocol):
+    def scores(self, backend: Backend, packed: Array, n_rows: int) -> Array:
+        """(subsets, outputs, rows)."""
+
+
+class Model(Protocol):
+    def fit(self, backend: Backend, batch: Batch) -> Predictor: ...
+
+
+class Linear(NamedTuple):
+    columns: Array
+    sizes: Array
+    weights: Array
+    bias: Array
+
+    def scores(self, backend: Backend, packed: Array, n_rows: int) -> Array:
+        columns, sizes, *terms = map(backend.xp.asarray, self)  # They may have come to a worker.
+        kernels = backend.kernels(SubsetKernels)
+        return kernels.linear_scores(packed, n_rows, Subsets(columns, sizes), *terms)
+
+
+class Gaussian(NamedTuple):
+    columns: Array
+    sizes: Array
+    slopes: Array
+    shifts: Array
+    bias: Array
+
+    def scores(self, backend: Backend, packed: Array, n_rows: int) -> Array:
+        columns, sizes, *terms = map(backend.xp.asarray, self)
+        kernels = backend.kernels(SubsetKernels)
+        return kernels.gaussian_scores(packed, n_rows, Subsets(columns, sizes), *terms)
+
+
+def varies_within(found: Moments) -> Array:
+    # Compare extremes: rounding can leave a class that is constant with a tiny scatter.
+    return (found.class_minimum < found.class_maximum).any(axis=1)
+
+
+def _log_priors(counts: Floats) -> Floats:
+    return np.where(counts > 0, np.log(np.maximum(counts, 1) / counts.sum()), IMPOSSIBLE)
+
+
+class Discriminant:
+    """LDA, with each class's score taken relative to the first's."""
+
+    def __init__(self, backend: Backend, found: Moments, system: Scatter | Residuals) -> None:
+        counts, upload = found.class_count[0], backend.xp.asarray
+        offsets = found.class_offset * found.varies[:, None]
+        diagonal = np.where(varies_within(found), found.class_m2.sum(axis=1), 0.0)
+        self.system, self.n_rows = system, float(counts.sum())
+        self.freedom = max(self.n_rows - np.count_nonzero(counts), 1)
+        self.diagonal = upload(diagonal)
+        self.stand_in = upload(
+            np.where(diagonal > 0, 0, np.where(found.m2 > 0, SEPARATOR * found.m2, 1))
+        )
+        self.gaps = upload(np.ascontiguousarray(offsets[:, 1:] - offsets[:, :1]))
+        self.midpoints = upload(found.mean[:, None] + (offsets[:, 1:] + offsets[:, :1]) / 2)
+        self.log_priors = upload(_log_priors(counts))
+
+    def fit(self, backend: Backend, batch: Batch) -> Linear:
+        xp, columns, sizes = backend.xp, batch.columns, batch.sizes[:, None]
+        # Past the degrees of freedom the scatter is singular, and is shrunk toward its diagonal.
+        shrinkage = xp.where(sizes > self.freedom, sizes / self.freedom, JITTER)
+        ridge = shrinkage * self.diagonal[columns] + self.stand_in[columns]
+        weights = self.system.solve(backend, batch, ridge, self.gaps[columns])
+        weights *= (self.n_rows * (1 + shrinkage))[:, :, None]
+        bias = xp.zeros((len(columns), 1)) + self.log_priors
+        bias[:, 1:] -= xp.einsum("swk,swk->sk", weights, self.midpoints[columns])
+        return Linear(columns, batch.sizes, weights, bias)
+
+
+class NaiveBayes:
+    def __init__(self, backend: Backend, found: Moments) -> None:
+        counts, upload = found.class_count[0], backend.xp.asarray
+        self.means = upload(np.ascontiguousarray(found.class_mean))
+        self.variances = upload(found.class_m2 / np.maximum(counts, 1))
+        self.smoothing = upload(VAR_SMOOTHING * found.varies * found.m2 / counts.sum())
+        self.log_priors = upload(_log_priors(counts))
+
+    def fit(self, backend: Backend, batch: Batch) -> Gaussian:
+        xp, columns = backend.xp, batch.columns
+        smoothing = (self.smoothing[columns] * batch.counted)[:, :, None]
+        informative = smoothing > 0  # A constant column says the same of every class.
+        variances = self.variances[columns] + smoothing.max(axis=1, keepdims=True)
+        variances = xp.where(informative, variances, 1 / (2 * np.pi))
+        slopes = informative / xp.sqrt(2 * variances)
+        bias = self.log_priors - xp.log(2 * np.pi * variances).sum(axis=1) / 2
+        return Gaussian(columns, batch.sizes, slopes, -slopes * self.means[columns], bias)
+
+
+class Ridge:
+    """The last column of ``found`` is the response, and ``products`` are the others' with it."""
+
+    def __init__(
+        self,
+        backend: Backend,
+        found: Moments,
+        system: Scatter | Residuals,
+        products: Array,
+        alpha: float,
+    ) -> None:
+        upload, self.system = backend.xp.asarray, system
+        ridge = np.maximum(alpha, JITTER * found.m2)
+        self.ridge = upload(np.where(found.varies & (ridge > 0), ridge, 1.0))
+        self.products = (products * upload(found.varies[:-1]))[:, None]
+        self.means, self.mean_response = upload(found.mean[:, None]), float(found.mean[-1])
+
+    def fit(self, backend: Backend, batch: Batch) -> Linear:
+        columns = batch.columns
+        weights = self.system.solve(backend, batch, self.ridge[columns], self.products[columns])
+        bias = self.mean_response - (weights * self.means[columns]).sum(axis=1)
+        return Linear(columns, batch.sizes, weights, bias)
+
+
+@dataclass(frozen=True)
+class Neighbours:
+    table: Array
+    rows: Array
+    labels: Array
+    n_classes: int
+    n_neighbors: int
+
+    def fit(self, backend: Backend, batch: Batch) -> "Votes":
+        return Votes(self, batch.subsets)
+
+
+class Votes(NamedTuple):
+    model: Neighbours
+    subsets: Subsets
+
+    def scores(self, backend: Backend, packed: Array, n_rows: int) -> Array:
+        """Each class's share of the neighbours. ``packed`` is a plain tile."""
+        xp, model = backend.xp, self.model
+        n_neighbors = min(model.n_neighbors, len(model.rows))
+        nearest = backend.kernels(NeighbourKernels).nearest
+        labels = model.labels[nearest(model.table, model.rows, packed, self.subsets, n_neighbors)]
+        votes = xp.zeros((len(labels), model.n_classes, n_rows))
+        classes = xp.arange(model.n_classes, dtype=np.int32)[:, None]
+        for rank in range(n_neighbors):
+            votes += labels[:, rank, None] == classes
+        return votes / n_neighbors

@@ -1,0 +1,159 @@
+"""Everything that is computed once for a table and its folds, on one back end."""
+
+from dataclasses import dataclass
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+
+from fastmeta.backends import Array, Backend
+from fastmeta.backends.protocol.subsets import SubsetKernels
+from fastmeta.data.lazy import is_partitioned
+from fastmeta.errors import check_budget
+from fastmeta.ops.subsets import models
+from fastmeta.ops.subsets.design import Design
+from fastmeta.ops.subsets.fitness import Fitness
+from fastmeta.ops.subsets.metrics import METRICS, Truth
+from fastmeta.ops.subsets.splits import Rows, Splits, ascending
+from fastmeta.ops.subsets.systems import Residuals, Scatter
+from fastmeta.ops.subsets.training import Request, RowSets, Statistics, training_statistics
+from fastmeta.summaries.attributes import collect
+from fastmeta.summaries.block import Block, spans
+from fastmeta.summaries.fold import TRIFLE, Tally
+from fastmeta.summaries.moments import Moments, moments
+from fastmeta.summaries.plans import Summaries, tally_of
+
+_FEWER = "Raise the budget, or keep fewer features first with RankSelector."
+
+
+class HeldOut(NamedTuple):
+    packed: Array
+    truth: Array
+
+
+@dataclass(frozen=True)
+class Prepared:
+    fitness: Fitness
+    design: Design
+    models: list[models.Model]
+    truths: list[Truth]
+    tests: RowSets
+    pieces: list[list[HeldOut]] | None
+    """Each fold's test rows; None if they are read again for every population."""
+    most_rows: int
+    """Of a training set, if the models work on the rows themselves. Otherwise 0."""
+
+
+def prepare(data: Summaries, fitness: Fitness, splits: Splits) -> Prepared:
+    backend, name = data.backend, fitness.estimator
+    tests = RowSets([*map(ascending, splits.tests)])
+    truths = [_truth(data, fitness, splits, rows) for rows in tests.sets]
+    design = Design.of(data)
+    if name != "knn":  # Centring would round away the exact ties of its distances.
+        design = design.centred(data[moments], rescale=name == "lda")
+    sizes = [splits.train_size(fold) for fold in range(len(splits))]
+    request = Request(design, data.schema.n_groups, name in ("lda", "ridge"))
+    wide = request.with_scatter and (
+        design.width > min(sizes) or not _fits(backend, 4 * len(splits) * request.n_bytes())
+    )
+    test_bytes = 8 * design.width * sum(map(len, tests.sets))
+    table = pieces = None
+    if wide or name == "knn":
+        request = Request(design, request.n_classes, with_scatter=False)
+        table = _whole_table(data, fitness, design, len(splits.targets.labels), test_bytes)
+        pieces = [_cut(backend, fitness, design, table, splits, rows) for rows in tests.sets]
+    elif not is_partitioned(data.source) and _fits(backend, 2 * test_bytes):
+        pieces = data.run(tally_of(_PieceTally, design, tests)).pieces
+    trained = _train(data, fitness, request, splits, table)
+    return Prepared(
+        fitness, design, trained, truths, tests, pieces, 0 if table is None else max(sizes)
+    )
+
+
+def _fits(backend: Backend, n_bytes: int) -> bool:
+    return n_bytes <= TRIFLE or n_bytes <= backend.memory_budget()
+
+
+def _truth(data: Summaries, fitness: Fitness, splits: Splits, rows: Rows) -> Truth:
+    labels, spread = splits.targets.labels[rows], 0.0
+    if (responses := splits.targets.responses) is not None and np.ptp(own := responses[rows]):
+        spread = float(np.square(own - own.mean()).sum())
+    counts = np.bincount(labels, minlength=data.schema.n_groups)
+    return Truth(counts, spread, labels if METRICS[fitness.scoring].ranks else None)
+
+
+def _whole_table(data: Summaries, fitness: Fitness, design: Design, n_rows: int, more: int) -> Any:
+    way_out = _FEWER
+    if fitness.estimator == "knn":
+        way_out = 'Raise the budget, or use "lda", which streams.'
+    if (size := 8 * design.width * n_rows + more) > TRIFLE:
+        what = f"Holding {n_rows:,} x {design.width:,} values and the folds for {fitness.title}"
+        check_budget(what, size, data.backend.memory_budget(), way_out)
+    return design.apply(data.backend, data.run(collect(data, fitness.title, way_out)))
+
+
+def _cut(
+    backend: Backend, fitness: Fitness, design: Design, table: Array, splits: Splits, rows: Rows
+) -> list[HeldOut]:
+    xp, (labels, responses), pieces = backend.xp, splits.targets, []
+    for run in spans(len(rows), design.rows_at_a_time(backend)):
+        tile = xp.ascontiguousarray(xp.take(table, xp.asarray(rows[run]), axis=1))
+        packed = tile if fitness.estimator == "knn" else backend.kernels(SubsetKernels).pack(tile)
+        truth = (labels if responses is None else responses)[rows[run]]
+        pieces.append(HeldOut(packed, xp.asarray(truth)))
+    return pieces
+
+
+class _PieceTally(Tally):
+    def __init__(self, backend: Backend, design: Design, tests: RowSets) -> None:
+        super().__init__(backend)
+        self.design, self.tests = design, tests
+        self.pieces: list[list[HeldOut]] = [[] for _ in tests.sets]
+
+    def end_block(self, block: Block) -> None:
+        pack = self.backend.kernels(SubsetKernels).pack
+        for fold, (order, truth) in self.tests.pieces(block, self.design):
+            self.pieces[fold].append(HeldOut(pack(self.design.load(block, order)), truth))
+
+    def merge(self, later: Self) -> None:
+        for ours, theirs in zip(self.pieces, later.pieces, strict=True):
+            ours += theirs
+
+
+def _train(
+    data: Summaries, fitness: Fitness, request: Request, splits: Splits, table: Array | None
+) -> list[models.Model]:
+    backend, upload, labels = data.backend, data.backend.xp.asarray, splits.targets.labels
+    if fitness.estimator == "knn":
+        settings = request.n_classes, fitness.n_neighbors
+        return [
+            models.Neighbours(table, upload(rows.astype(np.int64)), upload(labels[rows]), *settings)
+            for rows in map(splits.train, range(len(splits)))
+        ]
+    if (size := 3 * len(splits) * request.n_bytes()) > TRIFLE:
+        what = f"Training on {request.design.width:,} columns in {len(splits):,} folds"
+        check_budget(what, size, backend.memory_budget(), _FEWER)
+    trained = data.run(training_statistics(backend, request, splits))
+    return [_model(backend, fitness, own, table, splits, fold) for fold, own in enumerate(trained)]
+
+
+def _model(
+    backend: Backend, fitness: Fitness, own: Statistics, table: Any, splits: Splits, fold: int
+) -> models.Model:
+    found, upload = Moments(backend.to_host(own.state), np.ones(len(own.state))), backend.xp.asarray
+    if fitness.estimator == "naive_bayes":
+        return models.NaiveBayes(backend, found)
+    varies, (labels, responses) = upload(models.varies_within(found)), splits.targets
+    system: Scatter | Residuals
+    if own.scatter is not None:
+        own.scatter *= varies[:, None] & varies
+        system, products = Scatter(own.scatter), own.scatter[-1, :-1]
+    else:
+        rows, centred, products = splits.train(fold), None, None
+        if responses is not None:
+            centred = upload(responses[rows] - found.mean[-1])
+            products = (table[:, upload(rows)] - upload(found.mean[:-1, None])) @ centred
+        means = upload(np.ascontiguousarray(found.class_mean))
+        system = Residuals(table, upload(rows), upload(labels[rows]), means, varies, centred)
+    if fitness.estimator == "lda":
+        return models.Discriminant(backend, found, system)
+    return models.Ridge(backend, found, system, products, fitness.alpha)

@@ -1,0 +1,47 @@
+"""The values that the built-in models cannot take."""
+
+from typing import Self
+
+import numpy as np
+
+from fastmeta.backends import Backend
+from fastmeta.ops.subsets.fitness import Fitness
+from fastmeta.summaries.block import Block
+from fastmeta.summaries.fold import Tally
+from fastmeta.summaries.moments import moments
+from fastmeta.summaries.plans import Summaries, tally_of
+
+LARGEST = 1e100  # Squares are summed.
+
+
+class _FirstGap(Tally):
+    def __init__(self, backend: Backend, column: int) -> None:
+        super().__init__(backend)
+        self.column = column
+        self.rows: list[int] = []
+
+    def end_block(self, block: Block) -> None:
+        (values,) = self.backend.to_host(block.load(slice(self.column, self.column + 1)))
+        gaps = self.backend.to_host(block.order)[~np.isfinite(values)]
+        self.rows += [block.first_row + int(gaps.min())] if len(gaps) else []
+
+    def merge(self, later: Self) -> None:
+        self.rows += later.rows
+
+
+def check_values(data: Summaries, fitness: Fitness) -> None:
+    found, schema = data[moments], data.schema
+    if len(gaps := np.flatnonzero(found.count < schema.n_rows)):
+        row = data.run(tally_of(_FirstGap, int(gaps[0]))).rows[0]
+        others = f", and {len(gaps) - 1:,} more columns have some" * (len(gaps) > 1)
+        raise ValueError(
+            f"{fitness.title} cannot take missing values (NaN or infinity): column "
+            f"{schema.list_quantitative(gaps[:1])} has one in row {row:,}{others}. Impute them, or "
+            "use an estimator that takes them, such as scikit-learn's histogram gradient boosting."
+        )
+    huge = np.maximum(found.maximum, -found.minimum) > LARGEST
+    if fitness.estimator != "lda" and huge.any():
+        raise ValueError(
+            f"{fitness.title} cannot take values beyond {LARGEST:g}, as in "
+            f"{schema.list_quantitative(huge)}. Scale the features first."
+        )

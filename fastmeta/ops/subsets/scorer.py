@@ -1,0 +1,223 @@
+"""The fitness of a whole population of feature subsets."""
+
+from collections.abc import Callable
+from contextlib import closing
+from typing import Any, TypeVar
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fastmeta.backends import Array
+from fastmeta.backends.devices import adopt, device_of, namespace_of, to_host
+from fastmeta.config import get_config, parse_backend
+from fastmeta.data.lazy import is_partitioned
+from fastmeta.data.roles import ColumnKeys, is_column_key
+from fastmeta.ops.subsets.evaluation import Places, evaluate
+from fastmeta.ops.subsets.external import External, is_passed_on
+from fastmeta.ops.subsets.fitness import Fitness
+from fastmeta.ops.subsets.metrics import METRICS
+from fastmeta.ops.subsets.preparation import Prepared, prepare
+from fastmeta.ops.subsets.refusals import check_values
+from fastmeta.ops.subsets.splits import Splits, make_splits, read_groups, with_column
+from fastmeta.progress import Progress
+from fastmeta.summaries.attributes import targets
+from fastmeta.summaries.dataset import as_dataset, compute, schema_of
+from fastmeta.summaries.information import level_tables
+from fastmeta.summaries.moments import Floats, moments
+from fastmeta.summaries.plans import Summaries
+
+Result = TypeVar("Result")
+
+# The back end is chosen for a usual search of 2,000 subsets, at about this rate on one core.
+SEARCH_SECONDS_A_PRODUCT = 2000 / 4e10
+
+
+class SubsetScorer:
+    """The cross-validated score of many subsets of the features at once.
+
+    The folds are fixed, and each is trained, when the scorer is made. ``score`` is then cheap
+    enough for any optimiser to call.
+
+    Parameters
+    ----------
+    X : array, data frame, sparse matrix, path, Dask collection or Dataset
+        A qualitative column is one feature: the built-in models see an indicator for each level.
+    y : labels, or a column's name or position
+    estimator : "lda", "naive_bayes", "knn", "ridge", or a scikit-learn estimator
+        The named ones run on the kernels, and equal scikit-learn's ``LinearDiscriminantAnalysis``,
+        ``GaussianNB``, ``KNeighborsClassifier`` and ``Ridge``. Where a subset has more columns (s)
+        than the training rows have degrees of freedom (d), "lda" moves the covariance
+        ``s / (s + d)`` of the way to its diagonal.
+    scoring : str or callable, optional
+        As in scikit-learn; by default accuracy, or R2. The kernels compute "accuracy",
+        "balanced_accuracy", "neg_log_loss", "roc_auc", "roc_auc_ovr", "r2",
+        "neg_root_mean_squared_error", "neg_mean_squared_error" and "neg_mean_absolute_error".
+        With any other, scikit-learn's model is fitted to each subset.
+    cv : int, float, splitter, or list of (train, test) rows
+        A number of folds, or the share of the rows to hold out. Both are stratified for classes,
+        and keep ``groups`` together.
+    groups : labels, or a column's name or position, optional
+    n_neighbors : int
+        For "knn".
+    alpha : float
+        For "ridge".
+    n_jobs : int, optional
+        joblib's, for a scikit-learn estimator.
+    random_state : int or Generator, optional
+        For a share held out.
+    task, categorical, ignore, backend, progress
+        As in ``fastmeta.characterize``.
+
+    Attributes
+    ----------
+    n_features, n_splits : int
+
+    Examples
+    --------
+    >>> import fastmeta as fm
+    >>> from sklearn.datasets import load_iris
+    >>> scorer = fm.ops.SubsetScorer(*load_iris(return_X_y=True))
+    >>> scorer.score([[True, True, False, False], [False, False, True, True]]).round(3)
+    array([0.793, 0.96 ])
+    """
+
+    _splits: Splits
+
+    def __init__(
+        self,
+        X: Any,
+        y: Any = None,
+        *,
+        estimator: Any = "lda",
+        scoring: Any = None,
+        cv: Any = 5,
+        groups: Any = None,
+        n_neighbors: int = 5,
+        alpha: float = 1.0,
+        n_jobs: int | None = None,
+        random_state: Any = None,
+        task: str = "auto",
+        categorical: ColumnKeys = None,
+        ignore: ColumnKeys = None,
+        backend: str | None = None,
+        progress: Progress = None,
+    ) -> None:
+        self._fitness = fitness = Fitness.of(estimator, scoring, n_neighbors, alpha)
+        if is_column_key(groups):
+            groups, ignore = read_groups(X, groups), with_column(ignore, groups)
+        with fitness.explaining_labels():
+            self._dataset = as_dataset(
+                X, y, task=fitness.task(task), categorical=categorical, ignore=ignore
+            )
+        schema = schema_of(self._dataset)
+        fitness.check_target(schema)
+        self._asked = get_config()["backend"] if backend is None else parse_backend(backend)
+        self._prepared: dict[int | None, Prepared] = {}
+        self._external: External | None = None
+        outputs = schema.n_rows / 4 if fitness.estimator == "knn" else schema.n_groups
+        self._seconds_a_value = SEARCH_SECONDS_A_PRODUCT * outputs * fitness.is_built_in
+        folds: list[Splits] = []
+
+        def start(data: Summaries) -> None:
+            data.compute([targets, level_tables, *[moments] * fitness.is_built_in])
+            if fitness.is_built_in:
+                check_values(data, fitness)
+            if not folds:  # A run that falls back to the CPU keeps its folds.
+                folds.append(make_splits(cv, schema, data[targets], groups, random_state))
+            self._splits = folds[0]
+            if fitness.is_built_in:
+                self._prepare(data)
+            else:
+                own = X if is_passed_on(X) and categorical is None else None
+                self._external = External.of(data, own, fitness, self._splits, n_jobs)
+
+        self._compute(start, progress)
+        self.n_features, self.n_splits = schema.n_attributes, len(self._splits)
+
+    def __getstate__(self) -> dict[str, Any]:
+        # What is on a GPU stays behind, and is prepared again where it is needed.
+        on_host = {device: own for device, own in self._prepared.items() if device is None}
+        return {**vars(self), "_prepared": on_host}
+
+    def score(
+        self,
+        masks: Any,
+        *,
+        per_fold: bool = False,
+        callback: Callable[[Places, Floats], object] | None = None,
+    ) -> Array:
+        """The mean score over the folds of each subset. Greater is better.
+
+        Parameters
+        ----------
+        masks : boolean array of shape (n_subsets, n_features)
+            An empty subset scores -inf. A single mask gives a single score.
+        per_fold : bool
+            Give shape (n_subsets, n_splits). A fold in which the score is undefined, such as ROC
+            AUC with one class, is NaN here and is left out of the mean.
+        callback : callable(places, scores), optional
+            Hears of some of the masks whenever they are done.
+        """
+        given = self._checked(masks)
+        table = np.atleast_2d(given)
+        found = np.full((len(table), self.n_splits) if per_fold else len(table), -np.inf)
+        filled = np.flatnonzero(table.any(axis=1))
+
+        def take(results: Any) -> None:
+            with closing(results):
+                for places, by_fold in results:
+                    means = self._mean(by_fold)
+                    found[filled[places]] = by_fold if per_fold else means
+                    if callback:
+                        callback(filled[places], found[filled[places]])
+
+        if len(filled) and self._external:
+            take(self._external.evaluate(table[filled]))
+        elif len(filled):
+            self._compute(lambda data: take(evaluate(data, self._prepare(data), table[filled])))
+        result = found if given.ndim == 2 else found[0]
+        return result if device_of(masks) is None else namespace_of(masks).asarray(np.array(result))
+
+    def _checked(self, masks: Any) -> NDArray[np.bool_]:
+        given = to_host(masks if device_of(masks) is None else adopt(masks))
+        if given.ndim not in (1, 2) or given.shape[-1] != self.n_features:
+            raise ValueError(
+                f"masks must have the shape (n_subsets, {self.n_features}), not {given.shape}."
+            )
+        if given.dtype != bool and not np.isin(given, (0, 1)).all():
+            raise ValueError("masks must be boolean, or 0 and 1: a value for each feature.")
+        return given.astype(bool, copy=False)
+
+    def _mean(self, by_fold: Floats) -> Floats:
+        defined = ~np.isnan(by_fold)
+        if not defined.any(axis=1).all():
+            fitness = self._fitness
+            needs = METRICS[fitness.scoring].needs if fitness.is_built_in else ""
+            cause = needs and f": it needs {needs} to test on"
+            raise ValueError(
+                f"The score is undefined in every fold{cause}. Use larger folds or another scoring."
+            )
+        means: Floats = np.where(defined, by_fold, 0).sum(axis=1) / defined.sum(axis=1)
+        return means
+
+    def _prepare(self, data: Summaries) -> Prepared:
+        device = data.backend.device
+        if (prepared := self._prepared.get(device)) is None:
+            prepared = prepare(data, self._fitness, self._splits)
+            self._prepared = {device: prepared}
+        return prepared
+
+    def _compute(self, job: Callable[[Summaries], Result], progress: Progress = None) -> Result:
+        """Under "auto", later calls go where the folds have been prepared."""
+        choice, seconds = self._asked, self._seconds_a_value
+        if choice == "auto" and self._prepared and not is_partitioned(self._dataset._source):
+            choice, seconds = ("cpu", 0) if None in self._prepared else (choice, np.inf)
+        return compute(
+            self._dataset,
+            job,
+            name="SubsetScorer",
+            backend=choice,
+            progress=progress,
+            seconds_a_value=seconds,
+            rereads=not self._prepared,
+        )
