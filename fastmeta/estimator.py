@@ -101,7 +101,13 @@ class Estimator(TransformerMixin, BaseEstimator):  # type: ignore[misc]
         return map_lazily(X, function, own.get_feature_names_out(), dtype, kept)
 
     def _open(
-        self, X: Any, y: Any = None, *, task: str = "auto", categorical: ColumnKeys = None
+        self,
+        X: Any,
+        y: Any = None,
+        *,
+        task: str = "auto",
+        categorical: ColumnKeys = None,
+        ignore: ColumnKeys = None,
     ) -> Dataset:
         """The input of ``fit``, typed. Changes nothing."""
         if (
@@ -113,7 +119,7 @@ class Estimator(TransformerMixin, BaseEstimator):  # type: ignore[misc]
                 f"{type(self).__name__} requires y to be passed, but the target y is None."
             )
         with _conventional_errors(X):
-            return as_dataset(X, y, task=task, categorical=categorical)
+            return as_dataset(X, y, task=task, categorical=categorical, ignore=ignore)
 
     def _open_unlabelled(self, X: Any, y: Any, *, categorical: ColumnKeys = None) -> Dataset:
         """For a ``fit`` without a target: labels are ignored, and so is a column that y names."""

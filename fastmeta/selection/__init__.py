@@ -10,6 +10,7 @@ if TYPE_CHECKING:
     from fastmeta.selection.cfs import CFSSelector
     from fastmeta.selection.consistency import ConsistencySelector
     from fastmeta.selection.fractal import FractalSelector
+    from fastmeta.selection.genetic import GeneticSelector
     from fastmeta.selection.mrmr import MRMRSelector
     from fastmeta.selection.rank_selector import RankSelector
 
@@ -18,6 +19,7 @@ _HOMES = {
     "CFSSelector": "cfs",
     "ConsistencySelector": "consistency",
     "FractalSelector": "fractal",
+    "GeneticSelector": "genetic",
     "MRMRSelector": "mrmr",
     "RankSelector": "rank_selector",
 }
@@ -26,6 +28,7 @@ __all__ = [
     "CFSSelector",
     "ConsistencySelector",
     "FractalSelector",
+    "GeneticSelector",
     "MRMRSelector",
     "RankSelector",
     "information_gain",

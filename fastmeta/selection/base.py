@@ -1,5 +1,6 @@
 """What all selectors share."""
 
+import math
 from typing import Any
 
 import numpy as np
@@ -8,11 +9,12 @@ from scipy import sparse
 from sklearn.feature_selection import SelectorMixin
 from sklearn.utils.validation import check_is_fitted
 
-from fastmeta.backends.devices import adopt, device_of, namespace_of
-from fastmeta.data.frames import as_frame
+from fastmeta.backends.devices import adopt, device_of, namespace_of, to_host
+from fastmeta.data.frames import Frame, MatrixFrame, as_frame
 from fastmeta.data.lazy import is_dask
+from fastmeta.data.values import Indices, as_floats
 from fastmeta.estimator import Estimator, Input
-from fastmeta.summaries.dataset import Dataset
+from fastmeta.summaries.dataset import Dataset, schema_of
 
 
 class Selector(Estimator, SelectorMixin):  # type: ignore[misc]
@@ -27,7 +29,7 @@ class Selector(Estimator, SelectorMixin):  # type: ignore[misc]
 
     def _keep(self, dataset: Dataset, support: NDArray[np.bool_]) -> None:
         self._remember(dataset)
-        self.support_ = support
+        self.support_, self._is_qualitative = support, schema_of(dataset).roles.is_qualitative
 
     def _get_support_mask(self) -> NDArray[np.bool_]:
         check_is_fitted(self)
@@ -43,7 +45,25 @@ class Selector(Estimator, SelectorMixin):  # type: ignore[misc]
         return getattr(X, "iloc", X)[:, positions.tolist()]
 
     def _transform_chunk(self, given: Input) -> Any:
+        if not self.__sklearn_tags__().input_tags.allow_nan:
+            self._refuse_gaps(given.frame, given.positions[~self._is_qualitative])
         return self._take_columns(given, self.support_)
+
+    def _refuse_gaps(self, frame: Frame, positions: Indices) -> None:
+        """As in scikit-learn, ``transform`` takes no numbers that ``fit`` would not."""
+        if isinstance(frame, MatrixFrame):
+            values = frame.matrix.data if frame.sparse else frame.matrix
+            with np.errstate(all="ignore"):
+                if values.dtype.kind != "f" or math.isfinite(values.sum()):
+                    return
+        for position in positions[~np.array(frame.qualitative(positions), bool)].tolist():
+            present = np.isfinite(to_host(as_floats(frame.column(position).numbers()[:])))
+            if not present.all():
+                name = f"x{position}" if frame.names is None else frame.names[position]
+                raise ValueError(
+                    f"This {type(self).__name__} cannot take NaN or infinity: column {name!r} has "
+                    f"one in row {present.argmin():,}. Impute it, as for fit."
+                )
 
     def inverse_transform(self, X: Any) -> Any:
         """A matrix with zeros in place of the features that were dropped."""

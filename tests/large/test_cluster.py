@@ -93,3 +93,11 @@ def test_a_worker_that_dies_part_way(client, tmp_path):
     assert_same_profile(fm.characterize(lazy, y), fm.characterize(X, y))
     _, killed, survivor, *_ = readings.read_text().split()
     assert killed != survivor
+
+
+def test_rankers_and_the_lda_fitness(client, table):
+    def results(source):
+        scorer = fm.ops.SubsetScorer(source, "label", cv=3, ignore="gappy")
+        return *fm.selection.information_gain(source, "label"), *scorer.score(np.tri(5, dtype=bool))
+
+    assert results(as_dask_frame(table)) == pytest.approx(results(table), rel=1e-9)

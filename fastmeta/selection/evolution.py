@@ -1,0 +1,120 @@
+"""A population under selection, and the rules that end the search."""
+
+import math
+import time
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from fastmeta.ops import SubsetScorer
+from fastmeta.selection.breeding import Masks, Places
+from fastmeta.summaries.moments import Floats
+
+TIE_BITS = 40  # Equal accuracies, added up over the folds in another order, differ in the last few.
+
+
+class Generation(NamedTuple):
+    """What a callback is told."""
+
+    number: int
+    """0 for the first, random population."""
+    population: Masks
+    """The best first."""
+    scores: Floats
+    best_mask: Masks
+    """Of the whole search so far."""
+    best_score: float
+    n_evaluations: int
+
+
+class OutOfTime(Exception):
+    pass
+
+
+class Evolution:
+    """Scores each distinct subset once, and knows the best at every moment."""
+
+    def __init__(self, scorer: SubsetScorer, size_penalty: float, deadline: float) -> None:
+        self.scorer, self.size_penalty, self.deadline = scorer, size_penalty, deadline
+        self.known: dict[bytes, float] = {}
+        self.best: tuple[tuple[float, int], Masks, float] | None = None
+        self.last: Generation | None = None
+        self.improved_in = 0
+        self.history: list[tuple[int, float, float, int, float, int]] = []
+
+    @property
+    def number(self) -> int:
+        return len(self.history)
+
+    def fitness(self, masks: Masks, scores: Floats) -> Floats:
+        fraction, exponent = np.frexp(scores - self.size_penalty * np.count_nonzero(masks, axis=1))
+        rounded: Floats = np.ldexp(np.rint(np.ldexp(fraction, TIE_BITS)), exponent - TIE_BITS)
+        return rounded
+
+    def _best_first(self, masks: Masks, scores: Floats) -> Places:
+        """Ties go to the smaller subset."""
+        return np.lexsort((np.count_nonzero(masks, axis=1), -self.fitness(masks, scores)))
+
+    def _offer(self, masks: Masks, scores: Floats) -> None:
+        place = self._best_first(masks, scores)[0]
+        merit = float(self.fitness(masks, scores)[place]), -int(masks[place].sum())
+        if self.best is None or merit > self.best[0]:
+            self.best = merit, masks[place].copy(), float(scores[place])
+            self.improved_in = self.number
+
+    def advance(self, masks: Masks) -> Generation:
+        """Score the next generation. If that is cut short, the subsets that were done count."""
+        keys = [line.tobytes() for line in np.packbits(masks, axis=1)]
+        fresh = [*{key: place for place, key in enumerate(keys) if key not in self.known}.values()]
+        new = masks[fresh]
+
+        def take(places: Places, scores: Floats) -> None:
+            self.known.update(zip([keys[fresh[k]] for k in places], scores.tolist(), strict=True))
+            self._offer(new[places], scores)
+            if time.monotonic() > self.deadline and not all(key in self.known for key in keys):
+                raise OutOfTime
+
+        try:
+            self.scorer.score(new, callback=take)
+        except (OutOfTime, KeyboardInterrupt):
+            if self.last is None and (
+                done := [k for k, key in enumerate(keys) if key in self.known]
+            ):
+                self._record(masks[done], [keys[k] for k in done])
+            raise
+        return self._record(masks, keys)
+
+    def _record(self, masks: Masks, keys: list[bytes]) -> Generation:
+        scores = np.array([self.known[key] for key in keys])
+        self._offer(masks, scores)
+        assert self.best is not None
+        order, (_, mask, score) = self._best_first(masks, scores), self.best
+        last = Generation(self.number, masks[order], scores[order], mask, score, len(self.known))
+        sizes = int(mask.sum()), float(masks.sum(axis=1).mean())
+        self.history.append((last.number, score, float(scores.mean()), *sizes, len(self.known)))
+        self.last = last
+        return last
+
+
+HISTORY = ("generation", "best_score", "mean_score", "best_size", "mean_size", "n_evaluations")
+
+
+@dataclass(frozen=True)
+class StoppingRules:
+    n_generations: int
+    target_score: float | None
+    patience: int | None
+
+    def reason(self, evolution: Evolution, last: Generation) -> str | None:
+        """The name of the option that ends the search now, if one does."""
+        if self.target_score is not None and (
+            last.best_score >= self.target_score
+            or math.isclose(last.best_score, self.target_score, rel_tol=2.0**-TIE_BITS)
+        ):
+            return "target_score"
+        if last.number >= self.n_generations:
+            return "n_generations"
+        if self.patience is not None and last.number - evolution.improved_in >= self.patience:
+            return "patience"
+        return "time_limit" if time.monotonic() > evolution.deadline else None

@@ -1,0 +1,231 @@
+"""Selection by a genetic search over subsets."""
+
+import math
+import time
+from collections.abc import Callable
+from functools import partial
+from typing import Any, Self
+
+import numpy as np
+
+from fastmeta.data.roles import ColumnKeys, is_column_key
+from fastmeta.ops import SubsetScorer
+from fastmeta.ops.subsets.external import is_passed_on
+from fastmeta.ops.subsets.fitness import Fitness
+from fastmeta.ops.subsets.splits import as_generator, read_groups
+from fastmeta.progress import Progress, reporter
+from fastmeta.selection.base import Selector
+from fastmeta.selection.breeding import CROSSOVERS, SELECTIONS, Breeder
+from fastmeta.selection.evolution import HISTORY, Evolution, Generation, OutOfTime, StoppingRules
+from fastmeta.selection.options import check_name, check_number
+from fastmeta.selection.ranking import best_first
+from fastmeta.summaries.dataset import Dataset
+
+
+class GeneticSelector(Selector):
+    """Search for the subset of features with the best cross-validated score.
+
+    On Ctrl-C, ``fit`` keeps the best subset so far and then raises ``KeyboardInterrupt``.
+
+    Parameters
+    ----------
+    estimator : "lda", "naive_bayes", "knn", "ridge", or a scikit-learn estimator
+    population_size, n_generations : int
+        The first, random population is generation 0.
+    cv, scoring, n_neighbors, alpha, n_jobs
+        As in ``fastmeta.ops.SubsetScorer``.
+    max_features : int, optional
+    size_penalty : float
+        Taken off the score for each feature kept. Ties go to the smaller subset anyway.
+    selection : "tournament", "roulette" or "rank"
+    tournament_size, n_elites : int
+        The elites are the best subsets, and pass to the next generation unchanged.
+    crossover : "two_point", "single_point" or "uniform"
+    crossover_rate : float
+    mutation_rate : float, optional
+        Each bit's chance to flip. By default an average child gains 1.5 features and loses as many.
+    initial_rate : float, optional
+        A feature's chance to be in a first subset. By default the first subsets have from an
+        eighth to a half of the features, and at most about 128.
+    target_score, patience, time_limit : optional
+        Stop at this score, after so many generations without a better subset, or so many seconds.
+    select_by : "best" or "frequency"
+        Keep the best subset, or the features in at least ``min_frequency`` of the last population.
+    min_frequency : float
+    callback : callable, optional
+        Given each generation: its ``number``, ``population``, ``scores``, ``best_mask``,
+        ``best_score`` and ``n_evaluations``. It ends the search by returning True.
+    random_state : int or Generator, optional
+    task, categorical, backend, progress
+        As in ``fastmeta.characterize``.
+
+    Attributes
+    ----------
+    best_mask_, best_score_
+        The score is optimistic: the subset was chosen for it. Test on other rows.
+    population_, population_scores_, frequencies_
+        The last population, the best first, and the share of it that has each feature.
+    history_ : dict of arrays
+        "generation", "best_score", "mean_score", "best_size", "mean_size" and "n_evaluations".
+    stop_reason_ : str
+        The option that ended the search, or "interrupt".
+
+    Examples
+    --------
+    >>> import fastmeta as fm
+    >>> from sklearn.datasets import load_wine
+    >>> X, y = load_wine(return_X_y=True)
+    >>> selector = fm.selection.GeneticSelector(max_features=4, random_state=0).fit(X, y)
+    >>> selector.transform(X).shape, selector.best_score_ > 0.95
+    ((178, 4), True)
+    """
+
+    def __init__(
+        self,
+        estimator: Any = "lda",
+        *,
+        population_size: int = 100,
+        n_generations: int = 20,
+        cv: Any = 5,
+        scoring: Any = None,
+        max_features: int | None = None,
+        size_penalty: float = 0.0,
+        selection: str = "tournament",
+        tournament_size: int = 3,
+        n_elites: int = 1,
+        crossover: str = "two_point",
+        crossover_rate: float = 1.0,
+        mutation_rate: float | None = None,
+        initial_rate: float | None = None,
+        target_score: float | None = None,
+        patience: int | None = None,
+        time_limit: float | None = None,
+        select_by: str = "best",
+        min_frequency: float = 0.5,
+        n_neighbors: int = 5,
+        alpha: float = 1.0,
+        n_jobs: int | None = None,
+        callback: Callable[[Generation], object] | None = None,
+        random_state: Any = None,
+        task: str = "auto",
+        categorical: ColumnKeys = None,
+        backend: str | None = None,
+        progress: Progress = None,
+    ) -> None:
+        self.estimator, self.cv, self.scoring = estimator, cv, scoring
+        self.population_size, self.n_generations = population_size, n_generations
+        self.max_features, self.size_penalty = max_features, size_penalty
+        self.selection, self.tournament_size, self.n_elites = selection, tournament_size, n_elites
+        self.crossover, self.crossover_rate = crossover, crossover_rate
+        self.mutation_rate, self.initial_rate = mutation_rate, initial_rate
+        self.target_score, self.patience, self.time_limit = target_score, patience, time_limit
+        self.select_by, self.min_frequency = select_by, min_frequency
+        self.n_neighbors, self.alpha, self.n_jobs = n_neighbors, alpha, n_jobs
+        self.callback, self.random_state = callback, random_state
+        self.task, self.categorical = task, categorical
+        self.backend, self.progress = backend, progress
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        if own := getattr(self.estimator, "__sklearn_tags__", None):
+            tags.input_tags.sparse = own().input_tags.sparse
+            tags.input_tags.allow_nan = own().input_tags.allow_nan
+        return tags
+
+    def fit(self, X: Any, y: Any = None, groups: Any = None) -> Self:
+        """Search the features of X. ``y`` and ``groups`` are labels, or columns of X."""
+        deadline = time.monotonic()
+        self._check_options()
+        deadline += math.inf if self.time_limit is None else self.time_limit
+        rng = as_generator(self.random_state)
+        dataset, scorer = self._scorer(X, y, groups)
+        evolution = Evolution(scorer, self.size_penalty, deadline)
+        try:
+            reason = self._search(evolution, rng, scorer.n_features)
+        except OutOfTime:
+            reason = "time_limit"
+        except KeyboardInterrupt:
+            if evolution.last is not None:
+                self._store(dataset, evolution, "interrupt")
+            raise
+        self._store(dataset, evolution, reason)
+        return self
+
+    def _check_options(self) -> None:
+        check_number("population_size", self.population_size, 2, whole=True)
+        check_number("n_generations", self.n_generations, 0, whole=True)
+        check_number("n_elites", self.n_elites, 0, self.population_size - 1, whole=True)
+        check_number("tournament_size", self.tournament_size, 1, whole=True)
+        check_number("size_penalty", self.size_penalty, 0)
+        for name in "max_features", "patience":
+            check_number(name, getattr(self, name), 1, whole=True, optional=True)
+        for name in "mutation_rate", "initial_rate":
+            check_number(name, getattr(self, name), 0, 1, optional=True)
+        for name in "crossover_rate", "min_frequency":
+            check_number(name, getattr(self, name), 0, 1)
+        check_number("target_score", self.target_score, optional=True)
+        check_number("time_limit", self.time_limit, 0, optional=True)
+        check_name("selection", self.selection, SELECTIONS)
+        check_name("crossover", self.crossover, CROSSOVERS)
+        check_name("select_by", self.select_by, ("best", "frequency"))
+        if self.callback is not None and not callable(self.callback):
+            raise TypeError(f"callback must be a function of a generation; got {self.callback!r}.")
+
+    def _scorer(self, X: Any, y: Any, groups: Any) -> tuple[Dataset, SubsetScorer]:
+        fitness = Fitness.of(self.estimator, self.scoring, self.n_neighbors, self.alpha)
+        roles: dict[str, Any] = {
+            "task": fitness.task(self.task),
+            "categorical": self.categorical,
+            "ignore": groups if is_column_key(groups) else None,
+        }
+        with fitness.explaining_labels():
+            dataset = self._open(X, y, **roles)
+        make: Callable[..., SubsetScorer] = partial(
+            SubsetScorer,
+            **vars(fitness),
+            cv=self.cv,
+            groups=read_groups(X, groups),
+            n_jobs=self.n_jobs,
+            random_state=self.random_state,
+            backend=self.backend,
+            progress=self.progress is True,
+        )
+        as_given = not fitness.is_built_in and is_passed_on(X)
+        return dataset, make(X, y, **roles) if as_given else make(dataset)
+
+    def _search(self, evolution: Evolution, rng: Any, n_features: int) -> str:
+        most = min(self.max_features or n_features, n_features)
+        choice, mixing = (
+            (self.selection, self.tournament_size),
+            (self.crossover, self.crossover_rate),
+        )
+        breeder = Breeder(rng, most, *choice, *mixing, self.mutation_rate)
+        rules = StoppingRules(self.n_generations, self.target_score, self.patience)
+        masks = breeder.founders(self.population_size, n_features, self.initial_rate)
+        total = self.n_generations + 1
+        with reporter(self.progress, "GeneticSelector") as report:
+            while True:
+                last = evolution.advance(masks)
+                answer = self.callback(last) if self.callback else None
+                asked = isinstance(answer, bool | np.bool_) and answer
+                reason = "callback" if asked else rules.reason(evolution, last)
+                report(total if reason else last.number + 1, total)
+                if reason:
+                    return reason
+                fitness = evolution.fitness(last.population, last.scores)
+                children = breeder.children(last.population, fitness, len(masks) - self.n_elites)
+                masks = np.r_[last.population[: self.n_elites], children]
+
+    def _store(self, dataset: Dataset, evolution: Evolution, reason: str) -> None:
+        assert evolution.best is not None
+        assert evolution.last is not None
+        _, self.best_mask_, self.best_score_ = evolution.best
+        self.population_, self.population_scores_ = evolution.last.population, evolution.last.scores
+        self.frequencies_ = self.population_.mean(axis=0)
+        columns = map(np.array, zip(*evolution.history, strict=True))
+        self.history_, self.stop_reason_ = dict(zip(HISTORY, columns, strict=True)), reason
+        support = self.best_mask_.copy()
+        if self.select_by == "frequency":
+            support = self.frequencies_ >= min(self.min_frequency, self.frequencies_.max())
+            support[best_first(self.frequencies_)[self.max_features or len(support) :]] = False
+        self._keep(dataset, support)
