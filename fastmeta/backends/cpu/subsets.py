@@ -1,6 +1,7 @@
 """Models for many subsets of the columns. See ``protocol/subsets.py``.
 
-The inner loops keep three lines of sums in registers, so that each load feeds three products.
+The inner loops keep two lines of sums in registers, so that each load feeds two products. A third
+line would not fit the registers of AVX2.
 """
 
 import numpy as np
@@ -72,20 +73,18 @@ def _solve(
 @inlined
 def _factorise(work: Array, size: int, step: int, end: int, floors: Array) -> None:
     """Leaves the upper factor, with the inverse of its diagonal on the diagonal."""
-    for top in range(0, size, 3):
+    for top in range(0, size, 2):
         first = top // WIDTH * WIDTH
         for j in range(first, end, WIDTH):
             at = top * step + j
-            a, b, c = load(work, at), load(work, at + step), load(work, at + 2 * step)
+            a, b = load(work, at), load(work, at + step)
             for line in range(0, top * step, step):
                 known = load(work, line + j)
                 a = a - known * work[line + top]
                 b = b - known * work[line + top + 1]
-                c = c - known * work[line + top + 2]
             store(work, at, a)
             store(work, at + step, b)
-            store(work, at + 2 * step, c)
-        for i in range(top, min(top + 3, size)):
+        for i in range(top, min(top + 2, size)):
             line = i * step
             for above in range(top * step, line, step):
                 factor = work[above + i]
@@ -172,7 +171,7 @@ def _linear_scores(
     (n_subsets, width, n_weighted), (_, n_outputs, n_rows) = weights.shape, scores.shape
     table, chosen, weight = pointer_to(packed), pointer_to(columns), pointer_to(weights)
     start, spare, out = pointer_to(bias), pointer_to(space), pointer_to(scores)
-    in_threes = n_weighted - n_weighted % 3
+    paired = n_weighted - n_weighted % 2
     for band in range(0, len(packed), BAND):
         for subset in range(n_subsets):
             places = range(subset * width, subset * width + sizes[subset])
@@ -181,19 +180,17 @@ def _linear_scores(
                 base = panel * packed.shape[1] * WIDTH
                 for line in range(subset * n_outputs, first_line):
                     _put(out, line, n_rows, panel, spread(start[line]), spare)
-                for output in range(0, in_threes, 3):
+                for output in range(0, paired, 2):
                     line = first_line + output
-                    a, b, c = spread(start[line]), spread(start[line + 1]), spread(start[line + 2])
+                    a, b = spread(start[line]), spread(start[line + 1])
                     for place in places:
                         values = load(table, base + chosen[place] * WIDTH)
                         at = place * n_weighted + output
                         a = a + values * weight[at]
                         b = b + values * weight[at + 1]
-                        c = c + values * weight[at + 2]
                     _put(out, line, n_rows, panel, a, spare)
                     _put(out, line + 1, n_rows, panel, b, spare)
-                    _put(out, line + 2, n_rows, panel, c, spare)
-                for output in range(in_threes, n_weighted):
+                for output in range(paired, n_weighted):
                     a = spread(start[first_line + output])
                     for place in places:
                         values = load(table, base + chosen[place] * WIDTH)
