@@ -24,6 +24,7 @@ from fastmeta.data.rebuild import rebuild, table_of, take_columns
 from fastmeta.data.roles import ColumnKeys, is_column_key
 from fastmeta.data.source import MemorySource
 from fastmeta.data.values import Indices
+from fastmeta.progress import Progress
 from fastmeta.summaries.dataset import Dataset, as_dataset
 from fastmeta.summaries.numeric import Survey
 
@@ -108,6 +109,7 @@ class Estimator(TransformerMixin, BaseEstimator):  # type: ignore[misc]
         task: str = "auto",
         categorical: ColumnKeys = None,
         ignore: ColumnKeys = None,
+        progress: Progress = None,
     ) -> Dataset:
         """The input of ``fit``, typed. Changes nothing."""
         if (
@@ -119,7 +121,9 @@ class Estimator(TransformerMixin, BaseEstimator):  # type: ignore[misc]
                 f"{type(self).__name__} requires y to be passed, but the target y is None."
             )
         with _conventional_errors(X):
-            return as_dataset(X, y, task=task, categorical=categorical, ignore=ignore)
+            return as_dataset(
+                X, y, task=task, categorical=categorical, ignore=ignore, progress=progress
+            )
 
     def _open_unlabelled(self, X: Any, y: Any, *, categorical: ColumnKeys = None) -> Dataset:
         """For a ``fit`` without a target: labels are ignored, and so is a column that y names."""

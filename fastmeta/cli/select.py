@@ -4,6 +4,7 @@ import json
 import math
 import sys
 from collections.abc import Iterator
+from functools import partial
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -17,8 +18,10 @@ from fastmeta.cli.searches import find_search, run_search
 _METHODS = (
     "A ranker: information_gain, relieff, sum_squares_ratio or signal_noise_ratio; "
     "or, from a random forest, importance or shap. "
-    "Or a search: cfs, consistency, fractal or mrmr."
+    "Or a search: genetic, cfs, consistency, fractal or mrmr."
 )
+
+_genetic = partial(typer.Option, rich_help_panel="Genetic search", show_default=False)
 
 
 @reads_files
@@ -30,7 +33,9 @@ def select(
     method: Annotated[str, typer.Option(help=_METHODS)] = "information_gain",
     k: Annotated[
         int | None,
-        typer.Option("--k", "-k", min=1, help="Keep the best k. By default, those above the mean."),
+        typer.Option(
+            "--k", "-k", min=1, help="Keep at most k. Else a ranker keeps the above-average."
+        ),
     ] = None,
     threshold: Annotated[float | None, typer.Option(help="The least score that is kept.")] = None,
     output: Annotated[
@@ -60,6 +65,18 @@ def select(
     ] = 0,
     format: Annotated[Format, typer.Option(help="Of the scores.")] = Format.table,
     backend: Annotated[str | None, typer.Option(help="auto, cpu, cuda or cuda:N.")] = None,
+    estimator: Annotated[
+        str | None, _genetic(help="lda (the default), naive_bayes, knn, or ridge for regression.")
+    ] = None,
+    scoring: Annotated[
+        str | None, _genetic(help="A scikit-learn name, such as roc_auc; else accuracy or r2.")
+    ] = None,
+    cv: Annotated[int | None, _genetic(min=2, help="The number of folds; 5.")] = None,
+    groups: Annotated[
+        str | None, _genetic(help="A column whose equal values stay in one fold.")
+    ] = None,
+    population_size: Annotated[int | None, _genetic(min=2, help="100.")] = None,
+    n_generations: Annotated[int | None, _genetic(min=0, help="20.")] = None,
     *,
     open_table: Opener,
 ) -> None:
@@ -67,6 +84,7 @@ def select(
     from fastmeta.config import parse_backend
     from fastmeta.data.files import check_output
     from fastmeta.data.roles import NameOrPosition
+    from fastmeta.ops.subsets.splits import read_groups
     from fastmeta.selection import ranking
     from fastmeta.summaries.dataset import as_dataset, schema_of
 
@@ -78,23 +96,35 @@ def select(
 
         check_picture(plot)
     parse_backend(backend or "auto")
-    search = find_search(method := method.lower().replace("-", "_"), k=k, threshold=threshold)
+    search = find_search(
+        method := method.lower().replace("-", "_"),
+        k=k,
+        threshold=threshold,
+        estimator=estimator and estimator.replace("-", "_"),
+        scoring=scoring,
+        cv=cv,
+        groups=groups,
+        population_size=population_size,
+        n_generations=n_generations,
+    )
     ranking.check_limits(k, threshold)
 
     table = open_table(file)
     dataset = as_dataset(
         table,
         NameOrPosition(target),
-        task=task,
+        task="regression" if (task, estimator) == ("auto", "ridge") else task,
         categorical=[*map(NameOrPosition, categorical or ())],
-        ignore=[*map(NameOrPosition, [*(ignore or ()), *(keep or ())])],
+        ignore=[*map(NameOrPosition, [*(ignore or ()), *(keep or ()), *filter(None, [groups])])],
+        progress=True,
     )
     options = {"bins": bins, "backend": backend, "progress": True, "random_state": random_state}
     if search is None:
         scores = ranking.run_ranker(ranking.RANKERS[method], dataset, **options)
         chosen = ranking.choose(scores, k, threshold)
     else:
-        scores, chosen = run_search(search, dataset, **options)
+        by_group = None if groups is None else read_groups(table, NameOrPosition(groups))
+        scores, chosen = run_search(search, dataset, by_group, **options)
 
     roles, names = schema_of(dataset).roles, dataset.feature_names
     if output is not None:
@@ -105,7 +135,7 @@ def select(
 
         bars.save_bars(bars.Bars(scores, method, names, chosen), plot)
     rows = [(names[j], float(scores[j])) for j in ranking.best_first(scores) if chosen[j]]
-    text = _render(rows, "score", format)
+    text = _render(rows, format)
     if to_stdout:
         sys.stderr.write(text)
     else:
@@ -135,11 +165,11 @@ def _write(table: Any, columns: list[int], output: Path | None) -> None:
         write_table(batches(report), output)
 
 
-def _render(rows: list[tuple[str, float]], title: str, format: Format) -> str:
+def _render(rows: list[tuple[str, float]], format: Format) -> str:
     if format is Format.json:
         # Strict JSON has no infinity: as in a profile, it is the string that float() reads back.
-        strict = [{"column": n, title: x if math.isfinite(x) else json.dumps(x)} for n, x in rows]
+        strict = [{"column": n, "score": x if math.isfinite(x) else json.dumps(x)} for n, x in rows]
         return json.dumps(strict, indent=2) + "\n"
     if format is Format.csv:
-        return as_csv([("column", title), *rows])
-    return as_table([("column", title), *((name, f"{x:.6g}") for name, x in rows)], numeric=True)
+        return as_csv([("column", "score"), *rows])
+    return as_table([("column", "score"), *((name, f"{x:.6g}") for name, x in rows)], numeric=True)

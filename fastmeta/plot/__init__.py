@@ -3,5 +3,6 @@
 from fastmeta.plot.bars import importance
 from fastmeta.plot.boxes import box_count
 from fastmeta.plot.components import projection, scree
+from fastmeta.plot.selection import best_features, fitness
 
-__all__ = ["box_count", "importance", "projection", "scree"]
+__all__ = ["best_features", "box_count", "fitness", "importance", "projection", "scree"]

@@ -23,7 +23,11 @@ from fastmeta.plot.canvas import (
     save,
 )
 
-_TITLES = {"importance": "impurity decrease", "shap": "mean |SHAP value|"}
+_TITLES = {
+    "importance": "impurity decrease",
+    "shap": "mean |SHAP value|",
+    "genetic": "share of the last population",
+}
 _MOST_OUTPUTS = 10
 _MOST_SAVED = 30
 
@@ -49,7 +53,7 @@ def importance(
 
     Parameters
     ----------
-    source : tree model, TreeExplainer, fitted RankSelector, or array of scores
+    source : tree model, TreeExplainer, fitted selector, or array of scores
         A selector's dropped features are grey. Several outputs share a bar, as long as their mean.
     X : table, optional
         With it, a model or explainer shows the mean absolute SHAP values of these rows. Without
@@ -133,10 +137,12 @@ def _bars_of(source: Any, X: Any) -> Bars:
     if X is not None and (is_selector or is_array):
         raise TypeError("X goes with a model or a TreeExplainer only. Pass names as names=.")
     if is_selector:
+        names = getattr(source, "feature_names_in_", None)
+        if hasattr(source, "frequencies_"):
+            return Bars(source.frequencies_, "genetic", names, source.get_support())
         if not hasattr(source, "scores_"):
             raise ValueError(f"This {type(source).__name__} has no scores_. Call fit first.")
         method = getattr(source, "method", None)
-        names = getattr(source, "feature_names_in_", None)
         title = method if isinstance(method, str) else "score"
         return Bars(source.scores_, title, names, source.get_support())
     if is_array:

@@ -10,8 +10,8 @@ from sklearn.feature_selection import SelectorMixin
 from sklearn.utils.validation import check_is_fitted
 
 from fastmeta.backends.devices import adopt, device_of, namespace_of, to_host
-from fastmeta.data.frames import Frame, MatrixFrame, as_frame
-from fastmeta.data.lazy import is_dask
+from fastmeta.data.frames import Frame, MatrixFrame
+from fastmeta.data.pieces import example_of
 from fastmeta.data.values import Indices, as_floats
 from fastmeta.estimator import Estimator, Input
 from fastmeta.summaries.dataset import Dataset, schema_of
@@ -35,13 +35,10 @@ class Selector(Estimator, SelectorMixin):  # type: ignore[misc]
         check_is_fitted(self)
         return self.support_.copy()
 
-    def transform(self, X: Any) -> Any:
-        """The chosen columns of X. A Dask collection stays lazy."""
-        if not is_dask(X):
-            return super().transform(X)
-        check_is_fitted(self)
-        names = as_frame(X._meta).names if hasattr(X, "columns") else None
-        positions = self._find_features(names, X.shape[1])[self.support_]
+    def _apply_lazily(self, method: str, X: Any, warn: bool) -> Any:
+        """Dask's own indexing, with which it may never read the other columns."""
+        example = example_of(X)
+        positions = self._find_features(example.names, example.n_columns, warn)[self.support_]
         return getattr(X, "iloc", X)[:, positions.tolist()]
 
     def _transform_chunk(self, given: Input) -> Any:

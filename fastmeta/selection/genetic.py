@@ -179,7 +179,7 @@ class GeneticSelector(Selector):
             "ignore": groups if is_column_key(groups) else None,
         }
         with fitness.explaining_labels():
-            dataset = self._open(X, y, **roles)
+            dataset = self._open(X, y, **roles, progress=self.progress is True)
         make: Callable[..., SubsetScorer] = partial(
             SubsetScorer,
             **vars(fitness),

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterable
 from numbers import Integral, Real
+from typing import Any
 
 from fastmeta.errors import unknown_name
 
@@ -29,3 +30,10 @@ def check_number(
 def check_name(name: str, value: object, valid: Iterable[str]) -> None:
     if not isinstance(value, str) or value not in valid:
         raise unknown_name(name, value, valid)
+
+
+def score_name(selector: Any) -> str:
+    """What a GeneticSelector's scores are."""
+    if selector.scoring is None and isinstance(selector.estimator, str):
+        return "r2" if selector.estimator == "ridge" else "accuracy"
+    return selector.scoring if isinstance(selector.scoring, str) else "score"

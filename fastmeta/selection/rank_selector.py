@@ -7,6 +7,7 @@ import numpy as np
 
 from fastmeta.backends.devices import to_host
 from fastmeta.data.lazy import is_dask
+from fastmeta.data.pieces import in_pieces
 from fastmeta.data.roles import ColumnKeys, is_column_key
 from fastmeta.progress import Progress
 from fastmeta.selection.base import Selector
@@ -91,7 +92,9 @@ class RankSelector(Selector):
         check_limits(self.k, self.threshold)
         if self.model is not None and self.method not in ("importance", "shap"):
             raise ValueError('Only the methods "importance" and "shap" take a model.')
-        dataset = self._open(X, y, task=self.task, categorical=self.categorical)
+        dataset = self._open(
+            X, y, task=self.task, categorical=self.categorical, progress=self.progress
+        )
         if is_ours(ranker):
             options: dict[str, Any] = {
                 "bins": self.bins,
@@ -108,7 +111,7 @@ class RankSelector(Selector):
 
     def _arrays(self, X: Any, y: Any, dataset: Dataset) -> tuple[Any, Any]:
         """For a function that knows nothing of files, target columns or missing labels."""
-        foreign = isinstance(X, Dataset | str | os.PathLike | dict) or is_dask(X) or is_dask(y)
+        foreign = isinstance(X, Dataset | str | os.PathLike | dict) or in_pieces(X) or is_dask(y)
         if not (foreign or is_column_key(y) or schema_of(dataset).target.n_unlabelled):
             return X, y
         way_out = "Raise the budget, or choose a method by name: those stream."

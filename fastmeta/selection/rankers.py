@@ -41,7 +41,7 @@ def signal_noise_ratio(
     array([3., 0.])
     """
     name = "signal_noise_ratio"
-    dataset = _with_classes(name, X, y, task, categorical, ignore)
+    dataset = _with_classes(name, X, y, task, categorical, ignore, progress)
     if (n_classes := schema_of(dataset).n_groups) > 2:
         raise ValueError(
             f"{name} compares two classes, but y has {n_classes:,}. Use sum_squares_ratio, or set "
@@ -85,7 +85,7 @@ def sum_squares_ratio(
     array([13.5,  0. ])
     """
     name = "sum_squares_ratio"
-    dataset = _with_classes(name, X, y, task, categorical, ignore)
+    dataset = _with_classes(name, X, y, task, categorical, ignore, progress)
     scores = partial(_from_moments, name, _between_to_within)
     return _rank(dataset, scores, name, backend, progress, seconds_a_value=ONE_PASS_SECONDS)
 
@@ -114,7 +114,7 @@ def information_gain(
     array([1., 0.])
     """
     name = "information_gain"
-    dataset = _with_classes(name, X, y, task, categorical, ignore)
+    dataset = _with_classes(name, X, y, task, categorical, ignore, progress)
     bits = information.given(bins=choose_bins(bins, dataset.shape[0]))
     return _rank(
         dataset, lambda data: data[bits].mutual_information, name, backend, progress, rereads=True
@@ -174,9 +174,15 @@ def _as_zero_and_one(name: str, data: Summaries) -> Moments:
 
 
 def _with_classes(
-    name: str, X: Any, y: Any, task: str, categorical: ColumnKeys, ignore: ColumnKeys
+    name: str,
+    X: Any,
+    y: Any,
+    task: str,
+    categorical: ColumnKeys,
+    ignore: ColumnKeys,
+    progress: Progress,
 ) -> Dataset:
-    dataset = as_dataset(X, y, task=task, categorical=categorical, ignore=ignore)
+    dataset = as_dataset(X, y, task=task, categorical=categorical, ignore=ignore, progress=progress)
     require_classes(dataset, name)
     return dataset
 

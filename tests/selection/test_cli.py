@@ -68,6 +68,8 @@ def test_names_stay_text_and_json_stays_strict(run, tmp_path):
         (["--target", "label", "--method", "signal_noise_ratio"], "two classes"),
         (["--target", "shifted"], "continuous"),
         (["--target", "label", "--keep", "none"], "Unknown column"),
+        (["--target", "label", "--cv", "3"], "takes no --cv"),
+        (["--target", "label", "--method", "genetic"], "missing values"),
         ([], "--target"),
     ],
 )
@@ -85,3 +87,24 @@ def test_a_ranking_does_not_import_scikit_learn(path):
         "sys.exit(status or 'sklearn' in sys.modules)"
     )
     assert subprocess.run([sys.executable, "-c", code], capture_output=True).returncode == 0
+
+
+def test_a_genetic_search_on_a_stream(run, small_pieces, path, table):
+    options = "--estimator", "ridge", "--cv", 2, "--population-size", 6, "--n-generations", 2
+    roles = "--target", "shifted", "--ignore", "gappy", "--groups", "ties"
+    status, out, err = run(path, "--method", "genetic", "--k", 2, *options, *roles)
+    selector = fm.selection.GeneticSelector(
+        "ridge", cv=2, population_size=6, n_generations=2, max_features=2, random_state=0
+    ).fit(table.drop("gappy"), "shifted", groups="ties")
+    assert (status, set(out.split()[2::2])) == (0, set(selector.get_feature_names_out()))
+    assert f"r2 is {selector.best_score_:.4g}" in err
+
+
+def test_an_interrupted_search_names_its_best(run, path, monkeypatch):
+    def interrupt(*arguments):
+        raise KeyboardInterrupt
+
+    monkeypatch.setattr("fastmeta.selection.breeding.Breeder.children", interrupt)
+    status, out, err = run(path, "--target", "label", "--method", "genetic", "--ignore", "gappy")
+    assert (status, out) == (130, "")
+    assert "rising" in err

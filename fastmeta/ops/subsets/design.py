@@ -8,7 +8,6 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fastmeta.backends import Array, Backend
-from fastmeta.backends.protocol.correlation import CorrelationKernels
 from fastmeta.ops.subsets.splits import Rows
 from fastmeta.summaries.attributes import load_attributes, responses_of
 from fastmeta.summaries.block import Block, spans
@@ -29,7 +28,9 @@ class Design:
     """For each column, its attribute."""
     codes: NDArray[np.intp]
     """For each column, the level that it indicates; -1 for a number."""
-    affine: Floats | None = None
+    scale: Floats | None = None
+    shift: Floats | None = None
+    """Numbers become ``value * scale - shift``."""
 
     @classmethod
     def of(cls, data: Summaries) -> "Design":
@@ -54,10 +55,10 @@ class Design:
 
     def centred(self, found: Moments, *, rescale: bool) -> "Design":
         """``rescale`` also brings columns of an extreme magnitude near to 1."""
-        scale = found.scale if rescale else np.ones_like(found.scale)
-        affine = np.tile([1.0, 0.0, 1.0], (self.width, 1))
-        affine[self.codes < 0, :2] = np.c_[scale, found.mean * (scale / found.scale)]
-        return replace(self, affine=affine)
+        scale, shift, is_number = np.ones(self.width), np.zeros(self.width), self.codes < 0
+        scale[is_number] = found.scale if rescale else 1
+        shift[is_number] = found.mean * (scale[is_number] / found.scale)
+        return replace(self, scale=None if (scale == 1).all() else scale, shift=shift)
 
     def apply(self, backend: Backend, tile: Array) -> Array:
         """(columns, rows) from (attributes, rows), which it may overwrite."""
@@ -65,11 +66,11 @@ class Design:
         if self.is_qualitative.any():
             tile, lines = tile[upload(self.owners)], np.flatnonzero(self.codes >= 0)
             tile[upload(lines)] = tile[upload(lines)] == upload(self.codes[lines, None])
-        if self.affine is None:
-            return tile
-        mapped = backend.xp.empty(tile.shape)
-        backend.kernels(CorrelationKernels).standardize(tile, upload(self.affine), mapped)
-        return mapped
+        if self.scale is not None:
+            tile *= upload(self.scale[:, None])
+        if self.shift is not None:
+            tile -= upload(self.shift[:, None])
+        return tile
 
     def load(self, block: Block, order: Array) -> Array:
         return self.apply(block.backend, load_attributes(block, self.is_qualitative, order))

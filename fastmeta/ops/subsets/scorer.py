@@ -107,7 +107,12 @@ class SubsetScorer:
             groups, ignore = read_groups(X, groups), with_column(ignore, groups)
         with fitness.explaining_labels():
             self._dataset = as_dataset(
-                X, y, task=fitness.task(task), categorical=categorical, ignore=ignore
+                X,
+                y,
+                task=fitness.task(task),
+                categorical=categorical,
+                ignore=ignore,
+                progress=progress,
             )
         schema = schema_of(self._dataset)
         fitness.check_target(schema)

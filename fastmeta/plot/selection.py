@@ -1,0 +1,128 @@
+"""Pictures of a feature selection."""
+
+from typing import Any
+
+import numpy as np
+
+from fastmeta.backends.devices import to_host
+from fastmeta.plot.canvas import ACCENT, MAIN, Axes, axes_of, library, plain
+from fastmeta.plot.components import projection
+from fastmeta.selection.options import score_name
+from fastmeta.selection.ranking import best_first
+from fastmeta.summaries.attributes import labelled_arrays
+from fastmeta.summaries.dataset import Dataset, as_dataset, compute, schema_of
+
+_MOST_TICKS = 20
+_JITTER = 0.25  # Of the gap between two levels, whose rows would otherwise hide each other.
+
+
+def best_features(
+    source: Any, X: Any, y: Any = None, *, task: str = "auto", ax: Axes | None = None
+) -> Axes:
+    """The rows as points on the two best features, coloured by class.
+
+    Parameters
+    ----------
+    source : fitted selector, or array of scores
+        The features that a selector keeps come before the others.
+    X, y
+        The table and its labels, or the name of their column.
+
+    Examples
+    --------
+    >>> import fastmeta as fm
+    >>> X = {"a": [1, 2, 8, 9], "b": [5, 6, 5, 6], "c": [1, 4, 3, 6]}
+    >>> ax = fm.plot.best_features(fm.selection.sum_squares_ratio(X, [0, 0, 1, 1]), X, [0, 0, 1, 1])
+    >>> ax.get_xlabel(), ax.get_ylabel()
+    ('a', 'c')
+    """
+    library("figure")
+    order, dataset = _ranked(source), as_dataset(X, y, task=task)
+    schema = schema_of(dataset)
+    if (kind := schema.target.task) is None:
+        raise ValueError("best_features colours the rows by their target: pass y.")
+    places = _places(source, dataset, len(order))[order[:2]]
+    if not isinstance(X, Dataset):  # Only the pair is read.
+        others = np.delete(schema.roles.attributes, places).tolist()
+        names = schema.input_names
+        ignore = others if names is None else np.isin(np.arange(len(names)), others)
+        dataset = as_dataset(X, y, task=kind, ignore=ignore)
+        schema, places = schema_of(dataset), places.argsort().argsort()
+    table, labels = compute(
+        dataset,
+        lambda data: labelled_arrays(data, "the picture", "Pass a sample of the rows."),
+        name="best_features",
+        backend=None,
+        seconds_a_value=0,
+    )
+    points, is_qualitative = table[:, places], schema.roles.is_qualitative
+    noise = np.random.default_rng(0).uniform(-_JITTER, _JITTER, points.shape)
+    ax = projection(points + noise * is_qualitative[places], labels, task=kind, ax=ax)
+    for axis, place in zip((ax.xaxis, ax.yaxis), places.tolist(), strict=True):
+        axis.set_label_text(plain(dataset.feature_names[place]))
+        if is_qualitative[place]:
+            levels = schema.levels[int(is_qualitative[:place].sum())]
+            ticks = range(0, len(levels), -(-len(levels) // _MOST_TICKS) or 1)
+            axis.set_ticks(ticks, [plain(levels[k], 16) for k in ticks])
+    return ax
+
+
+def _ranked(source: Any) -> Any:
+    if hasattr(source, "get_support"):
+        kept = source.get_support()
+        order = best_first(
+            source.frequencies_ if hasattr(source, "frequencies_") else source.scores_
+        )
+        order = order[np.argsort(~kept[order], kind="stable")]
+    elif (scores := to_host(source).astype(np.float64)).ndim == 1:
+        order = best_first(scores)
+    else:
+        raise ValueError(f"There must be a score for each feature; got shape {scores.shape}.")
+    if len(order) < 2:
+        raise ValueError("best_features needs two features or more.")
+    return order
+
+
+def _places(source: Any, dataset: Dataset, n_scored: int) -> Any:
+    """Where the scored features are among the table's."""
+    places = {name: place for place, name in enumerate(dataset.feature_names)}
+    if (fitted := getattr(source, "feature_names_in_", None)) is not None and {*fitted} <= {
+        *places
+    }:
+        return np.array([places[name] for name in fitted])
+    if dataset.shape[1] != n_scored:
+        raise ValueError(
+            f"There are {n_scored:,} scores for {dataset.shape[1]:,} features. "
+            "Pass the table that was scored."
+        )
+    return np.arange(n_scored)
+
+
+def fitness(selector: Any, *, ax: Axes | None = None) -> Axes:
+    """A genetic search's best score so far, and its population's mean, by generation.
+
+    Examples
+    --------
+    >>> import fastmeta as fm
+    >>> from sklearn.datasets import load_wine
+    >>> selector = fm.selection.GeneticSelector(n_generations=5).fit(*load_wine(return_X_y=True))
+    >>> fm.plot.fitness(selector).get_ylabel()
+    'cross-validated accuracy'
+    """
+    if (history := getattr(selector, "history_", None)) is None:
+        raise ValueError(
+            f"fitness needs a fitted GeneticSelector; this {type(selector).__name__} has no "
+            "history_. Call fit first."
+        )
+    ax, generations = axes_of(ax), history["generation"]
+    style = {"marker": "o" if len(generations) <= 50 else None, "ms": 4}
+    ax.plot(generations, history["best_score"], color=ACCENT, label="best so far", **style)
+    ax.plot(generations, history["mean_score"], color=MAIN, label="population mean", **style)
+    ax.set(xlabel="generation", ylabel=f"cross-validated {plain(score_name(selector))}")
+    size = f"{selector.best_mask_.sum():,} of {selector.n_features_in_:,} features"
+    ax.set_title(f"{selector.best_score_:.4g} with {size}")
+    ax.xaxis.set_major_locator(
+        library("ticker").MaxNLocator(integer=True, min_n_ticks=1, steps=[1, 2, 5, 10])
+    )
+    ax.legend(frameon=False, loc="lower right")
+    return ax
