@@ -13,7 +13,7 @@ from fastmeta.selection.conflicts import Conflicts
 from fastmeta.selection.filters import BinnedSelector, is_count
 from fastmeta.summaries.discrete import Discrete
 
-MOST_PASSES, MOST_VALUES = 256, 200_000_000  # What the default depth may cost.
+MOST_PASSES, MOST_VALUES = 256, 50_000_000  # What the default depth may cost.
 DIGITS = 11  # Entropies that only rounding parts are equal.
 
 

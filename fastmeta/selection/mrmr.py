@@ -1,6 +1,5 @@
 """Minimum redundancy, maximum relevance (Peng, Long and Ding 2005)."""
 
-import math
 import warnings
 from typing import Any
 
@@ -10,17 +9,12 @@ from fastmeta.data.roles import ColumnKeys
 from fastmeta.errors import unknown_name
 from fastmeta.progress import Progress, Report
 from fastmeta.selection.filters import BinnedSelector
-from fastmeta.selection.ranking import check_limits
+from fastmeta.selection.ranking import check_limits, usual_k
 from fastmeta.summaries.discrete import Discrete
 
 SCHEMES = ("difference", "quotient")
 LEAST_REDUNDANCY = 1e-4  # Bits added to the divisor, so that relevance ranks independent features.
 DIGITS = 11  # Scores that only rounding parts are equal.
-
-
-def usual_size(n_features: int) -> int:
-    """How many features to keep when nothing else says: half, and at most twice the square root."""
-    return math.ceil(min(n_features / 2, 2 * math.sqrt(n_features)))
 
 
 class MRMRSelector(BinnedSelector):
@@ -75,7 +69,7 @@ class MRMRSelector(BinnedSelector):
             raise unknown_name("scheme", self.scheme, SCHEMES)
 
     def _search(self, table: Discrete, report: Report) -> tuple[list[int], dict[str, Any]]:
-        size = min(self.k or usual_size(table.n_columns), table.n_columns)
+        size = min(self.k or usual_k(table.n_columns), table.n_columns)
         if self.k and self.k > size:
             message = f"k={self.k} is more than the {size:,} features that there are."
             warnings.warn(message, UserWarning, stacklevel=7)

@@ -1,6 +1,7 @@
 """From a method to scores, and from scores to the features that are kept."""
 
 import inspect
+import math
 import warnings
 from collections.abc import Callable
 from numbers import Integral, Real
@@ -52,6 +53,11 @@ def run_ranker(ranker: Ranker, dataset: Dataset, **options: Any) -> Floats:
 def best_first(scores: Floats) -> NDArray[np.intp]:
     """Of equals the earlier comes first, and NaN comes last."""
     return np.argsort(-scores, kind="stable")
+
+
+def usual_k(n_features: int) -> int:
+    """A number of features to keep: half, and at most twice the square root."""
+    return math.ceil(min(n_features / 2, 2 * math.sqrt(n_features)))
 
 
 def check_limits(k: Any, threshold: Any) -> None:

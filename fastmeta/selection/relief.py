@@ -8,6 +8,7 @@ import numpy as np
 from fastmeta.backends import Array
 from fastmeta.backends.protocol.relief import ReliefKernels
 from fastmeta.data.roles import ColumnKeys
+from fastmeta.ops.subsets.splits import as_generator
 from fastmeta.progress import Progress, Report, reporter
 from fastmeta.summaries.attributes import targets
 from fastmeta.summaries.block import spans
@@ -72,7 +73,7 @@ def relieff(
     n_rows = dataset.shape[0]
     queries = np.arange(n_rows, dtype=np.int64)
     if sample is not None and sample < n_rows:
-        queries = np.sort(np.random.default_rng(random_state).choice(queries, sample, False))
+        queries = np.sort(as_generator(random_state).choice(queries, sample, False))
 
     def job(data: Summaries) -> Array:
         with reporter(progress, "relieff") as report:

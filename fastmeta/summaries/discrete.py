@@ -95,14 +95,22 @@ class _CodeTally(Tally):
         self.pieces += later.pieces
 
 
+def _code_range(schema: Schema, bins: int) -> tuple[int, type]:
+    n_codes = 1 + max([bins * bool(schema.n_quantitative), *map(len, schema.levels)])
+    return n_codes, np.uint8 if n_codes <= 256 else np.int32
+
+
+def bytes_needed(schema: Schema, bins: int) -> int:
+    itemsize = int(np.dtype(_code_range(schema, bins)[1]).itemsize)
+    return schema.n_rows * (2 * itemsize * schema.n_attributes + BOOKKEEPING)
+
+
 @summary
 def _codes(data: Summaries, bins: int) -> Plan[tuple[Array, int, Array]]:
     backend, schema, xp = data.backend, data.schema, data.backend.xp
     bins = max(min(bins, schema.n_rows), 2)
-    n_codes = 1 + max([bins * bool(schema.n_quantitative), *map(len, schema.levels)])
-    dtype = np.uint8 if n_codes <= 256 else np.int32
-    size = schema.n_rows * (2 * np.dtype(dtype).itemsize * schema.n_attributes + BOOKKEEPING)
-    if size > TRIFLE:
+    n_codes, dtype = _code_range(schema, bins)
+    if (size := bytes_needed(schema, bins)) > TRIFLE:
         check_budget(
             f"Holding the codes of {schema.n_rows:,} x {schema.n_attributes:,} values",
             size,
