@@ -9,7 +9,7 @@ import numpy as np
 from fastmeta.data.census import Census, Coder, Labels, settled_task
 from fastmeta.data.column import Column, as_column, is_from
 from fastmeta.data.frames import Frame, as_frame
-from fastmeta.data.graphs import Task, constant, run, task, tree
+from fastmeta.data.graphs import Task, constant, listed, partitions_of, run, task, tree
 from fastmeta.data.lazy import is_dask, with_whole_rows
 from fastmeta.data.roles import ColumnKeys, Roles, assign_roles
 from fastmeta.data.source import Chunk
@@ -59,10 +59,6 @@ def _first_rows(partition: Any) -> Any:
     return getattr(partition, "iloc", partition)[:_EXAMPLE_ROWS]
 
 
-def _partitions(collection: Any) -> list[Task]:
-    return list(np.ravel(np.array(collection.to_delayed(), dtype=object)))
-
-
 def _example(collection: Any, partitions: list[Task]) -> Any:
     """A few rows that show the types. Only real ones tell what Python objects hold."""
     is_array = is_from("dask.array", collection, "Array")
@@ -88,7 +84,7 @@ def _n_rows(partition: Any) -> int:
 
 
 def _sizes(collection: Any, partitions: list[Task]) -> list[int]:
-    return _known_sizes(collection) or run(task(list, [task(_n_rows, p) for p in partitions]))
+    return _known_sizes(collection) or run(task(listed, *(task(_n_rows, p) for p in partitions)))
 
 
 def _rows_of(start: int, stop: int, *pieces: Any) -> Any:
@@ -131,7 +127,7 @@ class PartitionedSource:
             if X.ndim != 2 or np.isnan(X.shape[1]):
                 raise ValueError("X must have rows, and a known number of columns.")
             X = with_whole_rows(X) if is_from("dask.array", X, "Array") else X
-            self.partitions, sizes = _partitions(X), _known_sizes(X)
+            self.partitions, sizes = partitions_of(X), _known_sizes(X)
             example = as_frame(_example(X, self.partitions))
         roles = assign_roles(example, y, categorical, ignore)
 
@@ -142,7 +138,7 @@ class PartitionedSource:
             own_task = settled_task(column, task, roles.target_is_categorical)
         elif is_dask(y):
             y = getattr(y, "iloc", y)[:, 0] if y.ndim == 2 and y.shape[1] == 1 else y
-            pieces, sizes = _partitions(y), sizes or _sizes(X, self.partitions)
+            pieces, sizes = partitions_of(y), sizes or _sizes(X, self.partitions)
             own_task = settled_task(as_column(_example(y, pieces), "y"), task, False)
             self.targets = _aligned(pieces, _sizes(y, pieces), sizes)
 
@@ -174,4 +170,4 @@ class PartitionedSource:
     def chunks(self) -> Iterator[Chunk]:
         for partition, y, size in zip(self.partitions, self.targets, self.sizes, strict=True):
             if size:
-                yield from chunks_in(self.coder, *run(task(tuple, [partition, y])))
+                yield from chunks_in(self.coder, *run(task(listed, partition, y)))

@@ -12,7 +12,7 @@ from fastmeta.backends.cpu.pool import serial_blas
 from fastmeta.backends.devices import device_of
 from fastmeta.config import config_context, get_config, parse_backend
 from fastmeta.data.census import Coder
-from fastmeta.data.graphs import Task, constant, run, task, tree
+from fastmeta.data.graphs import Task, constant, listed, run, task, tree
 from fastmeta.data.partitioned import PartitionedSource, chunks_in
 from fastmeta.data.source import Source
 from fastmeta.summaries.box_keys import KeyTally
@@ -107,7 +107,7 @@ def _fold_partitions(
         else tree(_merge, entries(index))
         for index, total in enumerate(totals)
     ]
-    root = task(list, [*roots, tree(_union, entries(-1))])
+    root = task(listed, *roots, tree(_union, entries(-1)))
     *results, names = run(root, leaves, lambda place: advance(sizes[place]))
     backend.name = max({backend.name, *names})  # "cuda" if any worker used its GPU.
     for index, (total, result) in enumerate(zip(totals, results, strict=True)):

@@ -105,6 +105,11 @@ def test_workers_read_a_file_themselves(small_pieces, table, tmp_path, form, is_
     assert_same_profile(fm.characterize(stream, "label"), fm.characterize(table, "label"))
 
 
+def test_a_folder_that_dask_wrote_has_no_extra_column(table, tmp_path):
+    dd.from_pandas(table.to_pandas(), npartitions=12).to_parquet(tmp_path)
+    assert fm.read(tmp_path).to_pydict() == table.to_pydict()
+
+
 def test_progress(matrix):
     steps = []
     fm.characterize(da.from_array(matrix[0], 1000), progress=lambda *step: steps.append(step))

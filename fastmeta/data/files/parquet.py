@@ -24,6 +24,7 @@ from fastmeta.progress import Report
 
 # Parquet decodes so fast that holding more than this saves little time, and costs much memory.
 MOST_BYTES_LOADED = 10**9
+_UNNAMED = re.compile(r"__index_level_\d+__|__null_dask_index__")
 _HIVE_NULL = "__HIVE_DEFAULT_PARTITION__"
 
 
@@ -59,9 +60,9 @@ def _damage_reported(path: Path) -> Iterator[None]:
 
 
 def _row_labels(schema: pa.Schema) -> list[str]:
-    """The unnamed index that pandas saves is no attribute."""
+    """The unnamed index that pandas or Dask saves is no attribute."""
     stored = json.loads((schema.metadata or {}).get(b"pandas", "{}")).get("index_columns", [])
-    return [n for n in stored if isinstance(n, str) and re.fullmatch(r"__\w+_\d*_*__", n)]
+    return [name for name in stored if isinstance(name, str) and _UNNAMED.fullmatch(name)]
 
 
 def _is_text(kind: pa.DataType) -> bool:
