@@ -81,14 +81,25 @@ def _graph(name: str, wanted: Iterable[Task]) -> Any:
     return HighLevelGraph.from_collections(name, layer, list(origins.values()))
 
 
+def _client() -> Any:
+    client = getattr(get_scheduler(), "__self__", None)
+    return client if hasattr(client, "scheduler_info") else None
+
+
+def worker_memory() -> int | None:
+    """The least memory limit among the workers that the scheduler lists, if any has one."""
+    client = _client()
+    workers = {} if client is None else client.scheduler_info()["workers"]
+    return min(filter(None, (worker["memory_limit"] for worker in workers.values())), default=None)
+
+
 def _nothing(result: object) -> None:
     """Marks that a task is done, without keeping its result alive."""
 
 
 def run(root: Task, steps: Sequence[Task] = (), done: Callable[[int], object] = _nothing) -> Any:
     """The value of ``root``. ``done`` hears the place of each of ``steps`` as it finishes."""
-    client = getattr(get_scheduler(), "__self__", None)
-    if hasattr(client, "scheduler_info"):
+    if (client := _client()) is not None:
         return _run_on_cluster(client, root, steps, done)
     places = {step.key: place for place, step in enumerate(steps)}
 

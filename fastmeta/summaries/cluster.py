@@ -12,7 +12,7 @@ from fastmeta.backends.cpu.pool import serial_blas
 from fastmeta.backends.devices import device_of
 from fastmeta.config import config_context, get_config, parse_backend
 from fastmeta.data.census import Coder
-from fastmeta.data.graphs import Task, constant, listed, run, task, tree
+from fastmeta.data.graphs import Task, constant, listed, run, task, tree, worker_memory
 from fastmeta.data.partitioned import PartitionedSource, chunks_in
 from fastmeta.data.source import Source
 from fastmeta.summaries.box_keys import KeyTally
@@ -27,6 +27,12 @@ class Coordinator(CpuBackend):
     def __init__(self, choice: str | None, call: str, work: float) -> None:
         self.choice = get_config()["backend"] if choice is None else parse_backend(choice)
         self.call, self.work = call, work
+        self._worker_memory = None if get_config()["memory"] else worker_memory()
+
+    def memory_budget(self) -> int:
+        """The last merge runs on one worker, which holds a state packed and unpacked."""
+        own = super().memory_budget()
+        return min(own, self._worker_memory // 4) if self._worker_memory else own
 
     def fold_elsewhere(
         self, source: Source, starts: Sequence[StartTally], advance: Callable[[int], None]

@@ -14,6 +14,8 @@ from tests.large.test_streaming import save
 distributed = pytest.importorskip("distributed")
 da = pytest.importorskip("dask.array")
 
+WORKER_BYTES = 2 * 10**9
+
 
 @pytest.fixture(scope="module")
 def cluster():
@@ -24,7 +26,7 @@ def cluster():
         host="127.0.0.1",
         dashboard_address=None,
         scheduler_kwargs={"dashboard_address": "127.0.0.1:0"},
-        memory_limit=0,
+        memory_limit=WORKER_BYTES,
     ) as cluster:
         yield cluster
 
@@ -44,6 +46,15 @@ def test_a_data_frame(client, table):
     assert len({record["worker"] for record in stream.data}) == 2
     assert len(steps) > 10
     assert steps[-1][0] == steps[-1][1]
+
+
+def test_plans_fit_a_worker_unless_a_budget_is_set(client, monkeypatch):
+    from fastmeta.summaries.cluster import Coordinator
+
+    monkeypatch.setattr("fastmeta.backends.host.free_memory", lambda: 100 * WORKER_BYTES)
+    assert Coordinator(None, "test", 0).memory_budget() == WORKER_BYTES // 4
+    with fm.config_context(memory=WORKER_BYTES):
+        assert Coordinator(None, "test", 0).memory_budget() == WORKER_BYTES
 
 
 def test_a_worker_s_error_reaches_the_caller(client):
