@@ -15,7 +15,9 @@ from sklearn.preprocessing import OneHotEncoder
 
 import fastmeta as fm
 from fastmeta.backends.cpu import CpuBackend
+from fastmeta.backends.cpu.neighbours import nearest
 from fastmeta.ops import SubsetScorer
+from fastmeta.ops.subsets.systems import Batch
 
 PEERS = {
     # This solver divides the scatter by N in every version.
@@ -218,11 +220,20 @@ def test_classes_smaller_than_the_fold_count(estimator, y):
         assert_allclose(scores, np.nanmean(by_fold, axis=1))
 
 
-@pytest.mark.parametrize("scale", [1.0, 1e7])
-def test_neighbours_are_exact_where_float32_is_too_coarse(scale):
-    X, y = classes(n_rows=2600, n_columns=3)
-    X[::2] += scale
-    assert_same("knn", X, y, some_masks(3, 2), KNeighborsClassifier(algorithm="kd_tree"), cv=2)
+@pytest.mark.parametrize("digits", [0, 1, 9])
+@pytest.mark.parametrize("gap", [0, 1e7])  # The gap makes float32 too coarse.
+def test_neighbours_are_exact_and_ties_go_to_the_earlier(digits, gap):
+    table = np.random.default_rng(0).normal(size=(6, 2400)).round(digits) + gap * (
+        np.arange(2400) % 2
+    )
+    queries, masks = table[:, 2300:].copy(), some_masks(6)
+    subsets = Batch.of(CpuBackend(), masks).subsets
+    found = nearest(table, np.arange(2300), queries, subsets, 5)
+    for mask, own in zip(masks, found, strict=True):
+        distances = sum(
+            np.subtract.outer(table[k, :2300], queries[k]) ** 2 for k in mask.nonzero()[0]
+        )
+        assert_array_equal(own, distances.argsort(axis=0, kind="stable")[:5])
 
 
 @pytest.mark.parametrize("estimator", PEERS)

@@ -16,3 +16,5 @@ def results(backend: Backend) -> Iterator[tuple[str, Array]]:
             upload(random.normal(size=(N_COLUMNS, n)).round(digits)) for n in (80, 37)
         )
         yield f"nearest, {name}", kernels.nearest(table, rows, queries, subsets, n_neighbors)
+    table, rows = upload(random.normal(size=(N_COLUMNS, 500)).round(1)), upload(np.arange(500))
+    yield "nearest, many rows", kernels.nearest(table, rows, queries, subsets, 4)

@@ -1,7 +1,7 @@
 """Nearest neighbours. See ``protocol/neighbours.py``.
 
-A float32 matrix product rules out nearly all candidates, with a margin that covers its rounding.
-The few that remain are measured exactly.
+A float32 matrix product rules out nearly all candidates, with a margin that covers its rounding; in
+few dimensions, a k-d tree does. The few that remain are measured exactly.
 """
 
 import numpy as np
@@ -16,6 +16,10 @@ QUERY_TILE, CANDIDATE_TILE = 256, 1024
 RUN = 64  # Candidates that are ruled out by one vector test.
 UNDERFLOW = 1e-30
 TOO_MANY = 1 / 16  # With this share left in, float32 is too coarse for the data.
+TIE = 1e-12
+# A tree is the faster from TREE_ROWS * TREE_GROWTH ** dimensions candidates on.
+TREE_ROWS, TREE_GROWTH = 100, 2.1
+SPARE_NEIGHBOURS = 1, 16
 
 
 def nearest(table: Array, rows: Array, queries: Array, subsets: Subsets, n_neighbors: int) -> Array:
@@ -24,13 +28,32 @@ def nearest(table: Array, rows: Array, queries: Array, subsets: Subsets, n_neigh
     with serial_blas():
         for subset, (columns, size) in enumerate(zip(*subsets, strict=True)):
             candidates = _gather(table, columns[:size], rows)
-            found[subset] = _search(
+            repays_tree = size < 20 and len(rows) > TREE_ROWS * TREE_GROWTH**size + n_neighbors
+            search = _by_tree if repays_tree else _by_products
+            found[subset] = search(
                 candidates, _gather(queries, columns[:size], every), n_neighbors
             ).T
     return found
 
 
-def _search(candidates: Array, queries: Array, n_neighbors: int) -> Array:
+def _by_tree(candidates: Array, queries: Array, n_neighbors: int) -> Array:
+    from scipy.spatial import KDTree
+
+    tree = KDTree(candidates, 32, compact_nodes=False, balanced_tree=False)
+    places, unsure = np.empty((len(queries), n_neighbors), np.int32), np.arange(len(queries))
+    # The tree breaks ties in its own way, so its list must reach past those for the last place.
+    for spare in SPARE_NEIGHBOURS:
+        reach, shortlist = tree.query(queries[unsure], n_neighbors + spare)
+        places[unsure] = _in_order(queries[unsure], candidates, np.sort(shortlist), n_neighbors)
+        unsure = unsure[reach[:, -1] <= reach[:, n_neighbors - 1] * (1 + TIE)]
+        if not len(unsure):
+            return places
+    distinct, copies = np.unique(queries[unsure], axis=0, return_inverse=True)
+    places[unsure] = _by_products(candidates, distinct, n_neighbors)[copies.ravel()]
+    return places
+
+
+def _by_products(candidates: Array, queries: Array, n_neighbors: int) -> Array:
     distances = np.full((len(queries), n_neighbors), np.inf)
     places = np.tile(np.arange(n_neighbors, dtype=np.int32), (len(queries), 1))
     centre = np.median(candidates[:: len(candidates) // 15 + 1], axis=0)
@@ -110,6 +133,27 @@ def _insert(distances: Array, places: Array, query: int, distance: float, place:
     distances[query, slot], places[query, slot] = distance, place
 
 
+@inlined
+def _distance(queries: Array, query: int, candidates: Array, place: int) -> float:
+    total = 0.0
+    for column in range(queries.shape[1]):
+        gap = queries[query, column] - candidates[np.uint64(place), column]
+        total += gap * gap
+    return total
+
+
+@kernel
+def _in_order(queries: Array, candidates: Array, shortlist: Array, n_neighbors: int) -> Array:
+    distances = np.full((len(queries), n_neighbors), np.inf)
+    places = np.zeros(distances.shape, np.int32)
+    for query in range(len(queries)):
+        for place in shortlist[query]:
+            distance = _distance(queries, query, candidates, place)
+            if distance < distances[query, n_neighbors - 1]:
+                _insert(distances, places, query, distance, place)
+    return places
+
+
 @kernel
 def _admit(
     products: Array,
@@ -136,10 +180,7 @@ def _admit(
             for place in range(first, stop if hopeful else first):
                 if products[query, np.uint64(place)] < bar:
                     continue
-                distance = 0.0
-                for column in range(queries.shape[1]):
-                    gap = queries[query, column] - candidates[np.uint64(start + place), column]
-                    distance += gap * gap
+                distance = _distance(queries, query, candidates, start + place)
                 measured += 1
                 if distance < distances[query, last]:
                     _insert(distances, places, query, distance, start + place)
