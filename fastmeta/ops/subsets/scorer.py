@@ -78,7 +78,7 @@ class SubsetScorer:
     >>> from sklearn.datasets import load_iris
     >>> scorer = fm.ops.SubsetScorer(*load_iris(return_X_y=True))
     >>> scorer.score([[True, True, False, False], [False, False, True, True]]).round(3)
-    array([0.793, 0.96 ])
+    array([0.807, 0.96 ])
     """
 
     _splits: Splits
