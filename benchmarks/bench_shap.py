@@ -81,15 +81,16 @@ def shap_peer(model, X, background=None, **levels):
     return Peer("shap", run, exactly if exact else in_float32, **levels)
 
 
-def woodelf_peer(model, X, background=None, **levels):
+def woodelf_peer(model, X, **levels):
     pd, woodelf = pytest.importorskip("pandas"), pytest.importorskip("woodelf")
+    frame = pd.DataFrame(np.asfortranarray(X, np.float32)).add_prefix("f")
+    run = partial(woodelf.WoodelfExplainer(model).shap_values, frame, verbose=False)
 
-    def frame(array):
-        return pd.DataFrame(np.asfortranarray(array, np.float32)).add_prefix("f")
+    def check(ours, theirs):
+        # In up to one row of a thousand, it differs from XGBoost's own values as well.
+        assert (np.abs(ours - theirs).max(axis=1) > 2e-5).mean() <= 0.002
 
-    explainer = woodelf.WoodelfExplainer(model, None if background is None else frame(background))
-    run = partial(explainer.shap_values, frame(X), verbose=False)
-    return Peer("Woodelf", run, in_float32, **levels)
+    return Peer("Woodelf", run, check, **levels)
 
 
 def own_peer(model, X):
@@ -119,21 +120,21 @@ def case(name, n_rows, in_quick_run, quick):
     return f"{title}, {len(X):,} row{'s' * (len(X) > 1)}", model, X
 
 
-@cases(1, (SHALLOW, 10_000), (MIDDLING, 256), (DEEP, 128), (CLASSES, 256))
+@cases(1, (SHALLOW, 8_000), (MIDDLING, 256), (DEEP, 128), (CLASSES, 256))
 def test_forest(race, case):
     title, model, X = case
     race(title, partial(TreeExplainer(model).shap_values, X), shap_peer(model, X, bar=50, aim=300))
 
 
-@cases(1, (BOOSTED, 50_000), (BOOSTED_DEEP, 2_000), (LEAFWISE, 10_000))
+@cases(1, (BOOSTED, 20_000), (BOOSTED_DEEP, 2_000), (LEAFWISE, 5_000))
 def test_boosted(race, case):
     title, model, X = case
     peers = own_peer(model, X), woodelf_peer(model, X, bar=4, aim=20)
     race(title, partial(TreeExplainer(model).shap_values, X), *peers)
 
 
-@cases(0, (BOOSTED, 300_000))
-def test_boosted_where_woodelf_is_at_its_best(race, case):
+@cases(0, (BOOSTED, 200_000))
+def test_many_rows_which_suit_woodelf(race, case):
     title, model, X = case
     race(title, partial(TreeExplainer(model).shap_values, X), woodelf_peer(model, X, bar=4, aim=20))
 
@@ -170,7 +171,7 @@ def test_building_the_explainer(race, case):
 
 
 @pytest.mark.parametrize("harder", VARIANTS)
-@cases(0, (BOOSTED, 20_000))
+@cases(0, (BOOSTED, 100_000))
 def test_harder_table(race, case, harder):
     title, model, X = case
     explainer, table = TreeExplainer(model), variant(X, harder)
@@ -179,7 +180,7 @@ def test_harder_table(race, case, harder):
     in_float32(values.sum(axis=1) + explainer.expected_value, model.predict(np.asarray(table)))
 
 
-@cases(0, (BOOSTED, 300_000))
+@cases(0, (BOOSTED, 200_000))
 def test_mean_abs(race, case):
     title, model, X = case
     explainer = TreeExplainer(model)
