@@ -3,7 +3,8 @@
 Models are fitted on 10,000 rows of 50 columns, and explainers are built before the clock starts.
 shap explains scikit-learn's models on one core, XGBoost and LightGBM run their own `pred_contribs`
 on all cores, and Woodelf is NumPy code. shap's check of additivity is turned off. The harder tables
-are set beside fastmeta on the plain one: a ratio of 0.5 there means twice the time.
+are set beside fastmeta on the plain one: a ratio of 0.5 there means twice the time. Each side
+is timed for about a second.
 """
 
 from functools import cache, partial
@@ -111,6 +112,12 @@ def cases(quick_ones, *others):
     )
 
 
+@pytest.fixture(autouse=True)
+def short_races(monkeypatch):
+    """The peers' single calls take minutes in all."""
+    monkeypatch.setattr("benchmarks.race.SECONDS_A_SIDE", 1.0)
+
+
 @pytest.fixture
 def case(name, n_rows, in_quick_run, quick):
     if quick and not in_quick_run:
@@ -126,11 +133,17 @@ def test_forest(race, case):
     race(title, partial(TreeExplainer(model).shap_values, X), shap_peer(model, X, bar=50, aim=300))
 
 
-@cases(1, (BOOSTED, 20_000), (BOOSTED_DEEP, 2_000), (LEAFWISE, 5_000))
+@cases(1, (BOOSTED, 20_000), (LEAFWISE, 5_000))
 def test_boosted(race, case):
     title, model, X = case
     peers = own_peer(model, X), woodelf_peer(model, X, bar=4, aim=20)
     race(title, partial(TreeExplainer(model).shap_values, X), *peers)
+
+
+@cases(0, (BOOSTED_DEEP, 2_000))
+def test_boosted_too_deep_for_tables(race, case):
+    title, model, X = case
+    race(title, partial(TreeExplainer(model).shap_values, X), own_peer(model, X))
 
 
 @cases(0, (BOOSTED, 200_000))

@@ -138,6 +138,6 @@ def test_refusals():
     X, y = table(30)
     with pytest.raises(TypeError, match="gblinear"):
         TreeExplainer(xgb.XGBRegressor(booster="gblinear", n_estimators=2, n_jobs=1).fit(X, y))
-    for model in xgb.XGBClassifier(), xgb.Booster():
+    for model in xgb.XGBClassifier(), xgb.Booster(), xgb.train({}, xgb.DMatrix(X, y), 0):
         with pytest.raises(NotFittedError, match="is not fitted"):
             TreeExplainer(model)

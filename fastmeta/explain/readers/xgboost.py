@@ -31,7 +31,8 @@ def read_xgboost(model: Any) -> Forest | None:
     if outer["name"] == "gblinear":
         raise TypeError('This XGBoost model has booster="gblinear": it is linear and has no trees.')
     stored = outer.get("gbtree", outer)["model"]
-    n_trees = len(stored["trees"])
+    if not (n_trees := len(stored["trees"])):
+        raise not_fitted(model)
     # A wrapper predicts with the best round of early stopping; a bare Booster, with all rounds.
     if booster is not model and "best_iteration" in learner["attributes"]:
         n_trees = stored["iteration_indptr"][int(learner["attributes"]["best_iteration"]) + 1]
