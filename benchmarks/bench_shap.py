@@ -104,6 +104,13 @@ def own_peer(model, X):
     return Peer(name, lambda: run()[:, :-1], in_float32, bar=4, aim=20)
 
 
+def floor_of(title, explainer, n_rows):
+    """A walk takes about six multiply-adds for each row, split and quadrature point."""
+    plan = explainer._plan
+    steps = n_rows * int(plan.splits["size"][plan.trees["start"]] @ plan.trees["rule_size"])
+    return f"{title}: the floor of a walk at 120 GFLOP/s is {12 * steps / 120e6:.1f} ms."
+
+
 def cases(quick_ones, *others):
     """A quick run takes the first few."""
     return pytest.mark.parametrize(
@@ -130,7 +137,9 @@ def case(name, n_rows, in_quick_run, quick):
 @cases(1, (SHALLOW, 8_000), (MIDDLING, 256), (DEEP, 128), (CLASSES, 256))
 def test_forest(race, case):
     title, model, X = case
-    race(title, partial(TreeExplainer(model).shap_values, X), shap_peer(model, X, bar=50, aim=300))
+    explainer = TreeExplainer(model)
+    race(title, partial(explainer.shap_values, X), shap_peer(model, X, bar=50, aim=300))
+    race.note(floor_of(title, explainer, len(X)))
 
 
 @cases(1, (BOOSTED, 20_000), (LEAFWISE, 5_000))

@@ -2,7 +2,6 @@
 
 import os
 from collections.abc import Sequence
-from numbers import Integral
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -11,6 +10,7 @@ from numpy.typing import NDArray
 from fastmeta import explain
 from fastmeta.backends.devices import to_host
 from fastmeta.explain.readers import read_model
+from fastmeta.options import check_count
 from fastmeta.plot.canvas import (
     MAIN,
     MUTED,
@@ -70,8 +70,8 @@ def importance(
     >>> [label.get_text() for label in ax.get_yticklabels()]
     ['rooms', 'age']
     """
-    if top is not None and (not isinstance(top, Integral) or int(top) < 1):
-        raise ValueError(f"top must be a whole number from 1 up, or None; got {top!r}.")
+    if top is not None:
+        check_count("top", top)
     library("figure")  # Its absence should not cost a long explanation.
     bars = _bars_of(source, X)
     return _draw(bars if names is None else bars._replace(names=list(names)), top, ax)

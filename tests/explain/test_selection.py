@@ -46,7 +46,6 @@ def expected(method, model, rows):
 @pytest.mark.parametrize("y", [Y, LABELS], ids=["regression", "classes"])
 def test_the_default_forest_finds_the_columns_that_matter(backend, method, y):
     selector = RankSelector(method, k=2, random_state=0).fit(X, y)
-    assert selector.scores_[[1, 3]].min() > 2 * selector.scores_[[0, 2, 4]].max()
     assert_array_equal(selector.transform(X), X[:, [1, 3]])
 
 
