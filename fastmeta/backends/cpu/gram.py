@@ -17,6 +17,7 @@ _LN2_HIGH = 11_629_080 / 2**24  # So short that its product with an exponent is 
 _LN2_LOW = -1.904654299957768e-09
 _ROUNDER = 1.5 * 2.0**52  # Adding it leaves the nearest whole number in the lowest bits.
 _UNDERFLOW = 700.0
+_MOST_FUSED_VECTORS = 12
 _TAYLOR = tuple(1 / math.factorial(power) for power in range(13))
 
 
@@ -38,15 +39,19 @@ def fill(left: Array, right: Array, formula: Formula, out: Array, mirror: Array 
         _transpose(tile, mirror.ctypes.data, mirror.strides[0])
 
 
-def _fused(typing: Any, a: Any, b: Any, c: Any) -> Any:
-    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        product = builder.fmul(*arguments[:2], flags=("contract",))
-        return builder.fadd(product, arguments[2], flags=("contract",))
+def _fused(*flags: str) -> Any:
+    def typed(typing: Any, a: Any, b: Any, c: Any) -> Any:
+        def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+            product = builder.fmul(*arguments[:2], flags=("contract",))
+            return builder.fadd(product, arguments[2], flags=("contract", *flags))
 
-    return types.float64(*[types.float64] * 3), generate
+        return types.float64(*[types.float64] * 3), generate
+
+    return intrinsic(typed)
 
 
-_multiply_add: Any = intrinsic(_fused)
+_multiply_add = _fused()
+_multiply_add_any = _fused("reassoc", "nsz")  # For a sum whose order does not matter.
 
 
 @inlined
@@ -137,5 +142,45 @@ def _transpose(tile: Array, address: int, step: int) -> None:
 def add_both_ways(
     tile: Array, upper: Array, lower: Array, to_upper: Array, to_lower: Array
 ) -> None:
-    to_upper += lower @ tile.T
-    to_lower += upper @ tile
+    if len(upper) > _MOST_FUSED_VECTORS:
+        to_upper += lower @ tile.T
+        to_lower += upper @ tile
+    else:
+        _add_both_ways(tile, _lines(upper), _lines(lower), _lines(to_upper), _lines(to_lower))
+
+
+def _lines(matrix: Array) -> tuple[int, int, int]:
+    """Where its rows are: a kernel that knows them to be contiguous can vectorise."""
+    return matrix.ctypes.data, matrix.strides[0], len(matrix)
+
+
+@inlined
+def _line(lines: tuple[int, int, int], number: int, size: int, dtype: Any) -> Array:
+    return carray(pointer_at(lines[0] + number * lines[1]), size, dtype)
+
+
+@kernel
+def _add_both_ways(tile: Array, upper: Any, lower: Any, to_upper: Any, to_lower: Any) -> None:
+    """Four rows at a time, so that memory is read once, where BLAS would copy the tile twice."""
+    height, width = tile.shape
+    blank = np.zeros(width)
+    for top in range(0, height, 4):
+        t0 = tile[top]
+        t1 = tile[top + 1] if top + 1 < height else blank
+        t2 = tile[top + 2] if top + 2 < height else blank
+        t3 = tile[top + 3] if top + 3 < height else blank
+        for k in range(upper[2]):
+            u, to_u = _line(upper, k, height, np.float64), _line(to_upper, k, height, np.float64)
+            v, to_v = _line(lower, k, width, np.float64), _line(to_lower, k, width, np.float64)
+            last = height - 1
+            u0, u1, u2, u3 = u[top], u[min(top + 1, last)], u[min(top + 2, last)], u[min(top + 3, last)]
+            s0 = s1 = s2 = s3 = 0.0
+            for j in range(width):
+                a, b, c, d = t0[j], t1[j], t2[j], t3[j]
+                s0, s1 = _multiply_add_any(a, v[j], s0), _multiply_add_any(b, v[j], s1)
+                s2, s3 = _multiply_add_any(c, v[j], s2), _multiply_add_any(d, v[j], s3)
+                half = _multiply_add(b, u1, _multiply_add(a, u0, to_v[j]))
+                to_v[j] = _multiply_add(d, u3, _multiply_add(c, u2, half))
+            for row, total in enumerate((s0, s1, s2, s3)):
+                if top + row < height:
+                    to_u[top + row] += total
