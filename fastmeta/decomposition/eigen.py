@@ -2,7 +2,7 @@
 
 import warnings
 from collections.abc import Callable
-from typing import NamedTuple
+from typing import NamedTuple, Protocol
 
 import numpy as np
 from sklearn.exceptions import ConvergenceWarning
@@ -19,12 +19,21 @@ TOLERANCE = 1e-9
 MAX_STEPS = 300
 _ROUNDING = 1e-13
 _FEWEST_KEPT = 128
+_GUIDED_STEPS = 12  # A guide that has not arrived by then is misleading.
 
 
 class Eigenpairs(NamedTuple):
     values: Floats
     """Descending."""
     vectors: Floats
+
+
+class Guide(Protocol):
+    """Knows the matrix roughly."""
+
+    def start(self, random: Array) -> Array: ...
+
+    def steer(self, residuals: Array, values: Floats, width: int) -> Array: ...
 
 
 def worth_iterating(size: int, count: int) -> bool:
@@ -59,18 +68,20 @@ def leading_eigenpairs(
     *,
     width: int | None = None,
     floor: float = -np.inf,
+    guide: Guide | None = None,
     report: Report = silent,
 ) -> Eigenpairs:
     """Block Lanczos with thick restarts. Eigenvalues under ``floor`` are left inexact.
 
     A block finds as many copies of a repeated eigenvalue as it has vectors, where a single vector
-    would find one. The start is random but always the same.
+    would find one. The start is random but always the same. A guide makes it Davidson's method.
     """
     xp, width = backend.xp, min(width or block_width(count), size)
     basis, images = (xp.empty((_capacity(size, width), size)) for _ in range(2))
     projected, used = np.zeros((len(basis), len(basis))), 0
     block = xp.asarray(np.random.default_rng(0).standard_normal((width, size)))
-    for _ in range(MAX_STEPS):
+    block = block if guide is None else guide.start(block)
+    for step in range(MAX_STEPS):
         block = orthonormal(backend, block, basis[:used])[: len(basis) - used]
         if not len(block):
             break
@@ -89,6 +100,8 @@ def leading_eigenpairs(
             break
         report(_digits((errors / allowed)[:count][unsettled[:count]].max()), 10)
         block = block[xp.asarray(np.flatnonzero(errors > allowed))]
+        if guide is not None and step < _GUIDED_STEPS:
+            block = guide.steer(block, values[:width][errors > allowed], width)
         if used + len(block) > len(basis) and len(basis) < size:
             kept = len(basis) // 2
             basis[:kept], images[:kept] = mixes[:kept] @ basis[:used], mixes[:kept] @ images[:used]

@@ -6,6 +6,8 @@ import numpy as np
 
 from fastmeta.backends import Array, Backend
 from fastmeta.backends.protocol.gram import GramKernels
+from fastmeta.decomposition import sketch
+from fastmeta.decomposition.eigen import Guide
 from fastmeta.ops.gram_matrix import tile_side
 from fastmeta.ops.kernel_functions import Kernel
 from fastmeta.summaries.block import spans
@@ -16,6 +18,8 @@ class Gram(Protocol):
     def multiply(self, vectors: Array) -> Array: ...
 
     def whole(self) -> Array: ...
+
+    def guide(self, width: int) -> Guide | None: ...
 
     def trace(self) -> float:
         """Once ``multiply`` or ``whole`` has run."""
@@ -29,6 +33,10 @@ class TiledGram:
 
     def __init__(self, backend: Backend, kernel: Kernel, points: Array, room: int) -> None:
         self.backend, self.kernel, self.points = backend, kernel, points
+        room = int(0.8 * room) - points.nbytes  # The rest is for the threads' tiles and sums.
+        sketch_bytes = 8 * sketch.COLUMNS * len(points)
+        self.sketches = len(points) >= sketch.FEWEST_ROWS and sketch_bytes <= room
+        room -= sketch_bytes * self.sketches
         self.side = tile_side(backend)
         self.bands = list(spans(len(points), self.side))
         sizes = [(band.stop - band.start) * (len(points) - band.start) for band in self.bands]
@@ -53,13 +61,11 @@ class TiledGram:
                 if not known:
                     formula = self.kernel.formula
                     kernels.fill(self.points[band], self.points[columns], formula, tile, None)
-                if columns == band:
-                    self.diagonal[band] = tile.diagonal()
-                    part[:, own] += vectors[:, band] @ tile
-                else:
-                    kernels.add_both_ways(
-                        tile, vectors[:, band], vectors[:, columns], part[:, :height], part[:, own]
-                    )
+                to_lower = part[:, own]
+                if columns == band:  # Its own mirror image.
+                    self.diagonal[band], to_lower = tile.diagonal(), xp.zeros(to_lower.shape)
+                sides = vectors[:, band], vectors[:, columns]
+                kernels.add_both_ways(tile, *sides, part[:, :height], to_lower)
             if stores:
                 self.stored[number] = space
             return part
@@ -69,6 +75,11 @@ class TiledGram:
         for band, part in zip(self.bands, parts, strict=True):
             images[:, band.start :] += part
         return images
+
+    def guide(self, width: int) -> Guide | None:
+        if not self.sketches or 4 * width > sketch.COLUMNS:
+            return None
+        return sketch.Sketch.of(self.backend, self.kernel, self.points, width)
 
     def whole(self) -> Array:
         matrix = self.kernel.between(self.backend, self.points, self.points)
@@ -105,6 +116,9 @@ class GivenGram:
 
         backend = self.reader.backend
         return backend.xp.concatenate([*backend.map(of_block, self.reader.blocks())]).T
+
+    def guide(self, width: int) -> Guide | None:
+        return None
 
     def whole(self) -> Array:
         return self.reader.whole(self.same, "Ask for fewer components.")

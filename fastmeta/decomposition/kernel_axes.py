@@ -7,7 +7,7 @@ import numpy as np
 
 from fastmeta.backends import Array, Backend
 from fastmeta.backends.protocol.correlation import CorrelationKernels
-from fastmeta.decomposition import eigen
+from fastmeta.decomposition import eigen, sketch
 from fastmeta.decomposition.axes import SQUARES_HELD
 from fastmeta.decomposition.eigen import Eigenpairs
 from fastmeta.decomposition.gram_products import Gram
@@ -19,7 +19,6 @@ from fastmeta.summaries.rows import RowReader, Rows, rows_at_a_time
 
 USE_LANDMARKS = "Pass landmarks=2000, or ask for fewer components."
 _LONG = 20_000  # From here tiles are often computed again, and a wider block saves passes.
-_WEAKEST_LANDMARK_AXIS = 1e-9  # Of the strongest. Dividing by less would only amplify rounding.
 
 
 class KernelAxes(NamedTuple):
@@ -34,7 +33,7 @@ class KernelAxes(NamedTuple):
 def exact_axes(
     reader: RowReader, count: int | None, threshold: float, open_gram: Callable[[int], Gram]
 ) -> KernelAxes:
-    """``open_gram`` hears how many bytes the matrix may keep."""
+    """``open_gram`` hears how many bytes are left for the matrix."""
     backend, xp, size = reader.backend, reader.backend.xp, reader.n_rows
     budget, whole_bytes = max(backend.memory_budget(), TRIFLE), 8 * SQUARES_HELD * size**2
     what = f"Kernel PCA of {size:,} rows"
@@ -47,12 +46,10 @@ def exact_axes(
         matrix -= xp.asarray(means - means.mean())[:, None]
         pairs = eigen.all_eigenpairs(backend, matrix, count)
     else:
-        width = eigen.block_width(max(count, 12) if size > _LONG else count)
-        workspace = eigen.workspace_bytes(size, width) + 8 * size * reader.n_columns
-        check_budget(
-            what, workspace - 8 * size**2 * (size == reader.n_columns), budget, USE_LANDMARKS
-        )
-        gram = open_gram(int(0.8 * (budget - workspace)))
+        width = eigen.block_width(max(count, 5) if size > _LONG else count)
+        workspace = eigen.workspace_bytes(size, width)
+        check_budget(what, workspace, budget, USE_LANDMARKS)
+        gram = open_gram(budget - workspace)
         pairs, means = _iterated(reader, gram, count, width, threshold * size)
     scale = max(abs(gram.trace()), size * abs(means).max())
     values, vectors = _above(pairs, threshold, size, scale)
@@ -79,7 +76,7 @@ def _iterated(
         return images - images.mean(axis=1, keepdims=True)
 
     pairs = eigen.leading_eigenpairs(
-        backend, multiply, size, count, width=width, floor=floor, report=reader.data.report
+        backend, multiply, size, count, width=width, floor=floor, guide=gram.guide(width), report=reader.data.report
     )
     return pairs, means[0]
 
@@ -109,11 +106,8 @@ def landmark_axes(
     means = _finite(backend, shift + sums / reader.n_rows)
     scatter -= sums[:, None] * (sums / reader.n_rows)
 
-    strengths, bases = eigen.all_eigenpairs(backend, among)
-    kept = strengths > _WEAKEST_LANDMARK_AXIS * abs(strengths).max()
-    if not kept.any():
+    if not len(features := sketch.nystrom_features(backend, among)):
         raise _nothing_above(threshold, 0.0)
-    features = bases[kept] / np.sqrt(strengths[kept, None])
     scatter = xp.asarray(features) @ scatter @ xp.asarray(features.T)
     pairs = eigen.all_eigenpairs(backend, scatter, count and min(count, len(features)))
     scale = reader.n_rows * abs(means).max()

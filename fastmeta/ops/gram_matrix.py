@@ -98,7 +98,7 @@ def seconds_an_entry(n_columns: int) -> float:
 
 def tile_side(backend: Backend) -> int:
     values = allowance(backend, 4 * backend.tile_values, 1 / 16) // 8
-    return min(math.isqrt(values) // 8 * 8, MAX_TILE_SIDE)
+    return min(math.isqrt(values) // 32 * 32, MAX_TILE_SIDE)
 
 
 def _gram(rows: RowReader, others: RowReader, options: KernelOptions, home: int | None) -> Array:

@@ -15,6 +15,7 @@ from fastmeta.data.roles import ColumnKeys, Roles, assign_roles, find_columns
 from fastmeta.data.source import Chunk, MemorySource, Schema, Source
 from fastmeta.data.target import Target
 from fastmeta.data.values import Columns, Indices
+from fastmeta.progress import Progress
 from fastmeta.summaries.dataset import Dataset, as_dataset, require_quantitative, schema_of
 
 Mask = NDArray[np.bool_]
@@ -32,7 +33,7 @@ class Survey:
     """The positions of the columns that are neither the target nor ignored."""
 
     @classmethod
-    def of(cls, X: Any, ignore: ColumnKeys = None) -> "Survey":
+    def of(cls, X: Any, ignore: ColumnKeys = None, progress: Progress = None) -> "Survey":
         if isinstance(X, Dataset):
             schema = schema_of(as_dataset(X, ignore=ignore))
             names, roles = schema.input_names, schema.roles
@@ -41,7 +42,7 @@ class Survey:
         if isinstance(X, str | os.PathLike):
             from fastmeta.data.tables import open_table
 
-            X = open_table(X)
+            X = open_table(X, bar=progress is True)
         example = example_of(X) if in_pieces(X) else as_frame(X)
         if not (X.num_rows if is_stream(X) else example.n_rows):
             raise ValueError("X is empty: it has no rows.")

@@ -7,8 +7,9 @@ import numpy as np
 from numba import carray, types
 from numba.extending import intrinsic
 
-from fastmeta.backends.cpu.intrinsics import add_in_any_order, bits_of, pointer_at
+from fastmeta.backends.cpu.intrinsics import add_in_any_order, bits_of, pointer_at, prefetch
 from fastmeta.backends.cpu.jit import inlined, kernel, read_only
+from fastmeta.backends.cpu.scratch import empty
 from fastmeta.backends.protocol import Array
 from fastmeta.backends.protocol.gram import GAUSSIAN, MATERN, POWER, TANH, TRUSTED_SHARE, Formula
 
@@ -22,7 +23,7 @@ _TAYLOR = tuple(1 / math.factorial(power) for power in range(13))
 
 
 def fill(left: Array, right: Array, formula: Formula, out: Array, mirror: Array | None) -> None:
-    tile = out if out.flags.c_contiguous else np.empty(out.shape, out.dtype)
+    tile = out if out.flags.c_contiguous else _scratch(out)
     with np.errstate(over="ignore", invalid="ignore"):
         np.matmul(left, right.T, out=tile)
     kind, a, b, degree = formula
@@ -36,7 +37,12 @@ def fill(left: Array, right: Array, formula: Formula, out: Array, mirror: Array 
     if tile is not out:
         out[...] = tile
     if mirror is not None:
-        _transpose(tile, mirror.ctypes.data, mirror.strides[0])
+        _transpose(tile, _lines(mirror))
+
+
+def _scratch(like: Array) -> Array:
+    space = empty((len(like), -(-like.shape[1] * like.itemsize // 8)))
+    return space.ravel().view(like.dtype)[: like.size].reshape(like.shape)
 
 
 def _fused(*flags: str) -> Any:
@@ -131,12 +137,15 @@ def _of_products(a: float, b: float, degree: int, tile: Array) -> None:
 
 
 @kernel
-def _transpose(tile: Array, address: int, step: int) -> None:
-    n_rows, n_columns = tile.shape
-    for j in range(n_columns):
-        line = carray(pointer_at(address + step * j), n_rows, tile.dtype)
-        for i in range(n_rows):
-            line[i] = tile[i, j]
+def _transpose(tile: Array, mirror: Any) -> None:
+    """Four columns at a time: one alone would use an eighth of each cache line that it fetches."""
+    height, width = tile.shape
+    for left in range(0, width, 4):
+        j1, j2, j3 = min(left + 1, width - 1), min(left + 2, width - 1), min(left + 3, width - 1)
+        a, b = _line(mirror, left, height, tile.dtype), _line(mirror, j1, height, tile.dtype)
+        c, d = _line(mirror, j2, height, tile.dtype), _line(mirror, j3, height, tile.dtype)
+        for i in range(height):
+            a[i], b[i], c[i], d[i] = tile[i, left], tile[i, j1], tile[i, j2], tile[i, j3]
 
 
 def add_both_ways(
@@ -163,13 +172,15 @@ def _line(lines: tuple[int, int, int], number: int, size: int, dtype: Any) -> Ar
 def _add_both_ways(tile: Array, upper: Any, lower: Any, to_upper: Any, to_lower: Any) -> None:
     """Four rows at a time, so that memory is read once, where BLAS would copy the tile twice."""
     height, width = tile.shape
-    blank = np.zeros(width)
+    blank, due = np.zeros(width), width // (2 * upper[2]) + 1
     for top in range(0, height, 4):
         t0 = tile[top]
         t1 = tile[top + 1] if top + 1 < height else blank
         t2 = tile[top + 2] if top + 2 < height else blank
         t3 = tile[top + 3] if top + 3 < height else blank
         for k in range(upper[2]):
+            for line in range(k * due, (k + 1) * due):  # The next four rows, a share at a time.
+                prefetch(np.int64(t0.ctypes.data) + 32 * width + 64 * line)
             u, to_u = _line(upper, k, height, np.float64), _line(to_upper, k, height, np.float64)
             v, to_v = _line(lower, k, width, np.float64), _line(to_lower, k, width, np.float64)
             last = height - 1

@@ -102,18 +102,27 @@ def _map_columns(
     gaps[1] += n_infinite
 
 
+@inlined
+def _norm(row: Array, power: float, unit: float) -> float:
+    """Of the row times ``unit``."""
+    total = 0.0
+    if power == math.inf:
+        for j in range(row.size):
+            total = greater(total, abs(row[j] * unit) if abs(row[j]) <= LARGEST else 0.0)
+        return total
+    for j in range(row.size):
+        size = abs(row[j] * unit) if abs(row[j]) <= LARGEST else 0.0
+        total = add_in_any_order(total, size * size if power == 2 else size)
+    return math.sqrt(total) if power == 2 else total
+
+
 @kernel
 def normalize(rows: Array, power: float) -> None:
-    for row in rows:
-        peak = total = 0.0
-        for j in range(row.size):
-            size = abs(row[j] * 1.0)
-            peak = greater(peak, size if size <= LARGEST else 0.0)
-        # Squares of extreme values would leave the range of a double.
-        unit = 1.0 if peak == 0 or 1e-100 < peak < 1e100 else 1e-200 if peak > 1 else 1e200
-        for j in range(row.size if power < math.inf else 0):
-            size = abs(row[j] * unit) if abs(row[j]) <= LARGEST else 0.0
-            total = add_in_any_order(total, size * size if power == 2 else size)
-        norm = math.sqrt(total) if power == 2 else total if power == 1 else peak * unit
+    for number in range(len(rows)):
+        row, unit = rows[number], 1.0
+        norm = _norm(row, power, unit)
+        if not 1e-100 < norm < 1e100:  # Squares may have left the range of a double.
+            unit = 2.0**-650 if norm > 1 else 2.0**650
+            norm = _norm(row, power, unit)
         for j in range(row.size if norm else 0):
             row[j] = row[j] * unit / norm
