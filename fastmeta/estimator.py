@@ -133,7 +133,7 @@ class Estimator(TransformerMixin, BaseEstimator):  # type: ignore[misc]
     def _survey(self, X: Any, y: Any) -> Survey:
         """Like ``_open_unlabelled``, for a ``fit`` that chooses its columns before it reads any."""
         with _conventional_errors(X):
-            return Survey.of(X, y if is_column_key(y) else None)
+            return Survey.of(X, y if is_column_key(y) else None, getattr(self, "progress", None))
 
     def _remember(self, seen: Dataset | Survey) -> None:
         """Record the features: ``n_features_in_``, and ``feature_names_in_`` if they are text."""
