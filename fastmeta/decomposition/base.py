@@ -25,8 +25,8 @@ RowMap = Callable[[Rows], Array]
 
 
 def seconds_a_value(n_products: int) -> float:
-    """For work that multiplies each value by that many others."""
-    return 2e-9 + 3e-11 * n_products
+    """For work that multiplies each value by that many others. With none, a GPU cannot help."""
+    return 2e-9 + 3e-11 * n_products if n_products else 0.0
 
 
 class Reduction(Estimator):
@@ -60,7 +60,12 @@ class Reduction(Estimator):
         return self._compute(dataset, job, n_products, progress=self.progress, rereads=True)
 
     def _map_rows(
-        self, given: Input, width: int, start: Callable[[RowReader], RowMap], room: int = 0
+        self,
+        given: Input,
+        width: int,
+        start: Callable[[RowReader], RowMap],
+        room: int = 0,
+        n_products: int = 0,
     ) -> Array:
         """``start(reader)`` maps rows to ``width`` values each, and works in ``room`` a row."""
         dataset = numeric_columns(given.frame, given.positions, type(self).__name__)
@@ -69,7 +74,7 @@ class Reduction(Estimator):
         def job(reader: RowReader) -> Array:
             return reader.fill(reader.empty(width, home), start(reader), home, room)
 
-        return self._compute(dataset, job, room)
+        return self._compute(dataset, job, n_products or room)
 
     def _check_components(self, wanted: int, most: int, reason: str) -> None:
         if wanted > most:

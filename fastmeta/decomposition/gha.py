@@ -18,7 +18,7 @@ from fastmeta.summaries.numeric import Survey
 from fastmeta.summaries.rows import RowReader, Rows, affine_map, rows_at_a_time
 from fastmeta.summaries.sparse import column_moments
 
-UPDATES = 100_000
+UPDATES, MOST_EPOCHS = 100_000, 1000
 _AUTO_RATE, _AUTO_ROWS = 0.05, 1000
 _LONGEST_WEIGHTS = 10  # They settle at unit length.
 
@@ -46,7 +46,7 @@ class GHA(LinearReduction):
     decay : float
         The rate at row t is divided by 1 + decay t.
     n_epochs : int, optional
-        The passes that ``fit`` makes. By default, enough for 100,000 updates.
+        The passes that ``fit`` makes. By default, enough for 100,000 updates, up to 1,000.
     center : bool
         ``fit`` centres by the table's mean, and ``partial_fit`` by one that forgets.
     window : int
@@ -91,7 +91,10 @@ class GHA(LinearReduction):
         """Learn from the start, in ``n_epochs`` passes. A column that ``y`` names is left out."""
         survey = self._survey(X, y)
         dataset = self._checked(survey)
-        start, n_epochs = self._start(dataset), self.n_epochs or -(-UPDATES // dataset.shape[0])
+        start, n_epochs = (
+            self._start(dataset),
+            self.n_epochs or min(-(-UPDATES // dataset.shape[0]), MOST_EPOCHS),
+        )
 
         def job(reader: RowReader) -> _State:
             report, reader.data.report = reader.data.report, silent

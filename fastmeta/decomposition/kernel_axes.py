@@ -76,7 +76,14 @@ def _iterated(
         return images - images.mean(axis=1, keepdims=True)
 
     pairs = eigen.leading_eigenpairs(
-        backend, multiply, size, count, width=width, floor=floor, guide=gram.guide(width), report=reader.data.report
+        backend,
+        multiply,
+        size,
+        count,
+        width=width,
+        floor=floor,
+        guide=gram.guide(width),
+        report=reader.data.report,
     )
     return pairs, means[0]
 

@@ -24,6 +24,7 @@ from fastmeta.summaries.dataset import Dataset, schema_of
 from fastmeta.summaries.numeric import home_of
 from fastmeta.summaries.rows import RowReader, Rows, affine_map
 
+_TILE_ROOM = 2048  # Values a row of the input: transform holds one tile of its kernel at a time.
 _Fit = tuple[KernelAxes, Kernel | None, Any]
 
 
@@ -189,4 +190,4 @@ class KernelPCA(Reduction):
 
             return scores
 
-        return self._map_rows(given, self.n_components_, start, size)
+        return self._map_rows(given, self.n_components_, start, min(size, _TILE_ROOM), 4 * size)

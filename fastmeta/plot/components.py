@@ -86,7 +86,7 @@ def projection(
     target, labels = (None, None) if column is None else read_target(column, task)
     ax = axes_of(ax, three_d=dimensions == 3)
     style = {
-        "s": float(np.clip(2000 / n_rows**0.7, 1, 24)),
+        "s": float(np.clip(4000 / n_rows**0.7, 1.5, 24)),
         "alpha": 0.85 if n_rows < 2000 else 0.6,
         "linewidths": 0,
         "rasterized": n_rows > 10_000,

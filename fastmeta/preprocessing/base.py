@@ -1,7 +1,7 @@
 """What the scalers share: they change the numeric columns, and pass the others through."""
 
 from collections.abc import Callable
-from typing import Any, Self
+from typing import Any, Self, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -21,6 +21,8 @@ from fastmeta.summaries.plans import Summaries
 from fastmeta.summaries.pooling import pooled
 from fastmeta.summaries.rows import ALL, RowReader, Rows, affine_map, layout_of
 from fastmeta.summaries.sparse import canonical, column_moments
+
+Result = TypeVar("Result")
 
 UNBOUNDED = (-np.inf, np.inf)
 _SECONDS_A_VALUE = 1e-9
@@ -108,18 +110,17 @@ class NumericTransformer(Estimator):
 
 
 class ColumnScaler(NumericTransformer):
-    """``(x - shift) / spread`` for each column. A subclass's ``_settle`` calls ``_set_map``."""
+    """``(x - shift) / spread`` for each column. A subclass's fit ends in ``_set_map``."""
 
     progress: Progress
     _affine: Floats
-    _settle: Callable[..., None]
 
     def fit(self, X: Any, y: Any = None) -> Self:
         """Measure the numeric columns. NaN is ignored, and so is a column that ``y`` names."""
         self._check_options()
         survey = self._survey(X, y)
         chosen = self._choose(survey)
-        self._settle(*self._measured(survey, chosen))
+        self._fit_columns(survey, chosen)
         self.scaled_ = chosen
         self._remember(survey)
         return self
@@ -129,38 +130,38 @@ class ColumnScaler(NumericTransformer):
         check_is_fitted(self)
         return self._apply("_inverse_chunk", X, warn=False)
 
-    def _measured(self, survey: Survey, chosen: Mask) -> tuple[Any, ...]:
-        name = type(self).__name__
-
-        def job(data: Summaries) -> tuple[Any, ...]:
-            found, *more = self._measure(data)
-            return RowReader(data, name, allow_nan=True).check(found), *more
-
-        dataset = survey.numbers(name, chosen)
-        options = {"backend": self.backend, "progress": self.progress, **self._cost()}
-        return compute(dataset, job, name=name, **options)
-
-    def _cost(self) -> dict[str, Any]:
-        return {"seconds_a_value": _SECONDS_A_VALUE}
-
     def _check_options(self) -> None:
         """Refuse wrong parameters."""
 
-    def _measure(self, data: Summaries) -> tuple[Any, ...]:
-        """The arguments of ``_settle``, moments first."""
-        return (column_moments(data),)
+    def _fit_columns(self, survey: Survey, chosen: Mask) -> None:
+        raise NotImplementedError
+
+    def _measured(
+        self, survey: Survey, chosen: Mask, measure: Callable[[RowReader], Result], **cost: Any
+    ) -> Result:
+        name = type(self).__name__
+        return compute(
+            survey.numbers(name, chosen),
+            lambda data: measure(RowReader(data, name, allow_nan=True)),
+            name=name,
+            backend=self.backend,
+            progress=self.progress,
+            **cost,
+        )
 
     def _bounds(self) -> tuple[float, float]:
         return UNBOUNDED
 
-    def _set_map(self, found: Moments, shift: Any, spread: Floats) -> Floats:
-        """Both are times ``found.scale``. Gives the spread in the column's own unit."""
-        seen, self._shifts = found.count > 0, shift is not None
-        spread = np.where(seen & (spread > 0), spread, found.scale)
-        shift = np.where(seen, shift, 0.0) if self._shifts else 0.0
-        self._affine = affine_map(len(spread), shift, spread, found.scale)
-        self.n_samples_seen_ = found.count.astype(np.int64)
-        return in_own_unit(spread, found)
+    def _set_map(self, counts: Any, scale: Floats, shift: Floats | None, spread: Floats) -> Floats:
+        """The last two are times ``scale``. Gives the spread in the column's own unit."""
+        spread = np.where((counts > 0) & (spread > 0), spread, scale)
+        offset = 0.0 if shift is None else np.where(counts > 0, shift, 0.0)
+        self._affine, self._shifts = (
+            affine_map(len(spread), offset, spread, scale),
+            shift is not None,
+        )
+        self.n_samples_seen_ = counts.astype(np.int64)
+        return unscaled(spread, scale)
 
     def _transform_chunk(self, given: Input) -> Any:
         return self._rescale(given, self._affine, self._bounds())
@@ -193,17 +194,24 @@ class MomentScaler(ColumnScaler):
         self._check_options()
         survey = self._survey(X, y)
         self._check_same_features(survey)
-        self._settle(pooled(self._moments, *self._measured(survey, self.scaled_)))
+        self._fit_columns(survey, self.scaled_, self._moments)
         return self
 
-    def _set_map(self, found: Moments, shift: Any, spread: Floats) -> Floats:
-        self._moments = found
-        return super()._set_map(found, shift, spread)
+    def _fit_columns(self, survey: Survey, chosen: Mask, *before: Moments) -> None:
+        def measure(reader: RowReader) -> Moments:
+            return reader.check(column_moments(reader.data))
+
+        found = self._measured(survey, chosen, measure, seconds_a_value=_SECONDS_A_VALUE)
+        self._moments = pooled(*before, found)
+        self._settle(self._moments)
+
+    def _settle(self, found: Moments) -> None:
+        raise NotImplementedError
 
 
-def in_own_unit(values: Floats, found: Moments) -> Floats:
+def unscaled(values: Floats, scale: Floats) -> Floats:
     with np.errstate(over="ignore"):
-        return values / found.scale
+        return values / scale
 
 
 def where_seen(values: Floats, found: Moments) -> Floats:

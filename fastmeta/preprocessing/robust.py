@@ -2,26 +2,39 @@
 
 from typing import Any
 
+import numpy as np
+
 from fastmeta.data.roles import ColumnKeys
+from fastmeta.data.source import MemorySource
 from fastmeta.options import check_number
 from fastmeta.preprocessing.base import ColumnScaler
 from fastmeta.progress import Progress
-from fastmeta.summaries.moments import Floats, Moments, moments
-from fastmeta.summaries.plans import Summaries
-from fastmeta.summaries.quantiles import quantiles
+from fastmeta.summaries.moments import Floats, moments
+from fastmeta.summaries.numeric import Mask, Survey
+from fastmeta.summaries.quantiles import counted_quantiles
+from fastmeta.summaries.rows import RowReader
 
 
 class _QuantileScaler(ColumnScaler):
     def _levels(self) -> tuple[float, ...]:
         raise NotImplementedError
 
-    def _cost(self) -> dict[str, Any]:
-        return {"rereads": True}
+    def _settle(self, values: Floats, counts: Any, scale: Floats) -> None:
+        raise NotImplementedError
 
-    def _measure(self, data: Summaries) -> tuple[Any, ...]:
-        wanted = quantiles.given(levels=self._levels())
-        data.compute([moments, wanted])
-        return data[moments], data[wanted].T.copy()
+    def _fit_columns(self, survey: Survey, chosen: Mask) -> None:
+        def measure(reader: RowReader) -> tuple[Floats, Any]:
+            data, wanted = reader.data, counted_quantiles.given(levels=self._levels())
+            # Only moments tell infinity from NaN. In memory they can wait until one is found.
+            data.compute([wanted] if isinstance(data.source, MemorySource) else [wanted, moments])
+            values, counts = data[wanted]
+            if (counts < reader.n_rows).any():
+                reader.check(data[moments])
+            return values.T.copy(), counts
+
+        values, counts = self._measured(survey, chosen, measure, rereads=True)
+        # Halved, even the largest doubles have a finite difference.
+        self._settle(values, counts, np.where(abs(values).max(axis=0) > 1e300, 0.5, 1.0))
 
 
 class WinsorScaler(_QuantileScaler):
@@ -70,10 +83,10 @@ class WinsorScaler(_QuantileScaler):
     def _levels(self) -> tuple[float, ...]:
         return float(self.lower), float(self.upper)
 
-    def _settle(self, found: Moments, values: Floats) -> None:
+    def _settle(self, values: Floats, counts: Any, scale: Floats) -> None:
         self.lower_, self.upper_ = values
-        low, high = values * found.scale
-        self._set_map(found, low, high - low)
+        low, high = values * scale
+        self._set_map(counts, scale, low, high - low)
 
     def _bounds(self) -> tuple[float, float]:
         return 0.0, 1.0
@@ -111,6 +124,6 @@ class RobustStandardizer(_QuantileScaler):
     def _levels(self) -> tuple[float, ...]:
         return 0.25, 0.5, 0.75
 
-    def _settle(self, found: Moments, values: Floats) -> None:
-        low, median, high = values * found.scale
-        self.center_, self.scale_ = values[1], self._set_map(found, median, high - low)
+    def _settle(self, values: Floats, counts: Any, scale: Floats) -> None:
+        low, median, high = values * scale
+        self.center_, self.scale_ = values[1], self._set_map(counts, scale, median, high - low)

@@ -4,7 +4,7 @@ import numpy as np
 
 from fastmeta.data.roles import ColumnKeys
 from fastmeta.options import check_number
-from fastmeta.preprocessing.base import UNBOUNDED, MomentScaler, in_own_unit, where_seen
+from fastmeta.preprocessing.base import UNBOUNDED, MomentScaler, unscaled, where_seen
 from fastmeta.progress import Progress
 from fastmeta.summaries.moments import Moments
 
@@ -49,7 +49,7 @@ class Scaler(MomentScaler):
     def _settle(self, found: Moments) -> None:
         low, high = where_seen(found.minimum, found), where_seen(found.maximum, found)
         shift = low * found.scale if self.with_mean else None
-        self._set_map(found, shift, high * found.scale - low * found.scale)
+        self._set_map(found.count, found.scale, shift, high * found.scale - low * found.scale)
         self.data_min_, self.data_max_ = low, high
 
     def _bounds(self) -> tuple[float, float]:
@@ -88,7 +88,7 @@ class MaxAbsScaler(MomentScaler):
 
     def _settle(self, found: Moments) -> None:
         self.max_abs_ = where_seen(np.maximum(abs(found.minimum), abs(found.maximum)), found)
-        self.scale_ = self._set_map(found, None, self.max_abs_ * found.scale)
+        self.scale_ = self._set_map(found.count, found.scale, None, self.max_abs_ * found.scale)
 
 
 class Standardizer(MomentScaler):
@@ -133,8 +133,7 @@ class Standardizer(MomentScaler):
     def _settle(self, found: Moments) -> None:
         freedom = found.count - self.ddof
         variance = found.m2 / np.where(freedom > 0, freedom, np.inf)
-        self.scale_ = self._set_map(
-            found, found.mean if self.with_mean else None, np.sqrt(variance)
-        )
-        self.mean_ = where_seen(in_own_unit(found.mean, found), found)
-        self.var_ = where_seen(in_own_unit(in_own_unit(variance, found), found), found)
+        shift = found.mean if self.with_mean else None
+        self.scale_ = self._set_map(found.count, found.scale, shift, np.sqrt(variance))
+        self.mean_ = where_seen(found.mean / found.scale, found)
+        self.var_ = where_seen(unscaled(unscaled(variance, found.scale), found.scale), found)

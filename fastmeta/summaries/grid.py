@@ -14,6 +14,7 @@ from fastmeta.summaries.fold import Tally, allowance
 from fastmeta.summaries.plans import Plan, Summaries, summary, tally_of
 
 SAMPLE_ROWS = 2000
+THINNING = 11  # A prime, so as not to keep time with cycles.
 _LAST_FINITE_WORD = 0x7FEFFFFF
 
 
@@ -94,3 +95,11 @@ class HistogramTally(Tally):
 
     def merge(self, later: Self) -> None:
         self.counts += later.counts
+
+
+class ThinHistogramTally(HistogramTally):
+    """Of every ``THINNING``-th row."""
+
+    def add_strip(self, block: Block, columns: slice) -> None:
+        tile = block.load(columns, block.order[::THINNING].copy())
+        self.add_tile(Tile(tile, block.starts, columns))

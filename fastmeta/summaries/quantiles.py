@@ -10,7 +10,7 @@ from fastmeta.data.source import MemorySource
 from fastmeta.summaries.block import Tile
 from fastmeta.summaries.fold import Geometry, Tally
 from fastmeta.summaries.moments import Floats
-from fastmeta.summaries.plans import Plan, Summaries, summary, tally_of
+from fastmeta.summaries.plans import Plan, Summaries, need, summary, tally_of
 from fastmeta.summaries.sifting import sift
 
 MAX_SORTED_ROWS = 10_000
@@ -62,9 +62,15 @@ def quantiles(data: Summaries, levels: tuple[float, ...]) -> Plan[Floats]:
 
     Use as ``data[quantiles.given(levels=(0.25, 0.75))]``.
     """
+    return (yield from need(counted_quantiles.given(levels=levels)))[0]
+
+
+@summary
+def counted_quantiles(data: Summaries, levels: tuple[float, ...]) -> Plan[tuple[Floats, Array]]:
+    """The same, and how many values each attribute has."""
     backend, xp = data.backend, data.backend.xp
     if not data.schema.n_quantitative:
-        return np.empty((0, len(levels)))
+        return np.empty((0, len(levels))), np.empty(0, np.int64)
     shares = xp.asarray(np.array(levels, np.float64))
 
     def ranks_of(n_present: Array) -> Array:
@@ -80,4 +86,5 @@ def quantiles(data: Summaries, levels: tuple[float, ...]) -> Plan[Floats]:
         sifted = yield from sift(data, ranks_of, 2 * len(levels))
         values, n_present = sifted.values_at_ranks(), sifted.n_present
     below, above = np.split(backend.to_host(values), 2, axis=1)
-    return between(below, above, np.array(levels) * (backend.to_host(n_present) - 1) % 1)
+    counts = backend.to_host(n_present)
+    return between(below, above, np.array(levels) * (counts - 1) % 1), counts[:, 0]

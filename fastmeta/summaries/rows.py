@@ -18,7 +18,7 @@ from fastmeta.summaries.moments import Floats, Moments
 from fastmeta.summaries.plans import Summaries
 
 ALL = slice(None)
-_IMPUTE = "Impute or drop the missing values."
+_IMPUTE = "Impute or drop the missing values, or use probabilistic PCA, which takes them."
 
 
 class Rows(NamedTuple):

@@ -6,6 +6,7 @@ a cell to itself, so ties are counted and never caught. If the ranges were wrong
 values, they are narrowed and sieved again.
 """
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
@@ -15,9 +16,17 @@ import numpy as np
 from fastmeta.backends import Array, Backend
 from fastmeta.backends.protocol.counting import CountingKernels
 from fastmeta.backends.protocol.quantiles import Catch, QuantileKernels, Sieve
+from fastmeta.data.source import MemorySource
 from fastmeta.summaries.cells import Cells, Intervals, SieveTally, first_of_each, packed
 from fastmeta.summaries.fold import allowance
-from fastmeta.summaries.grid import HistogramTally, bucket_start, fit_grid, sorted_sample
+from fastmeta.summaries.grid import (
+    THINNING,
+    HistogramTally,
+    ThinHistogramTally,
+    bucket_start,
+    fit_grid,
+    sorted_sample,
+)
 from fastmeta.summaries.plans import Plan, Summaries, need, tally_of
 
 RanksOf = Callable[[Array], Array]
@@ -25,6 +34,7 @@ RanksOf = Callable[[Array], Array]
 
 MAX_BUCKETS = 2**15
 MAX_CATCH = 2**40
+MOST_CAUGHT = 0.06  # Catching a greater share of the values costs more than a full histogram.
 BYTES_A_CATCH = 24  # The value, its slot, and its sorted copy.
 
 
@@ -122,12 +132,18 @@ def sift(data: Summaries, ranks_of: RanksOf, n_ranks: int, few: int = 0) -> Plan
     sample = yield from need(sorted_sample)
     with np.errstate(over="ignore"):
         grid = fit_grid(xp, sample, n_buckets)
-    histogram = (yield from tally_of(HistogramTally, grid, n_buckets)).counts[:, :-1]
+    # For a few ranks of a long table, counting some rows and catching more values is quicker.
+    slack = 2 * math.isqrt(schema.n_rows // THINNING)  # Four standard errors of a rank.
+    share = n_ranks * slack * THINNING / schema.n_rows  # Ranks come in neighbouring pairs.
+    in_memory = isinstance(data.source, MemorySource)
+    thin = in_memory and not few and 0 < share < min(MOST_CAUGHT, capacity / (1.5 * n_values))
+    kind = ThinHistogramTally if thin else HistogramTally
+    histogram = (yield from tally_of(kind, grid, n_buckets)).counts[:, :-1]
 
     distinct = first_of_each(xp, sample)
     listed = (distinct.sum(axis=1) <= few) & (xp.count_nonzero(histogram, axis=1) <= few)
     with np.errstate(over="ignore", under="ignore"):
-        ranges = _likely_ranges(backend, grid, histogram, ranks_of, listed)
+        ranges = _likely_ranges(backend, grid, histogram, ranks_of, listed, slack * thin)
         pivots = packed(xp, distinct & ranges.hold(backend, sample), sample)
         below = xp.where(xp.isfinite(pivots), xp.nextafter(pivots, -np.inf), np.inf)
         cells = Cells.cut_at(xp, *ranges, pivots, below)
@@ -152,14 +168,16 @@ def sift(data: Summaries, ranks_of: RanksOf, n_ranks: int, few: int = 0) -> Plan
 
 
 def _likely_ranges(
-    backend: Backend, grid: Array, histogram: Array, ranks_of: RanksOf, listed: Array
+    backend: Backend, grid: Array, histogram: Array, ranks_of: RanksOf, listed: Array, slack: int
 ) -> Intervals:
     xp, n_buckets = backend.xp, histogram.shape[1]
     running = xp.cumsum(histogram, axis=1, dtype=np.int64)
     ranks = xp.sort(ranks_of(running[:, -1:]), axis=1)
-    buckets = _place_of(backend, running.astype(np.float64), ranks)
-    lows = xp.nextafter(bucket_start(xp, grid, buckets, n_buckets, 1), -np.inf)
-    highs = bucket_start(xp, grid, buckets + 1, n_buckets, -1)
+    first, last = (
+        _place_of(backend, running.astype(np.float64), ranks + s) for s in (-slack, slack)
+    )
+    lows = xp.nextafter(bucket_start(xp, grid, first, n_buckets, 1), -np.inf)
+    highs = bucket_start(xp, grid, last + 1, n_buckets, -1)
     whole = listed[:, None]
     return Intervals(xp.where(whole, -np.inf, lows), xp.where(whole, np.inf, highs))
 

@@ -6,7 +6,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from sklearn import decomposition as theirs
 
 import fastmeta as fm
-from fastmeta.decomposition import KernelPCA, eigen
+from fastmeta.decomposition import KernelPCA, eigen, sketch
 from tests.cuda_harness import on_device, to_device
 from tests.reduce import references
 
@@ -129,3 +129,25 @@ def test_device_input(gpu):
 def test_bad_input(solver, options, table, message):
     with pytest.raises(ValueError, match=message):
         KernelPCA(**options).fit(table)
+
+
+@pytest.fixture
+def guided(monkeypatch):
+    monkeypatch.setattr(eigen, "worth_iterating", lambda *_: True)
+    monkeypatch.setattr(sketch, "FEWEST_ROWS", 0)
+    monkeypatch.setattr(sketch, "COLUMNS", 24)
+
+
+@pytest.mark.parametrize("options", [{"sigma": 0.7}, {"kernel": "tanh"}, {"kernel": "linear"}])
+def test_a_sketch_does_not_change_the_answer(backend, guided, options):
+    _, scores = references.kernel_pca(references.gram(X, X, **options), 3)
+    assert_allclose(KernelPCA(3, **options).fit_transform(X), scores, atol=1e-8)
+
+
+def test_clusters_that_the_sketch_has_missed_are_found(guided):
+    table = np.random.default_rng(0).normal(size=(461, 2)) * 5
+    for first in 1, 41, 81:  # Between the sketch's rows, which are every twentieth.
+        table[first : first + 19] = table[first + 20 : first + 39] = 1000 * first
+    values, _ = references.kernel_pca(references.gram(table, table), 3)
+    assert_allclose(values[:2], 38)
+    assert_allclose(KernelPCA(3, sigma=1).fit(table).eigenvalues_, values)

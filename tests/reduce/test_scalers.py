@@ -11,6 +11,7 @@ from sklearn.base import clone
 
 import fastmeta as fm
 from fastmeta import preprocessing as ours
+from fastmeta.summaries.grid import THINNING
 from tests.cuda_harness import on_device, to_device
 from tests.reduce.references import correlated, with_gaps
 
@@ -199,3 +200,16 @@ def test_sparse_equals_dense(kind):
     scaled = kind().fit_transform(sparse.csr_array(table))
     scaled = scaled.toarray() if sparse.issparse(scaled) else scaled
     assert_allclose(scaled, kind().fit_transform(table), atol=1e-12)
+
+
+def test_the_quantiles_of_a_long_table_are_exact_even_if_its_sample_misleads():
+    rng, rows = np.random.default_rng(0), np.arange(660_000)
+    noise = rng.normal(size=len(rows))
+    # A cycle as long as the step between the rows that the histogram counts.
+    misleading = noise + 50 * (rows % 64_000 % THINNING == 0)
+    table = np.c_[noise, misleading, rows, rng.poisson(3, len(rows)), with_gaps(noise, 0.99)]
+    model = ours.WinsorScaler(0.1, 0.7).fit(table)
+    assert_allclose([model.lower_, model.upper_], np.nanquantile(table, [0.1, 0.7], axis=0), 1e-13)
+    table[5, 0] = np.inf
+    with pytest.raises(ValueError, match="'x0' has it in row 5"):
+        model.fit(table)

@@ -7,7 +7,12 @@ import numpy as np
 from numba import carray, types
 from numba.extending import intrinsic
 
-from fastmeta.backends.cpu.intrinsics import add_in_any_order, bits_of, pointer_at, prefetch
+from fastmeta.backends.cpu.intrinsics import (
+    add_in_any_order,
+    add_product,
+    bits_of,
+    pointer_at,
+)
 from fastmeta.backends.cpu.jit import inlined, kernel, read_only
 from fastmeta.backends.cpu.scratch import empty
 from fastmeta.backends.protocol import Array
@@ -45,19 +50,15 @@ def _scratch(like: Array) -> Array:
     return space.ravel().view(like.dtype)[: like.size].reshape(like.shape)
 
 
-def _fused(*flags: str) -> Any:
-    def typed(typing: Any, a: Any, b: Any, c: Any) -> Any:
-        def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-            product = builder.fmul(*arguments[:2], flags=("contract",))
-            return builder.fadd(product, arguments[2], flags=("contract", *flags))
+def _fused(typing: Any, a: Any, b: Any, c: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        product = builder.fmul(*arguments[:2], flags=("contract",))
+        return builder.fadd(product, arguments[2], flags=("contract",))
 
-        return types.float64(*[types.float64] * 3), generate
-
-    return intrinsic(typed)
+    return types.float64(*[types.float64] * 3), generate
 
 
-_multiply_add = _fused()
-_multiply_add_any = _fused("reassoc", "nsz")  # For a sum whose order does not matter.
+_multiply_add: Any = intrinsic(_fused)  # Unlike add_product, it keeps the order of operations.
 
 
 @inlined
@@ -172,24 +173,27 @@ def _line(lines: tuple[int, int, int], number: int, size: int, dtype: Any) -> Ar
 def _add_both_ways(tile: Array, upper: Any, lower: Any, to_upper: Any, to_lower: Any) -> None:
     """Four rows at a time, so that memory is read once, where BLAS would copy the tile twice."""
     height, width = tile.shape
-    blank, due = np.zeros(width), width // (2 * upper[2]) + 1
+    blank = np.zeros(width)
     for top in range(0, height, 4):
         t0 = tile[top]
         t1 = tile[top + 1] if top + 1 < height else blank
         t2 = tile[top + 2] if top + 2 < height else blank
         t3 = tile[top + 3] if top + 3 < height else blank
         for k in range(upper[2]):
-            for line in range(k * due, (k + 1) * due):  # The next four rows, a share at a time.
-                prefetch(np.int64(t0.ctypes.data) + 32 * width + 64 * line)
             u, to_u = _line(upper, k, height, np.float64), _line(to_upper, k, height, np.float64)
             v, to_v = _line(lower, k, width, np.float64), _line(to_lower, k, width, np.float64)
             last = height - 1
-            u0, u1, u2, u3 = u[top], u[min(top + 1, last)], u[min(top + 2, last)], u[min(top + 3, last)]
+            u0, u1, u2, u3 = (
+                u[top],
+                u[min(top + 1, last)],
+                u[min(top + 2, last)],
+                u[min(top + 3, last)],
+            )
             s0 = s1 = s2 = s3 = 0.0
             for j in range(width):
                 a, b, c, d = t0[j], t1[j], t2[j], t3[j]
-                s0, s1 = _multiply_add_any(a, v[j], s0), _multiply_add_any(b, v[j], s1)
-                s2, s3 = _multiply_add_any(c, v[j], s2), _multiply_add_any(d, v[j], s3)
+                s0, s1 = add_product(s0, a, v[j]), add_product(s1, b, v[j])
+                s2, s3 = add_product(s2, c, v[j]), add_product(s3, d, v[j])
                 half = _multiply_add(b, u1, _multiply_add(a, u0, to_v[j]))
                 to_v[j] = _multiply_add(d, u3, _multiply_add(c, u2, half))
             for row, total in enumerate((s0, s1, s2, s3)):
