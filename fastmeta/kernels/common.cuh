@@ -11,6 +11,7 @@ typedef unsigned long long u64;
 
 constexpr int WARP = 32;
 constexpr int BLOCK = 256;  // As in launch.py.
+constexpr int WIDEST_BLOCK = 1024;  // For a block that must keep a multiprocessor busy alone.
 constexpr u32 ALL_LANES = 0xffffffffu;
 
 // A thread's or warp's place along x, and the stride of a loop over the whole grid.

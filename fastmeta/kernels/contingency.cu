@@ -1,7 +1,7 @@
 // Sums over the contingency tables of many columns against one grouping of the rows.
 //
-// A block counts one run of one column at a time. It then goes over the run again and swaps each
-// counter for 0: exactly one thread gets the count, and the counters are clear for the next run.
+// A block counts one run of one column at a time, and then takes the counts out again. The grid's x
+// shares out the runs, so that the blocks that pick from the same column run together.
 #include "common.cuh"
 
 // Two cleared counters for each code, private to the block.
@@ -13,62 +13,80 @@ __device__ inline u32* block_counters(i64 n_codes, bool in_shared, u32* scratch)
   return counters;
 }
 
+// The codes of one column at some of the listed rows. Every thread of the block must call.
 template <typename Code>
-__device__ inline void count_run(const Code* line, const i32* rows, i64 first, i64 stop,
-                                 u32* counts) {
-  for (i64 place = first + threadIdx.x; place < stop; place += blockDim.x)
-    atomicAdd(counts + line[rows[place]], 1u);
-  __syncthreads();
-}
+struct Run {
+  const Code* line;
+  const i32* rows;
+  i64 first, stop;
+
+  __device__ void count(u32* counts) const {
+    constexpr int AT_ONCE = 4;  // Each code takes two dependent reads, which must overlap others.
+    for (i64 place = first + threadIdx.x; place < stop; place += AT_ONCE * blockDim.x) {
+      Code codes[AT_ONCE];
+#pragma unroll
+      for (int k = 0; k < AT_ONCE; k++) codes[k] = line[rows[min(place + k * blockDim.x, stop - 1)]];
+#pragma unroll
+      for (int k = 0; k < AT_ONCE; k++)
+        if (place + k * blockDim.x < stop) atomicAdd(counts + codes[k], 1u);
+    }
+    __syncthreads();
+  }
+
+  // Swaps each counter for 0, by way of the codes or of the rows, whichever are fewer. Exactly one
+  // thread gets each count.
+  template <typename Use>
+  __device__ void take(u32* counts, i64 n_codes, Use use) const {
+    const bool by_rows = stop - first < n_codes;
+    for (i64 k = threadIdx.x; k < min(stop - first, n_codes); k += blockDim.x) {
+      const i64 code = by_rows ? line[rows[first + k]] : k;
+      if (const u32 count = atomicExch(counts + code, 0u)) use(code, count);
+    }
+    __syncthreads();
+  }
+};
 
 __device__ inline void add_to_sum(i64 total, i64* sum) {
   total = warp_sum(total);
-  if (lane_index() == 0) atomic_add(sum, total);
+  if (lane_index() == 0 && total) atomic_add(sum, total);
 }
 
 template <typename Code>
-__global__ void sum_terms(const Code* __restrict__ codes, i64 n_columns, i64 n_rows, i64 n_codes,
-                          const i32* __restrict__ rows, const i64* __restrict__ starts,
-                          const i64* __restrict__ terms, i64 n_runs, bool in_shared, u32* scratch,
-                          i64* sums) {
+__global__ void __launch_bounds__(WIDEST_BLOCK)
+    sum_terms(const Code* __restrict__ codes, i64 n_columns, i64 n_rows, i64 n_codes,
+              const i32* __restrict__ rows, const i64* __restrict__ starts,
+              const i64* __restrict__ terms, i64 n_runs, bool in_shared, u32* scratch, i64* sums) {
   u32* counts = block_counters(n_codes, in_shared, scratch);
-  for (i64 column = blockIdx.x; column < n_columns; column += gridDim.x) {
-    const Code* line = codes + column * n_rows;
+  for (i64 column = blockIdx.y; column < n_columns; column += gridDim.y) {
     i64 total = 0;
-    for (i64 run = blockIdx.y; run < n_runs; run += gridDim.y) {
-      count_run(line, rows, starts[run], starts[run + 1], counts);
-      for (i64 place = starts[run] + threadIdx.x; place < starts[run + 1]; place += blockDim.x)
-        total += terms[atomicExch(counts + line[rows[place]], 0u)];
-      __syncthreads();
+    for (i64 index = blockIdx.x; index < n_runs; index += gridDim.x) {
+      const Run<Code> run{codes + column * n_rows, rows, starts[index], starts[index + 1]};
+      run.count(counts);
+      run.take(counts, n_codes, [&](i64, u32 count) { total += terms[count]; });
     }
     add_to_sum(total, sums + column);
   }
 }
 
 template <typename Code>
-__global__ void sum_majorities(const Code* __restrict__ codes, i64 n_columns, i64 n_rows,
-                               i64 n_codes, const i32* __restrict__ rows,
-                               const i64* __restrict__ starts, const i64* __restrict__ groups,
-                               i64 n_groups, bool in_shared, u32* scratch, i64* sums) {
+__global__ void __launch_bounds__(WIDEST_BLOCK)
+    sum_majorities(const Code* __restrict__ codes, i64 n_columns, i64 n_rows, i64 n_codes,
+                   const i32* __restrict__ rows, const i64* __restrict__ starts,
+                   const i64* __restrict__ groups, i64 n_groups, bool in_shared, u32* scratch,
+                   i64* sums) {
   u32* counts = block_counters(n_codes, in_shared, scratch);
   u32* greatest = counts + n_codes;
-  for (i64 column = blockIdx.x; column < n_columns; column += gridDim.x) {
+  for (i64 column = blockIdx.y; column < n_columns; column += gridDim.y) {
     const Code* line = codes + column * n_rows;
     i64 total = 0;
-    for (i64 group = blockIdx.y; group < n_groups; group += gridDim.y) {
-      for (i64 run = groups[group]; run < groups[group + 1]; run++) {
-        count_run(line, rows, starts[run], starts[run + 1], counts);
-        for (i64 place = starts[run] + threadIdx.x; place < starts[run + 1]; place += blockDim.x) {
-          const Code code = line[rows[place]];
-          const u32 count = atomicExch(counts + code, 0u);
-          if (count) atomicMax(greatest + code, count);
-        }
-        __syncthreads();
+    for (i64 group = blockIdx.x; group < n_groups; group += gridDim.x) {
+      for (i64 index = groups[group]; index < groups[group + 1]; index++) {
+        const Run<Code> run{line, rows, starts[index], starts[index + 1]};
+        run.count(counts);
+        run.take(counts, n_codes, [&](i64 code, u32 count) { atomicMax(greatest + code, count); });
       }
-      // The barrier of the next count comes before `greatest` is raised again.
-      const i64 stop = starts[groups[group + 1]];
-      for (i64 place = starts[groups[group]] + threadIdx.x; place < stop; place += blockDim.x)
-        total += atomicExch(greatest + line[rows[place]], 0u);
+      const Run<Code> whole{line, rows, starts[groups[group]], starts[groups[group + 1]]};
+      whole.take(greatest, n_codes, [&](i64, u32 count) { total += count; });
     }
     add_to_sum(total, sums + column);
   }

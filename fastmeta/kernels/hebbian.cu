@@ -4,9 +4,10 @@
 constexpr int RATE = 0, MEAN_WEIGHT = 1, VARIANCE_WEIGHT = 2, SCHEDULE_WIDTH = 3;
 
 // `x` and `y` are scratch. The last of `y` is x . x, as the last of `variances` is its mean.
-__global__ void learn(const double* rows, i64 n_rows, i64 n_columns, const double* schedule,
-                      bool relative, double* weights, i64 n_components, double* mean,
-                      double* variances, double* x, double* y) {
+__global__ void __launch_bounds__(WIDEST_BLOCK)
+    learn(const double* __restrict__ rows, i64 n_rows, i64 n_columns,
+          const double* __restrict__ schedule, bool relative, double* weights, i64 n_components,
+          double* mean, double* variances, double* x, double* y) {
   for (i64 row = 0; row < n_rows; row++) {
     const double* now = schedule + row * SCHEDULE_WIDTH;
     for (i64 j = threadIdx.x; j < n_columns; j += blockDim.x) {

@@ -1,39 +1,50 @@
 // Linear and Gaussian models for many subsets of the columns. `columns` is (subsets, width).
-#include "common.cuh"
+#include "tally.cuh"
 
 constexpr int OUTPUTS = 4;  // The sums that a thread keeps, so that each load feeds several.
 
-// A block factorises a subset in its own (width, width + n_outputs) part of `work`. The right sides
-// follow each line, where factorising does their forward substitution too.
-__global__ void solve(const double* __restrict__ matrices, i64 n_matrices, i64 side,
-                      const i32* __restrict__ columns, const i32* __restrict__ sizes,
-                      i64 n_subsets, i64 width, const double* __restrict__ ridge,
-                      const double* __restrict__ floors, const double* __restrict__ right,
-                      i64 n_outputs, double* work, double* __restrict__ solutions) {
+// A block factorises a subset in (width, width + n_outputs) doubles: in shared memory, or else in
+// its own part of `work`. The right sides follow each line, where factorising does their forward
+// substitution too.
+__global__ void __launch_bounds__(WIDEST_BLOCK)
+    solve(const double* __restrict__ matrices, i64 n_matrices, i64 side,
+          const i32* __restrict__ columns, const i32* __restrict__ sizes, i64 n_subsets, i64 width,
+          const double* __restrict__ ridge, const double* __restrict__ floors,
+          const double* __restrict__ right, int n_outputs, bool in_shared, double* work,
+          double* __restrict__ solutions) {
   __shared__ double pivot;
   const i64 step = width + n_outputs;
-  double* factor = work + blockIdx.x * width * step;
+  double* factor = in_shared ? dynamic_shared<double>() : work + blockIdx.x * width * step;
   for (i64 subset = blockIdx.x; subset < n_subsets; subset += gridDim.x) {
     const double* matrix = matrices + subset % n_matrices * side * side;
-    const i64 first = subset * width, size = sizes[subset];
-    for (i64 i = 0; i < size; i++) {
-      for (i64 j = i + threadIdx.x; j < size + n_outputs; j += blockDim.x) {
-        double rest = j < size ? matrix[columns[first + i] * side + columns[first + j]]
-                               : right[(first + i) * n_outputs + j - size];
-        if (j == i) rest += ridge[first + i];
-        for (i64 above = 0; above < i; above++)
+    const i64 first = subset * width;
+    const int size = sizes[subset];
+    // Each line waits for the one before, so the slow reads are all done ahead.
+    for (int i = threadIdx.x / WARP; i < size; i += blockDim.x / WARP)
+      for (int j = i + lane_index(); j < size + n_outputs; j += WARP) {
+        const double entry = j < size ? matrix[columns[first + i] * side + columns[first + j]]
+                                      : right[(first + i) * n_outputs + j - size];
+        factor[i * step + j] = j == i ? entry + ridge[first + i] : entry;
+      }
+    __syncthreads();
+    for (int i = 0; i < size; i++) {
+      const double least = floors[first + i];
+      for (int j = i + threadIdx.x; j < size + n_outputs; j += blockDim.x) {
+        double rest = factor[i * step + j];
+#pragma unroll 8
+        for (int above = 0; above < i; above++)
           rest -= factor[above * step + i] * factor[above * step + j];
         factor[i * step + j] = rest;
-        if (j == i) pivot = fmax(rest, floors[first + i]);
+        if (j == i) pivot = fmax(rest, least);
       }
       __syncthreads();
       const double inverse = 1 / sqrt(pivot);
-      for (i64 j = i + threadIdx.x; j < size + n_outputs; j += blockDim.x)
+      for (int j = i + threadIdx.x; j < size + n_outputs; j += blockDim.x)
         factor[i * step + j] = j == i ? inverse : factor[i * step + j] * inverse;
       __syncthreads();
     }
-    for (i64 i = size - 1; i >= 0; i--) {
-      for (i64 item = threadIdx.x; item < (i + 1) * n_outputs; item += blockDim.x) {
+    for (int i = size - 1; i >= 0; i--) {
+      for (i64 item = threadIdx.x; item < (i64)(i + 1) * n_outputs; item += blockDim.x) {
         const i64 line = item / n_outputs, output = item % n_outputs;
         const double known = factor[i * step + size + output] * factor[i * step + i];
         if (line == i) solutions[(first + i) * n_outputs + output] = known;
@@ -84,18 +95,24 @@ __global__ void score_rows(const double* __restrict__ tile, i64 n_rows,
   }
 }
 
+// A block for each `length` rows (x) of each subset (y).
 __global__ void count_hits(const double* __restrict__ scores, i64 n_subsets, i64 n_classes,
-                           i64 n_rows, const i32* __restrict__ labels, i64* hits) {
+                           i64 n_rows, const i32* __restrict__ labels, int length, int room,
+                           i64* hits) {
+  const i64 begin = (i64)blockIdx.x * length, end = min(begin + length, n_rows);
   for (i64 subset = blockIdx.y; subset < n_subsets; subset += gridDim.y) {
     const double* own = scores + subset * n_classes * n_rows;
-    for (i64 row = thread_index(); row < n_rows; row += thread_count()) {
-      i64 choice = 0;
+    Tally<i64> tally(hits + subset * n_classes, 1, n_classes, end - begin, room);
+    for (i64 top = begin; top < end; top += blockDim.x) {
+      const i64 row = min(top + threadIdx.x, end - 1);
+      int choice = 0;
       double best = own[row];
-      for (i64 label = 1; label < n_classes; label++) {
+      for (int label = 1; label < n_classes; label++) {
         const double score = own[label * n_rows + row];
         if (score > best) best = score, choice = label;
       }
-      if (choice == labels[row]) atomic_add(hits + subset * n_classes + choice, 1);
+      tally.add(choice, top + threadIdx.x < end && choice == labels[row]);
     }
+    tally.finish();
   }
 }

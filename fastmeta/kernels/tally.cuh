@@ -5,9 +5,6 @@
 template <typename T>
 constexpr int BATCH = 32 / sizeof(T);
 
-// A table can fill an SM's shared memory, and then its one block must keep the SM busy alone.
-constexpr int WIDEST_BLOCK = 1024;
-
 __device__ inline u32 batch_row(u32 first, int k) { return first + k * blockDim.x + threadIdx.x; }
 
 template <typename T>

@@ -21,6 +21,8 @@ class Card:
 
     launches: Counter = field(default_factory=Counter)
     """By instantiation, as in "load_rows<float>"."""
+    launches_awaited: int = 0
+    """Those before the latest event that the host has waited for."""
     operations: int = 0
     """CuPy calls that gave a device array."""
     downloads: int = 0

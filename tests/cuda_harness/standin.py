@@ -167,6 +167,15 @@ class _Device:
         card.current = self._previous
 
 
+def _record():
+    queued = card.launches.total()
+
+    def synchronize():
+        card.launches_awaited = max(card.launches_awaited, queued)
+
+    return Namespace(cupy.cuda.Event, synchronize=synchronize)
+
+
 def _properties(device):
     major, minor = card.capability
     return {"name": b"Emulator", "major": major, "minor": minor, "totalGlobalMem": card.total_bytes}
@@ -193,7 +202,7 @@ def _cupy():
         deviceGetAttribute=_attribute,
         memGetInfo=lambda: (card.total_bytes - card.used_bytes, card.total_bytes),
     )
-    stream = Namespace(cupy.cuda.Stream, synchronize=lambda: None)
+    stream = Namespace(cupy.cuda.Stream, synchronize=lambda: None, record=_record)
     sizes = dict.fromkeys(("free_bytes", "used_bytes", "get_limit", "free_all_blocks"), lambda: 0)
     pool = Namespace(cupy.cuda.MemoryPool, **sizes)
     failing = {n: _silently_failing(getattr(np.linalg, n)) for n in ("cholesky", "solve", "inv")}

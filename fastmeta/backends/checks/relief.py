@@ -24,3 +24,17 @@ def results(backend: Backend) -> Iterator[tuple[str, Array]]:
             some, nearness = queries[::5].copy(), distances[::5].copy()
             contrasts = kernels.contrast_neighbours(points, starts, some, nearness, 4)
             yield f"contrast_neighbours, {name}, {kind}", contrasts
+
+    # Classes long enough for a GPU to skip most of their rows.
+    points, starts = (
+        upload(random.random((5003, 3))),
+        upload(np.array([0, 256, 700, 5003], np.int64)),
+    )
+    queries = np.array([0, 400, 2000, 5002], np.int64)
+    for kind, digits in ("distinct", 9), ("tied", 3):
+        nearness = random.random((len(queries), len(points))).round(digits)
+        nearness[np.arange(len(queries)), queries] = 0
+        contrasts = kernels.contrast_neighbours(
+            points, starts, upload(queries), upload(nearness), 6
+        )
+        yield f"contrast_neighbours, long, {kind}", contrasts

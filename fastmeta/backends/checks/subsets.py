@@ -42,3 +42,5 @@ def results(backend: Backend) -> Iterator[tuple[str, Array]]:
         )
         labels = upload(random.integers(n_outputs, size=n_rows, dtype=np.int32))
         yield f"count_hits, {case}", kernels.count_hits(backend.xp.floor(scores), labels)
+    scores, labels = random.normal(size=(3, 2, 2101)), random.integers(2, size=2101, dtype=np.int32)
+    yield "count_hits, several blocks", kernels.count_hits(upload(scores), upload(labels))

@@ -28,12 +28,19 @@ class CudaBackend:
         return cast(Family, implementation(__name__, family))
 
     def to_host(self, array: Array) -> NDArray[Any]:
-        return np.asarray(array.get() if on_device(array) else array)
+        return np.asarray(array.get(order="A") if on_device(array) else array)
 
     def map(
         self, function: Callable[[Item], Result], items: Iterable[Item], item_bytes: int = 0
     ) -> Iterator[Result]:
-        return map(function, items)
+        """The host keeps one item ahead of the GPU, and no more: progress and Ctrl-C stay true."""
+        earlier = None
+        for item in items:
+            result, queued = function(item), xp.cuda.get_current_stream().record()
+            if earlier is not None:
+                earlier.synchronize()
+            earlier = queued
+            yield result
 
     def memory_budget(self) -> int:
         return self._budget

@@ -2,13 +2,20 @@
 
 import numpy as np
 
-from fastmeta.backends.cuda.launch import Module, blocks_for, shared_limit, threads_for
+from fastmeta.backends.cuda.launch import (
+    WIDEST_BLOCK,
+    Module,
+    blocks_for,
+    shared_limit,
+    threads_for,
+)
 from fastmeta.backends.cuda.library import xp
 from fastmeta.backends.protocol import Array
 
 _module = Module("contingency", Code=("u8", "i32"))
 
-_BLOCKS_OF_A_CARD = 4096
+_MOST_BLOCKS = 2**15
+_ROWS_A_THREAD = 4
 _ROWS_A_BLOCK = 256
 _MOST_SCRATCH_BYTES = 2**28
 
@@ -16,19 +23,19 @@ _MOST_SCRATCH_BYTES = 2**28
 def _launch(
     kernel: str, codes: Array, n_codes: int, rows: Array, starts: Array, other: Array, n_tasks: int
 ) -> Array:
-    """A block takes one column (x) and some of the tasks (y), and has two counters a code."""
+    """A block takes some of the tasks (x) of a column (y), and has two counters a code."""
     sums, size = xp.zeros(len(codes), np.int64), 2 * 4 * n_codes
     if not len(rows):
         return sums
     in_shared = size <= shared_limit()
-    most = _BLOCKS_OF_A_CARD if in_shared else max(_MOST_SCRATCH_BYTES // size, 1)
-    across = min(len(codes), most)
-    down = min(n_tasks, blocks_for(len(rows), _ROWS_A_BLOCK), most // across)
-    scratch = xp.empty(1 if in_shared else across * down * 2 * n_codes, np.uint32)
+    most = _MOST_BLOCKS if in_shared else max(_MOST_SCRATCH_BYTES // size, 1)
+    down = blocks_for(min(len(codes), most), 1)
+    across = min(n_tasks, blocks_for(len(rows), _ROWS_A_BLOCK), most // down)
+    scratch = xp.empty(0 if in_shared else across * down * 2 * n_codes, np.uint32)
     _module.launch(
         kernel,
         (across, down),
-        threads_for(len(rows) // (len(starts) - 1)),
+        threads_for(len(rows) // (len(starts) - 1) // _ROWS_A_THREAD, WIDEST_BLOCK),
         *(codes, *codes.shape, n_codes, rows, starts, other, n_tasks, in_shared, scratch, sums),
         shared=size * in_shared,
     )

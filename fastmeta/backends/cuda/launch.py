@@ -19,6 +19,7 @@ from fastmeta.backends.protocol import Array
 
 WARP: Final = 32
 BLOCK: Final = 256
+WIDEST_BLOCK: Final = 1024
 MAX_BLOCKS: Final = 65_535
 """The limit of a grid's second and third axes, and plenty for a grid-stride loop on the first."""
 OPTIONS: Final = ("--std=c++17",)
@@ -115,9 +116,9 @@ def blocks_for(items: int, per_block: int = BLOCK) -> int:
     return min(-(-items // per_block), MAX_BLOCKS)
 
 
-def threads_for(items: int) -> int:
+def threads_for(items: int, most: int = BLOCK) -> int:
     """A block of whole warps, no larger than the items need."""
-    return min(max(-(-items // WARP), 1) * WARP, BLOCK)
+    return min(max(-(-items // WARP), 1) * WARP, most)
 
 
 def rows_by_slices(tile: Array) -> tuple[tuple[int, int], int]:

@@ -10,6 +10,7 @@ _module = Module("projections")
 
 _KEYS_A_SORT = 2**24
 _KEYS_PER_THREAD = 8
+_LONG_LINE = 2**19
 
 
 def add_columns(positions: Array, shifts: Array, salts: Array, columns: Array, keys: Array) -> None:
@@ -28,6 +29,8 @@ def squared_counts_without(
         shape = (blocks_for(n_threads), blocks_for(len(own), 1)), threads_for(n_threads)
         arguments = positions, len(keys), shifts, salts, own, len(own), keys, rest
         _module.launch("take_out", *shape, *arguments)
-        rest.sort()
+        # CuPy's sort is a radix sort in one dimension only.
+        for lines in rest if len(keys) >= _LONG_LINE else [rest]:
+            lines.sort()
         _module.launch("square_runs", *shape, rest, *rest.shape, sums[first : first + step])
     return sums

@@ -7,7 +7,7 @@ from fastmeta.backends.protocol.relief import TIE
 
 _module = Module("relief")
 
-_SQUARE = 64  # As in relief.cu.
+_SQUARE, _STRIP = 64, 128  # As in relief.cu.
 _COLUMNS_A_WARP = 512
 
 
@@ -23,12 +23,16 @@ def contrast_neighbours(
     points: Array, starts: Array, queries: Array, distances: Array, n_neighbors: int
 ) -> Array:
     n_threads, n_columns = len(queries) * WARP, points.shape[1]
+    least = xp.empty((len(queries), -(-len(points) // _STRIP)))
+    lanes = least.shape[1] * WARP
+    grid = blocks_for(lanes), blocks_for(len(queries), 1)
+    _module.launch("find_least", grid, threads_for(lanes), distances, *distances.shape, least)
     contrasts = xp.zeros((len(queries), n_columns))
     _module.launch(
         "contrast_neighbours",
         (blocks_for(n_threads), blocks_for(n_columns, _COLUMNS_A_WARP)),
         threads_for(n_threads),
         *(points, *points.shape, starts, len(starts) - 1, queries, len(queries)),
-        *(distances, n_neighbors, TIE, contrasts),
+        *(distances, least, n_neighbors, TIE, contrasts),
     )
     return contrasts

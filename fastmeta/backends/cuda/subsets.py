@@ -2,28 +2,43 @@
 
 import numpy as np
 
-from fastmeta.backends.cuda.launch import MAX_BLOCKS, Module, blocks_for, threads_for
+from fastmeta.backends.cuda.launch import (
+    WIDEST_BLOCK,
+    Module,
+    blocks_for,
+    shared_limit,
+    threads_for,
+)
 from fastmeta.backends.cuda.library import xp
+from fastmeta.backends.cuda.tally import WORD, room_for
 from fastmeta.backends.protocol import Array
 from fastmeta.backends.protocol.subsets import Subsets
 
 _module = Module("subsets")
 
-_WORK_VALUES = 2**25  # Bounds the factors in progress at 256 MiB, unless one alone is larger.
+_WORK_VALUES = 2**27  # Bounds the factors in progress at 1 GiB, unless one alone is larger.
+_ROWS_A_BLOCK = 1024
 
 
 def rows_by_subsets(n_rows: int, n_subsets: int) -> tuple[tuple[int, int], int]:
     """A grid and block with a thread for each row (x) of each subset (y)."""
-    return (blocks_for(n_rows), min(n_subsets, MAX_BLOCKS)), threads_for(n_rows)
+    return (blocks_for(n_rows), blocks_for(n_subsets, 1)), threads_for(n_rows)
 
 
 def solve(matrices: Array, subsets: Subsets, ridge: Array, floors: Array, right: Array) -> Array:
     n_subsets, width, n_outputs = right.shape
-    step = width + n_outputs
-    blocks = min(n_subsets, MAX_BLOCKS, max(_WORK_VALUES // (width * step), 1))
-    work, solutions = xp.empty((blocks, width, step)), xp.zeros(right.shape)
-    system = (matrices, *matrices.shape[:2], *subsets, n_subsets, width, ridge, floors)
-    _module.launch("solve", blocks, threads_for(step), *system, right, n_outputs, work, solutions)
+    size = width * (width + n_outputs)
+    in_shared = 8 * size <= shared_limit()
+    blocks = blocks_for(n_subsets if in_shared else min(n_subsets, _WORK_VALUES // size or 1), 1)
+    work, solutions = xp.empty(0 if in_shared else blocks * size), xp.zeros(right.shape)
+    _module.launch(
+        "solve",
+        blocks,
+        threads_for(width + n_outputs, WIDEST_BLOCK),
+        *(matrices, *matrices.shape[:2], *subsets, n_subsets, width, ridge, floors),
+        *(right, n_outputs, in_shared, work, solutions),
+        shared=8 * size * in_shared,
+    )
     return solutions
 
 
@@ -60,6 +75,8 @@ def _score(
 
 def count_hits(scores: Array, labels: Array) -> Array:
     hits = xp.zeros(scores.shape[:2], np.int64)
-    shape = rows_by_subsets(len(labels), len(scores))
-    _module.launch("count_hits", *shape, scores, *scores.shape, labels, hits)
+    room = room_for(min(scores.shape[1], _ROWS_A_BLOCK))
+    grid = -(-len(labels) // _ROWS_A_BLOCK), blocks_for(len(scores), 1)
+    arguments = scores, *scores.shape, labels, _ROWS_A_BLOCK, room, hits
+    _module.launch("count_hits", grid, threads_for(len(labels)), *arguments, shared=room * WORD)
     return hits

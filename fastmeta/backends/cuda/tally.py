@@ -1,13 +1,12 @@
 """Sizes for the kernels that count with ``kernels/tally.cuh``."""
 
-from fastmeta.backends.cuda.launch import shared_limit, threads_for
+from fastmeta.backends.cuda.launch import WIDEST_BLOCK, shared_limit, threads_for
 
 WORD = 4
 
 _BATCH = 8
 _SHORTEST_PIECE = 2**15
 _VALUES_PER_WORD = 8
-_WIDEST_BLOCK = 1024
 _WORDS_PER_THREAD = 16
 _MOST_CLASSES_BELIEVED = 1000
 
@@ -29,5 +28,5 @@ def typical_run(n_rows: int, n_classes: int) -> int:
 
 def threads_for_run(n_rows: int, shared_words: int) -> int:
     """The more shared memory a block takes, the fewer fit an SM, and the wider each must be."""
-    is_wide = min(n_rows // _BATCH, shared_words // _WORDS_PER_THREAD) >= _WIDEST_BLOCK // 2
-    return _WIDEST_BLOCK if is_wide else threads_for(n_rows // _BATCH)
+    is_wide = min(n_rows // _BATCH, shared_words // _WORDS_PER_THREAD) >= WIDEST_BLOCK // 2
+    return WIDEST_BLOCK if is_wide else threads_for(n_rows // _BATCH)
