@@ -4,18 +4,23 @@ The data is on the card already, unless a case says otherwise. Times include wai
 """
 
 import os
+from importlib.util import find_spec
+from pathlib import Path
 
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.ensemble import HistGradientBoostingRegressor
+from sklearn.model_selection import PredefinedSplit
 
 import fastmeta as fm
-from benchmarks import plain_cupy
+from benchmarks import plain_cupy, tables
 from benchmarks.race import Peer
 from benchmarks.tables import shape_of
 from fastmeta.backends.cuda import device
 from fastmeta.backends.cuda.library import xp
+
+EMULATED_ROWS = 400
 
 
 @pytest.fixture
@@ -25,7 +30,7 @@ def scaled(quick):
         from tests.cuda_harness import emulated_gpu
 
         with emulated_gpu():  # Only to try the cases out: these times mean nothing.
-            yield lambda n_rows: min(n_rows, 400)
+            yield lambda n_rows: min(n_rows, EMULATED_ROWS)
     elif obstacle := device.obstacle(0):
         pytest.skip(obstacle)
     else:
@@ -111,6 +116,64 @@ def test_box_count(race, scaled):
 
     peer = Peer("plain CuPy", lambda: plain_cupy.box_curve(X), check)
     race(f"box_count, {shape_of(X)}", lambda: fm.ops.box_count(X), peer, memory=False)
+
+
+def test_gram(race, scaled):
+    X, sigma = xp.asarray(gaussian(scaled(50_000), 16)[0]), 4.0
+    step = max(len(X) // 500, 1)
+
+    def check(ours, theirs):
+        assert_allclose(ours[::step].get(), theirs[::step].get(), atol=1e-4)
+
+    peers = [Peer("plain CuPy", lambda: waited(plain_cupy.gaussian_gram(X, sigma)), check)]
+    if find_spec("torch") and (torch := pytest.importorskip("torch")).cuda.is_available():
+        rows = torch.from_dlpack(X)
+
+        def by_torch():
+            matrix = torch.cdist(rows, rows).square_().mul_(-0.5 / sigma**2).exp_()
+            torch.cuda.synchronize()
+            return xp.from_dlpack(matrix)
+
+        peers.append(Peer("torch.cdist", by_torch, check))
+    case = f"Gaussian gram, {len(X):,} x {shape_of(X)} float32"
+    race(case, lambda: fm.ops.gram(X, sigma=sigma), *peers, memory=False)
+    race.note("On an H100, the aim for gram is 10 ms.")
+
+
+def digits():
+    """USPS if it is at hand. A bare checkout takes a table of its shape: the same work."""
+    folder = Path(os.environ.get("FASTMETA_DATA", ""), "examples")
+    if (folder / "zip.train.gz").exists():
+        parts = [np.loadtxt(folder / f"zip.{part}.gz") for part in ("train", "test")]
+        table = np.concatenate(parts)
+        return "USPS", table[:, 1:].copy(), table[:, 0].astype(int)
+    return "Gaussian", *tables.gaussian(9298, 256, 10)
+
+
+def test_genetic_selection(race, scaled):
+    name, *whole = digits()
+    host = [array[: scaled(len(array))] for array in whole]
+    size, generations = (100, 20) if len(host[0]) > EMULATED_ROWS else (4, 1)
+    folds = PredefinedSplit(np.where(np.arange(len(host[0])) < len(host[0]) * 7291 // 9298, -1, 0))
+    X, y = map(xp.asarray, host)
+    options = {"population_size": size, "n_generations": generations, "random_state": 0}
+
+    def search(*table, backend):
+        return fm.selection.GeneticSelector(cv=folds, backend=backend, **options).fit(*table)
+
+    def check(ours, theirs):
+        # The searches may part at a tie, so each one's score is checked instead.
+        scorer = fm.ops.SubsetScorer(*host, cv=folds, backend="cpu")
+        for found in ours, theirs:
+            assert_allclose(scorer.score(found.get_support()), found.best_score_, rtol=1e-9)
+
+    race(
+        f"GeneticSelector, {name} {shape_of(X)}, {size} x {generations}",
+        lambda: search(X, y, backend="cuda"),
+        Peer("the CPU back end", lambda: search(*host, backend="cpu"), check),
+        memory=False,
+    )
+    race.note("On an H100, the aim for the genetic search on USPS is 0.1 s.")
 
 
 @pytest.mark.parametrize(("n_rows", "n_background"), [(3_000_000, 0), (200_000, 100)])

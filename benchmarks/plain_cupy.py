@@ -1,4 +1,4 @@
-"""The measures as a CuPy user would write them, for complete numeric tables with classes."""
+"""The work as a CuPy user would write them, for complete numeric tables with classes."""
 
 import math
 from itertools import combinations
@@ -87,3 +87,13 @@ def box_curve(X):
         keys = ((unit * math.ldexp(1, len(s2))).astype(np.uint64) * salts).sum(axis=1)
         s2.append(int((xp.unique(keys, return_counts=True)[1] ** 2).sum()))
     return s2
+
+
+def gaussian_gram(X, sigma):
+    """In place, so that there is one matrix and no more passes over it than need be."""
+    scaled = X * np.float32(1 / sigma)
+    halves = (scaled * scaled).sum(axis=1) / 2
+    matrix = scaled @ scaled.T
+    matrix -= halves[:, None]
+    matrix -= halves
+    return xp.exp(matrix, out=matrix)
