@@ -150,6 +150,7 @@ class TreeExplainer:
                 backend=self.backend if backend is None else backend,
                 work=work,
                 device=table.device,
+                upload=8 * table.n_rows * len(self._used) * (1 + self._plan.n_outputs),
             )
 
     def _blocks(

@@ -12,8 +12,9 @@ from fastmeta.backends.protocol import gram as kinds
 from fastmeta.backends.protocol.gram import Formula, GramKernels
 from fastmeta.errors import unknown_name
 from fastmeta.options import check_count, check_number
+from fastmeta.summaries.block import spans
 from fastmeta.summaries.moments import Floats
-from fastmeta.summaries.rows import RowReader, affine_map
+from fastmeta.summaries.rows import RowReader, affine_map, rows_at_a_time
 
 RADIAL = ("gaussian", "rbf", "exponential", "matern")
 KERNELS = (*RADIAL, "linear", "polynomial", "tanh", "hellinger", "precomputed")
@@ -125,12 +126,12 @@ def _median_distance(reader: RowReader, centre: Floats) -> float:
     backend, sample = reader.backend, reader.evenly_spaced(WIDTH_SAMPLE) - centre
     if not (unit := float(np.abs(sample).max())):
         return 1.0
-    points = backend.xp.asarray(sample / unit)
+    xp, points = backend.xp, backend.xp.asarray(sample / unit)
 
-    def later_pairs(first: int) -> Floats:
-        band, formula = points[first : first + 128], Formula(kinds.SQUARED_DISTANCE)
-        tile = backend.to_host(tile_of(backend, band, points[first:], formula))
-        return np.concatenate([line[row + 1 :] for row, line in enumerate(tile)])
+    def later_pairs(rows: slice) -> Array:
+        tile = tile_of(backend, points[rows], points[rows.start :], Formula(kinds.SQUARED_DISTANCE))
+        return tile[xp.arange(len(tile))[:, None] < xp.arange(tile.shape[1])]
 
-    distances = np.sqrt(np.concatenate(list(backend.map(later_pairs, range(0, len(points), 128)))))
-    return unit * float(np.median(distances) or np.median(distances[distances > 0]))
+    bands = spans(len(points), rows_at_a_time(backend, 2 * len(points)))
+    distances = xp.sqrt(xp.concatenate(list(backend.map(later_pairs, bands))))
+    return unit * float(xp.median(distances) or xp.median(distances[distances > 0]))

@@ -1,5 +1,6 @@
 """A column for each level."""
 
+from functools import partial
 from typing import Any, Self
 
 import numpy as np
@@ -7,7 +8,7 @@ from numpy.typing import NDArray
 from scipy import sparse
 from sklearn.utils.validation import check_is_fitted
 
-from fastmeta.backends import host
+from fastmeta.backends import Array, Backend, dispatch, host
 from fastmeta.backends.devices import namespace_of, to_host
 from fastmeta.data.column import CodedColumn, as_array, is_from
 from fastmeta.data.frames import Frame, as_frame
@@ -124,11 +125,15 @@ class OneHotEncoder(Estimator):
         return np.concatenate([[0], widths.cumsum()])
 
     def _transform_chunk(self, given: Input) -> Any:
-        on_gpu = given.frame.device is not None
-        frame = as_frame(to_host(as_array(given.table))) if on_gpu else given.frame
+        frame = given.frame
+        if self.sparse_output and frame.device is not None:  # SciPy's matrices live on the host.
+            frame = as_frame(to_host(as_array(given.table)))
         starts, numeric = self._starts(), given.positions[~self.encoded_]
         float32 = schema_of(numeric_columns(frame, numeric, "OneHotEncoder")).float32
         dtype = np.dtype(np.float32 if float32 and len(numeric) else np.float64)
+        if frame.device is not None:
+            job = partial(self._dense_on_gpu, frame, given.positions, dtype)
+            return dispatch(job, name="OneHotEncoder", backend="auto", work=0, device=frame.device)
         shape, levels = (frame.n_rows, int(starts[-1])), iter(self.categories_)
         if not self.sparse_output and (size := dtype.itemsize * shape[0] * shape[1]) > TRIFLE:
             what, way_out = f"Encoding as {shape[1]:,} columns", "Pass sparse_output=True."
@@ -146,22 +151,38 @@ class OneHotEncoder(Estimator):
         pointers = pointers.astype(np.int32 if places.size < 2**31 else np.int64)
         made = sparse.csr_array((values.T.ravel(), places.T.ravel(), pointers), shape)
         made.eliminate_zeros()
-        if self.sparse_output:
-            return made
-        return namespace_of(given.table).asarray(made.toarray()) if on_gpu else made.toarray()
+        return made if self.sparse_output else made.toarray()
 
-    def _codes(self, frame: Frame, position: int, levels: NDArray[Any]) -> NDArray[Any]:
+    def _dense_on_gpu(
+        self, frame: Frame, positions: NDArray[np.intp], dtype: np.dtype[Any], backend: Backend
+    ) -> Array:
+        xp, starts, levels = backend.xp, self._starts().tolist(), iter(self.categories_)
+        what, size = f"Encoding as {starts[-1]:,} columns", dtype.itemsize * starts[-1]
+        if size * frame.n_rows > TRIFLE:
+            way_out = "Pass sparse_output=True."
+            check_budget(what, size * frame.n_rows, backend.memory_budget(), way_out)
+        made = xp.empty((frame.n_rows, starts[-1]), dtype)
+        for k, position in enumerate(positions.tolist()):
+            if self.encoded_[k]:
+                codes = self._codes(frame, position, own := next(levels))
+                made[:, starts[k] : starts[k + 1]] = codes[:, None] == xp.arange(len(own))
+            else:
+                made[:, starts[k]] = _finite_or_nan(frame, position)
+        return made
+
+    def _codes(self, frame: Frame, position: int, levels: NDArray[Any]) -> Array:
         known = {level: code for code, level in enumerate(levels)}
         unknown = _NOWHERE if self.handle_unknown == "ignore" else _REFUSED
         missing = _REFUSED if self.handle_missing == "error" else known.get(None, _NOWHERE)
         coded = frame.column(position).codes()
         recode = [*(known.get(_plain(level), unknown) for level in coded.levels), missing]
-        codes: NDArray[Any] = np.array(recode, np.int32)[coded.codes]
-        for row in np.flatnonzero(codes == _REFUSED)[:1]:
-            if coded.codes[row] == len(coded.levels):
+        xp = namespace_of(coded.codes)
+        codes = xp.asarray(np.array(recode, np.int32))[coded.codes]
+        for row in xp.flatnonzero(codes == _REFUSED)[:1].tolist():
+            if (code := int(coded.codes[row])) == len(coded.levels):
                 raise _missing_error(_title(frame, position), f" in row {row:,}")
             raise ValueError(
-                f"Column {_title(frame, position)!r} has {_plain(coded.levels[coded.codes[row]])!r}"
+                f"Column {_title(frame, position)!r} has {_plain(coded.levels[code])!r}"
                 f' in row {row:,}, a level that fit did not see. handle_unknown="ignore" gives '
                 "zeros for it."
             )
@@ -187,7 +208,8 @@ def _missing_error(title: Any, where: str) -> ValueError:
 
 def _finite_or_nan(frame: Frame, position: int) -> Any:
     values = as_floats(frame.column(position).numbers()[:])
-    for row in np.flatnonzero(np.isinf(values))[:1]:
+    xp = namespace_of(values)
+    for row in xp.flatnonzero(xp.isinf(values))[:1].tolist():
         raise ValueError(
             f"OneHotEncoder cannot take infinity: column {_title(frame, position)!r} has it in "
             f"row {row:,}. Replace or drop it."

@@ -7,8 +7,7 @@ from fastmeta.summaries.attributes import collect, targets
 from fastmeta.summaries.block import spans
 from fastmeta.summaries.moments import moments
 from fastmeta.summaries.plans import Summaries
-
-BAND_VALUES = 2**20
+from fastmeta.summaries.rows import rows_at_a_time
 
 
 def unit_table(data: Summaries, name: str) -> Array:
@@ -28,7 +27,7 @@ def unit_table(data: Summaries, name: str) -> Array:
     absent[~numeric] = [len(levels) for levels in schema.levels]
     frame = xp.asarray(np.stack([scale, low, span, absent])[:, :, None])
     table = xp.ascontiguousarray(table)
-    for lines in spans(len(table), BAND_VALUES // schema.n_rows + 1):
+    for lines in spans(len(table), rows_at_a_time(data.backend, 4 * schema.n_rows)):
         band, (scale, low, span, absent) = table[lines], frame[:, lines]
         table[lines] = xp.where(abs(band) == absent, np.nan, (band * scale - low) / span)
     return table

@@ -1,7 +1,8 @@
 """Scoring a population: batches of subsets, against test rows in memory or read again."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from functools import partial
 from itertools import islice, product
 from typing import Any, Self, TypeAlias
 
@@ -89,13 +90,16 @@ def _in_memory(
 ) -> Results:
     judge, folds = _Judge.of(prepared), range(len(pieces))
 
-    def score(task: tuple[Batch, int]) -> Floats:
+    def score(task: tuple[Batch, int]) -> Callable[[], Floats]:
         batch, fold = task
         predictor = prepared.models[fold].fit(backend, batch)
         parts: list[Array] = []
         for piece in pieces[fold]:
             parts = judge.add(backend, parts, predictor, piece)
-        return METRICS[judge.scoring].value(backend, parts, prepared.truths[fold])
+        metric = METRICS[judge.scoring]
+        value = partial(metric.value, backend, parts, prepared.truths[fold])
+        # Reading sums waits for a GPU, and so is left until all folds are queued. Ranking is work.
+        return value().copy if metric.ranks else value
 
     tasks = (
         task for places in batches for task in product([Batch.of(backend, masks[places])], folds)
@@ -103,7 +107,8 @@ def _in_memory(
     results = backend.map(score, tasks)
     try:
         for places in batches:
-            yield places, np.stack(list(islice(results, len(folds))), axis=1)
+            values = list(islice(results, len(folds)))
+            yield places, np.stack([value() for value in values], axis=1)
     finally:
         getattr(results, "close", lambda: None)()  # Or BLAS would stay held to one thread.
 

@@ -18,6 +18,7 @@ from fastmeta.summaries.moments import empty_state
 from fastmeta.summaries.plans import Plan, tally_of
 
 HEAVY_BYTES = 2**25
+FEW_CLASSES = 32  # Up to here, a call for each class costs less than a second tile.
 
 
 @dataclass
@@ -71,9 +72,12 @@ class Request:
         backend.kernels(MomentKernels).add_moments(tile, starts, xp.ones(len(tile)), state)
         if not self.with_scatter:
             return Statistics(state, None)
-        bounds = backend.to_host(starts)
-        for label in np.flatnonzero(np.diff(bounds)).tolist():
-            tile[:, int(bounds[label]) : int(bounds[label + 1])] -= state[:, label, MEAN, None]
+        if self.n_classes > FEW_CLASSES:
+            tile -= xp.take(state[..., MEAN], piece.truth[order], axis=1)
+        else:
+            bounds = backend.to_host(starts).tolist()
+            for label in np.flatnonzero(np.diff(bounds)).tolist():
+                tile[:, bounds[label] : bounds[label + 1]] -= state[:, label, MEAN, None]
         scatter = xp.zeros((len(tile), len(tile)))
         backend.kernels(CorrelationKernels).add_products(tile, tile, scatter)
         return Statistics(state, scatter)
