@@ -7,6 +7,7 @@ from collections.abc import Callable
 from typing import TypeVar
 
 from fastmeta.backends.cpu import CpuBackend
+from fastmeta.backends.cpu.pool import serial_blas
 from fastmeta.backends.cuda import CudaBackend
 from fastmeta.backends.cuda import device as gpu
 from fastmeta.backends.cuda.library import xp
@@ -63,7 +64,9 @@ def dispatch(
             message = f"{failure} ({gpu.summary(error)}). {remedy}"
             warnings.warn(message, BackendFallbackWarning, stacklevel=_callers_level())
     log.debug("%s runs on cpu", name)
-    return job(CpuBackend())
+    # For the whole call, or its bits would depend on whether another thread held the limit.
+    with serial_blas():
+        return job(CpuBackend())
 
 
 def explain_choice() -> dict[str, str]:

@@ -3,6 +3,7 @@
 from typing import Any
 
 from fastmeta.data.roles import ColumnKeys
+from fastmeta.progress import Progress
 from fastmeta.summaries.dataset import as_dataset, compute, require_classes
 from fastmeta.summaries.separation import overlap
 
@@ -15,6 +16,7 @@ def overlap_volume(
     categorical: ColumnKeys = None,
     ignore: ColumnKeys = None,
     backend: str | None = None,
+    progress: Progress = None,
 ) -> float:
     """The share of their bounding box that two classes have in common, summed over all pairs.
 
@@ -33,5 +35,6 @@ def overlap_volume(
         lambda data: data[overlap],
         name="overlap_volume",
         backend=backend,
+        progress=progress,
         seconds_a_value=2e-9,
     )

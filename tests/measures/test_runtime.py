@@ -14,6 +14,7 @@ from numpy.testing import assert_array_equal
 from threadpoolctl import threadpool_info
 
 import fastmeta as fm
+from fastmeta.backends.cpu.pool import serial_blas
 from tests.measures.tables import gaussian
 
 
@@ -36,6 +37,23 @@ def test_the_same_bits_from_concurrent_callers_with_any_threads(serial):
         for found in callers.map(results, [2, 2, 3, 7]):
             assert_array_equal(found, serial)
     assert threadpool_info() == blas
+
+
+def test_any_thread_may_take_the_blas_limit_and_any_may_end_it():
+    def blas_threads():
+        return {lib["num_threads"] for lib in threadpool_info() if lib["user_api"] == "blas"}
+
+    before = blas_threads()
+    with ThreadPoolExecutor(1) as other:
+        first, second = serial_blas(), serial_blas()
+        with serial_blas():
+            pass
+        other.submit(first.__enter__).result()
+        assert other.submit(blas_threads).result() <= {1}
+        with second:
+            other.submit(first.__exit__, None, None, None).result()
+            assert blas_threads() <= {1}
+        assert blas_threads() == before
 
 
 @pytest.mark.skipif(not hasattr(os, "fork"), reason="needs fork")

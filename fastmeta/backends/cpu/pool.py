@@ -10,7 +10,7 @@ import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from contextvars import ContextVar, copy_context
 from itertools import chain, islice
 from typing import Any
@@ -30,6 +30,7 @@ class _Shared:
         self.lock = threading.Lock()
         self.pools: dict[int, ThreadPoolExecutor] = {}
         self.blas: Any = None
+        self.local_blas: Any = None
         self.blas_limit: Any = None
         self.blas_users = 0
         self.modules_seen = 0
@@ -42,11 +43,28 @@ def _reset_after_fork() -> None:
     global _shared
     if _shared.blas_users:
         _shared.blas_limit.restore_original_limits()
+        _yield_control(_shared.blas)
     _shared = _Shared()
 
 
 if hasattr(os, "register_at_fork"):
     os.register_at_fork(after_in_child=_reset_after_fork)
+
+
+def _find_blas() -> tuple[Any, Any]:
+    """The libraries whose limit holds for the process, and those whose limit is a thread's own."""
+    found = ThreadpoolController().select(user_api="blas")
+    paths: tuple[list[str], list[str]] = [], []
+    for library in found.info():
+        is_local = library["internal_api"] == "mkl" or library.get("threading_layer") == "openmp"
+        paths[is_local].append(library["filepath"])
+    return found.select(filepath=paths[0]), found.select(filepath=paths[1])
+
+
+def _yield_control(blas: Any) -> None:
+    """threadpoolctl lets one thread alone set OpenBLAS's limit, until that one leaves a block."""
+    with blas.limit():
+        pass
 
 
 @contextmanager
@@ -57,17 +75,22 @@ def serial_blas() -> Iterator[None]:
         if not shared.blas_users:
             # Finding the libraries is slow, and only an import can bring a new one.
             if shared.modules_seen != len(sys.modules):
-                shared.blas = ThreadpoolController().select(user_api="blas")
-                shared.modules_seen = len(sys.modules)
+                (shared.blas, shared.local_blas), shared.modules_seen = (
+                    _find_blas(),
+                    len(sys.modules),
+                )
             shared.blas_limit = shared.blas.limit(limits=1)
+            _yield_control(shared.blas)
         shared.blas_users += 1
     try:
-        yield
+        with shared.local_blas.limit(limits=1) if len(shared.local_blas) else nullcontext():
+            yield
     finally:
         with shared.lock:
             shared.blas_users -= 1
             if not shared.blas_users:
                 shared.blas_limit.restore_original_limits()
+                _yield_control(shared.blas)
 
 
 def _pool(threads: int) -> ThreadPoolExecutor:
@@ -79,7 +102,8 @@ def _pool(threads: int) -> ThreadPoolExecutor:
 
 def _as_worker(function: Callable[[Item], Result], item: Item) -> Result:
     _in_worker.set(True)
-    return function(item)
+    with serial_blas():
+        return function(item)
 
 
 def ordered_map(
