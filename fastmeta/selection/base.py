@@ -42,9 +42,12 @@ class Selector(Estimator, SelectorMixin):  # type: ignore[misc]
         return getattr(X, "iloc", X)[:, positions.tolist()]
 
     def _transform_chunk(self, given: Input) -> Any:
-        if not self.__sklearn_tags__().input_tags.allow_nan:
+        if not self._passes_gaps():
             self._refuse_gaps(given.frame, given.positions[~self._is_qualitative])
         return self._take_columns(given, self.support_)
+
+    def _passes_gaps(self) -> bool:
+        return bool(self.__sklearn_tags__().input_tags.allow_nan)
 
     def _refuse_gaps(self, frame: Frame, positions: Indices) -> None:
         """As in scikit-learn, ``transform`` takes no numbers that ``fit`` would not."""

@@ -132,6 +132,10 @@ class GeneticSelector(Selector):
             tags.input_tags.allow_nan = own().input_tags.allow_nan
         return tags
 
+    def _passes_gaps(self) -> bool:
+        # The tags of a pipeline, or of any estimator made of others, do not tell that it imputes.
+        return super()._passes_gaps() or any(key.count("__") > 1 for key in self.get_params())
+
     def fit(self, X: Any, y: Any = None, groups: Any = None) -> Self:
         """Search the features of X. ``y`` and ``groups`` are labels, or columns of X."""
         deadline = time.monotonic()

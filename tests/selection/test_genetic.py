@@ -8,13 +8,16 @@ from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.datasets import load_diabetes, load_wine
 from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 from sklearn.exceptions import NotFittedError
+from sklearn.impute import SimpleImputer
 from sklearn.model_selection import PredefinedSplit, StratifiedGroupKFold, cross_val_score
 from sklearn.naive_bayes import GaussianNB
+from sklearn.pipeline import make_pipeline
 
 import fastmeta as fm
 from fastmeta.ops import SubsetScorer
 from fastmeta.selection import GeneticSelector
 from fastmeta.selection.breeding import CROSSOVERS, SELECTIONS, Breeder
+from tests.cuda_harness import emulated_gpu
 from tests.reduce.conventions import check_conventions
 
 X, y = load_wine(return_X_y=True)
@@ -217,3 +220,26 @@ def test_columns_as_the_target_and_the_groups(estimator):
 def test_bad_options(options, message):
     with pytest.raises(ValueError, match=message):
         small(**options).fit(X, y)
+
+
+def test_transform_takes_missing_values_where_fit_does():
+    gappy = np.where(X > 1000, np.nan, X)
+    imputing = make_pipeline(SimpleImputer(), GaussianNB())
+    selector = small(imputing, population_size=2, n_generations=0)
+    assert_array_equal(selector.fit_transform(gappy, y), gappy[:, selector.support_])
+    with pytest.raises(ValueError, match="'x12' has one in row 0"):
+        small().fit(X, y).transform(gappy)
+
+
+def test_a_gpu_that_fails_part_way_hands_the_search_to_the_cpu(monkeypatch):
+    monkeypatch.setattr("fastmeta.ops.subsets.scorer.SEARCH_SECONDS_A_PRODUCT", 1.0)
+    with emulated_gpu() as card:
+
+        def break_the_card(generation):
+            assert card.launches.total()
+            card.fault = pytest.importorskip("cupy").cuda.runtime.CUDARuntimeError(700)
+
+        with pytest.warns(fm.BackendFallbackWarning) as caught:
+            found = small(callback=break_the_card).fit(X, y)
+    assert len(caught) == 1
+    assert_array_equal(found.population_, small(backend="cpu").fit(X, y).population_)

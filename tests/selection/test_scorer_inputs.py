@@ -114,6 +114,8 @@ def test_missing_values_are_refused(backend, estimator, gap):
         ({"y": X[:, 0]}, r"'lda' is a classifier.*continuous.*\"ridge\""),
         ({"y": X[:, 0], "estimator": TREE}, "DecisionTreeClassifier is a classifier"),
         ({"y": y.astype(str), "estimator": "ridge"}, "holds labels.*classifier"),
+        ({"X": fm.prepare(X, y), "y": None, "estimator": "ridge"}, 'task="regression"'),
+        ({"y": y * 1e200, "estimator": "ridge"}, "target beyond"),
         ({"y": 0 * y}, "only one class"),
         ({"y": None}, "pass y"),
         ({"scoring": "roc_auc"}, "y has 3.*roc_auc_ovr"),

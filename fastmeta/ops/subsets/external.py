@@ -1,5 +1,7 @@
 """Any scikit-learn estimator as the fitness: a fit for each subset and fold, through joblib."""
 
+import threading
+from collections import deque
 from dataclasses import dataclass
 from itertools import islice
 from typing import Any
@@ -63,15 +65,21 @@ class External:
         estimator, splits = self.fitness.estimator, self.splits
         scorer = check_scoring(estimator, self.fitness.scoring)
         folds = [(splits.train(fold), splits.tests[fold]) for fold in range(len(splits))]
+        abandoned = threading.Event()
         tasks = (
             delayed(_fit_and_score)(estimator, scorer, self.table, self.y, columns, *fold)
             for columns in (self.positions[mask[self.owners]] for mask in masks)
             for fold in folds
+            if not abandoned.is_set()
         )
         results = Parallel(self.n_jobs, return_as="generator")(tasks)
-        for place in range(len(masks)):
-            yield np.array([place]), np.array([list(islice(results, len(folds)))])
-        next(results, None)  # Lets joblib finish, and keep its workers.
+        try:
+            for place in range(len(masks)):
+                yield np.array([place]), np.array([list(islice(results, len(folds)))])
+        finally:
+            # Left unfinished, joblib would warn and kill its workers.
+            abandoned.set()
+            deque(results, maxlen=0)
 
 
 def _fit_and_score(

@@ -21,6 +21,10 @@ OUTPUTS = {
     "knn": Output.PROBABILITIES,
     "ridge": Output.VALUES,
 }
+_NO_QUANTITY = {
+    "needs a numeric target": 'the target holds labels. Use estimator="lda" or another classifier.',
+    "has its task already": 'the Dataset has classes. Prepare it with task="regression".',
+}
 
 
 @dataclass(frozen=True)
@@ -85,12 +89,10 @@ class Fitness:
         try:
             yield
         except ValueError as error:
-            if self.kind != "regressor" or "needs a numeric target" not in str(error):
-                raise
-            raise ValueError(
-                f"{self.title} is a regressor, but the target holds labels. "
-                'Use estimator="lda" or another classifier.'
-            ) from None
+            for sign, remedy in _NO_QUANTITY.items():
+                if self.kind == "regressor" and sign in str(error):
+                    raise ValueError(f"{self.title} is a regressor, but {remedy}") from None
+            raise
 
     def check_target(self, schema: Schema) -> None:
         task, n_classes = schema.target.task, len(schema.target.classes)

@@ -6,6 +6,7 @@ import numpy as np
 
 from fastmeta.backends import Backend
 from fastmeta.ops.subsets.fitness import Fitness
+from fastmeta.summaries.attributes import targets
 from fastmeta.summaries.block import Block
 from fastmeta.summaries.fold import Tally
 from fastmeta.summaries.moments import moments
@@ -44,4 +45,9 @@ def check_values(data: Summaries, fitness: Fitness) -> None:
         raise ValueError(
             f"{fitness.title} cannot take values beyond {LARGEST:g}, as in "
             f"{schema.list_quantitative(huge)}. Scale the features first."
+        )
+    labels, responses = data[targets]
+    if responses is not None and abs(responses[labels >= 0]).max() > LARGEST:
+        raise ValueError(
+            f"{fitness.title} cannot take a target beyond {LARGEST:g}. Scale it first."
         )
