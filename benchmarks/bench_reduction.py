@@ -1,7 +1,7 @@
 """Preprocessing and dimension reduction.
 
 The peers are scikit-learn's. The harder tables are set beside fastmeta on the plain table: a ratio
-of 0.5 there means twice the time.
+of 0.5 there means twice the time. Those get half a second a side.
 """
 
 import numpy as np
@@ -150,8 +150,11 @@ HARDER = [
 
 
 @pytest.mark.parametrize(("call", "name"), HARDER)
-def test_harder_table(race, quick, request, call, name):
+def test_harder_table(race, quick, request, monkeypatch, call, name):
+    monkeypatch.setattr("benchmarks.race.SECONDS_A_SIDE", 0.5)
     has_kernel = call in ("gram", "KernelPCA(3).fit")
+    if quick and name != "heavy tails and ties":
+        pytest.skip("a quick run takes one harder table")
     X, run = request.getfixturevalue("pendigits") if has_kernel else tall(quick)[0], CALLS[call]
     harder, plain = variant(X, name), Peer("the plain table", lambda: run(X), bar=1 / 3)
     race(f"{call}, {name}", lambda: run(harder), plain)

@@ -113,8 +113,9 @@ class KernelPCA(Reduction):
 
     def _fit(self, X: Any, y: Any) -> Dataset:
         options = self._checked_options()
+        table = self._survey(X, y) if callable(self.kernel) and _is_table(X) else None
         if callable(self.kernel):
-            objects = objects_of(X)
+            objects = [row[table.features] for row in objects_of(X)] if table else objects_of(X)
             with reporter(self.progress, "KernelPCA") as report:
                 X, y = gram_of_objects(self.kernel, objects, None, report), None
         survey = self._survey(X, y)
@@ -131,8 +132,8 @@ class KernelPCA(Reduction):
         self.eigenvalues_, self.n_components_ = axes.eigenvalues, len(axes.eigenvalues)
         self.explained_variance_ratio_ = axes.eigenvalues / max(axes.total, axes.eigenvalues.sum())
         self.sigma_ = kernel and kernel.sigma
-        self._remember(survey)
-        if self._function:
+        self._remember(table or survey)
+        if self._function and table is None:
             del self.n_features_in_
         return dataset
 
@@ -164,12 +165,17 @@ class KernelPCA(Reduction):
 
     def _input_names(self, input_features: Any = None) -> NDArray[np.object_]:
         check_is_fitted(self)
-        return np.empty(0, object) if self._function else super()._input_names(input_features)
+        has_columns = hasattr(self, "n_features_in_")
+        return super()._input_names(input_features) if has_columns else np.empty(0, object)
 
     def _apply(self, method: str, X: Any, *, warn: bool = True) -> Any:
         if self._function is None:
             return super()._apply(method, X, warn=warn)
-        matrix = gram_of_objects(self._function, objects_of(X), self._points, silent)
+        objects = objects_of(X)
+        if hasattr(self, "n_features_in_"):
+            positions = self._match(X, warn).positions
+            objects = [np.asarray(row)[positions] for row in objects]
+        matrix = gram_of_objects(self._function, objects, self._points, silent)
         return matrix @ self._axes.weights - self._axes.offset
 
     def _transform_chunk(self, given: Input) -> Any:
@@ -191,3 +197,8 @@ class KernelPCA(Reduction):
             return scores
 
         return self._map_rows(given, self.n_components_, start, min(size, _TILE_ROOM), 4 * size)
+
+
+def _is_table(X: Any) -> bool:
+    """Whether a callable kernel's objects are rows, whose columns ``transform`` can check."""
+    return hasattr(X, "columns") or (getattr(X, "ndim", 0) == 2 and X.dtype != object)

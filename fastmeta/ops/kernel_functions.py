@@ -37,6 +37,8 @@ class Kernel(NamedTuple):
         """Finish rows that ``affine`` has mapped, in place if they are C-ordered."""
         xp = backend.xp
         mapped = xp.ascontiguousarray(mapped)
+        if self.sigma is not None and not xp.isfinite(mapped).all():
+            raise ValueError(f"The rows lie too far apart for sigma={self.sigma:g}. Raise it.")
         if self.roots:
             if float(mapped.min()) < 0:
                 raise ValueError(

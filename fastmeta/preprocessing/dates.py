@@ -64,7 +64,12 @@ class DateFeatures(Estimator):
     def fit(self, X: Any, y: Any = None) -> Self:
         """Find the columns of dates. A column that ``y`` names is left out."""
         wanted = [self.features] if isinstance(self.features, str) else self.features
-        fields = [check_choice("date feature", name, FIELDS) for name in wanted or FIELDS]
+        fields = [
+            check_choice("date feature", name, FIELDS)
+            for name in (FIELDS if wanted is None else wanted)
+        ]
+        if not fields:
+            raise ValueError("features is empty. Name some, or pass None for all.")
         survey = self._survey(_as_table(X), y)
         if (frame := survey.example) is None:
             raise TypeError(

@@ -1,9 +1,12 @@
 """Documents as counts of their words."""
 
 import re
+import unicodedata
+import warnings
 from array import array
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping
+from functools import cache
 from itertools import count, repeat
 from typing import Any, Self
 
@@ -17,7 +20,7 @@ from fastmeta.data.rebuild import unique_names
 from fastmeta.estimator import Estimator
 from fastmeta.options import check_count
 
-_WORDS = re.compile(r"\w+").findall
+_ASCII_WORDS = re.compile(r"\w+", re.ASCII)
 
 
 class BagOfWords(Estimator):
@@ -121,6 +124,10 @@ class BagOfWords(Estimator):
                 )
         if not columns:
             raise ValueError("The vocabulary is empty.")
+        texts = (word for word in columns if isinstance(word, str) and self.lowercase)
+        if capital := next((word for word in texts if word != word.lower()), None):
+            message = f"Text in lower case never holds {capital!r}. Pass lowercase=False."
+            warnings.warn(message, UserWarning, stacklevel=4)
         return columns
 
     def _learn(self, X: Any) -> tuple[NDArray[Any], NDArray[Any]]:
@@ -140,7 +147,7 @@ class BagOfWords(Estimator):
         self, X: Any, code: Callable[[Any], Iterator[int]]
     ) -> tuple[NDArray[Any], NDArray[Any]]:
         """The codes of all words in a row, and where each document ends among them."""
-        codes, ends, split = array("i"), [0], self.tokenizer or _WORDS
+        codes, ends, split = array("i"), [0], self.tokenizer or _words
         for row, document in enumerate(_documents(X)):
             if isinstance(document, str):
                 document = split(document.lower() if self.lowercase else document)
@@ -168,6 +175,17 @@ class BagOfWords(Estimator):
         if self.binary:
             counts.data[:] = 1
         return counts
+
+
+def _words(text: str) -> list[str]:
+    return (_ASCII_WORDS if text.isascii() else _any_words()).findall(text)
+
+
+@cache
+def _any_words() -> re.Pattern[str]:
+    """Python's word characters lack the combining marks, which many scripts write vowels with."""
+    marks = (c for c in map(chr, range(0x20000)) if unicodedata.category(c).startswith("M"))
+    return re.compile(rf"[\w{''.join(marks)}]+")
 
 
 def _documents(X: Any) -> Any:

@@ -135,6 +135,12 @@ def test_presence_a_tokenizer_and_missing_documents():
     assert bag.fit_transform(["A-b A-b C", None]).toarray().tolist() == [[1, 0], [0, 0]]
 
 
+def test_words_keep_their_vowel_signs_and_capitals_are_pointed_out():
+    assert list(BagOfWords().fit(["नमस्ते दुनिया!"]).vocabulary_) == ["नमस्ते", "दुनिया"]
+    with pytest.warns(UserWarning, match="never holds 'Apple'"):
+        BagOfWords(["pie", "Apple"]).fit([])
+
+
 def test_a_million_words_stay_sparse():
     counts = BagOfWords(range(10**6)).transform([[999_999, 5, 5]] * 10_000)
     assert (counts.shape, counts.nnz) == ((10_000, 10**6), 20_000)

@@ -83,6 +83,7 @@ def test_threads_do_not_change_the_bits(tiny_blocks):
         ([X, Y[:, :2]], {}, "5 columns, but Y has 2"),
         ([{"a": [1], "b": [2]}, {"b": [1], "a": [2]}], {}, "same order"),
         ([[[1, 2], [3, np.nan]]], {}, "NaN: column 'x1' has it in row 1"),
+        ([X * 1e300], {"sigma": 1e-20}, "too far apart"),
         ([X * 1e200], {"kernel": "polynomial"}, "too large"),
     ],
 )

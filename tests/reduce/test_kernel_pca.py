@@ -1,6 +1,7 @@
 import tracemalloc
 
 import numpy as np
+import pyarrow as pa
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn import decomposition as theirs
@@ -59,6 +60,14 @@ def test_precomputed_and_callable_kernels(backend, solver):
     called = KernelPCA(3, kernel=lambda a, b: a["x"] @ b["x"]).fit([{"x": x} for x in X])
     assert_allclose(called.transform([{"x": x} for x in NEW]), expected, atol=1e-8)
     assert len(called.get_feature_names_out()) == 3
+
+
+def test_a_callable_kernel_checks_the_columns_of_a_table():
+    table = pa.table({"a": X[:9, 0], "b": X[:9, 1], "y": range(9)})
+    model = KernelPCA(2, kernel=np.dot).fit(table, "y")
+    assert_allclose(model.transform(table), KernelPCA(2, kernel="linear").fit_transform(X[:9, :2]))
+    with pytest.raises(ValueError, match="same order"):
+        model.transform(table.select(["b", "a"]))
 
 
 def test_a_matrix_past_the_budget_is_computed_again(monkeypatch):
