@@ -72,6 +72,14 @@ def test_classes_in_the_names_of_folders(small_pieces, table, tmp_path):
     assert_same_profile(fm.characterize(tmp_path, "label"), fm.characterize(table, "label"))
 
 
+def test_a_batch_holds_only_its_own_identifiers(small_pieces, table, tmp_path):
+    table = table.append_column("id", pa.array(f"id{row}" for row in range(N_ROWS)))
+    parquet.write_table(table, path := tmp_path / "t.parquet")
+    batches = list(open_table(path).batches())
+    assert max(len(batch["id"].dictionary) for batch in batches) < N_ROWS / 2
+    assert_same_profile(fm.characterize(path, "label"), fm.characterize(table, "label"))
+
+
 def test_arff(small_pieces, tmp_path):
     rows = "".join(f"{row * 37 % 101},{'ab'[row // 2000]}\n" for row in range(3000))
     path = tmp_path / "t.arff"

@@ -69,6 +69,15 @@ def _is_text(kind: pa.DataType) -> bool:
     return bool(pa.types.is_string(kind) or pa.types.is_large_string(kind))
 
 
+def _with_own_levels(batch: pa.RecordBatch, text_columns: list[str]) -> pa.RecordBatch:
+    """Arrow gives a batch the levels of its whole row group, which may be a million."""
+    arrays = dict(zip(batch.schema.names, batch.columns, strict=True))
+    for name in arrays.keys() & text_columns:
+        if len(arrays[name].dictionary) > batch.num_rows:
+            arrays[name] = arrays[name].dictionary_decode().dictionary_encode()
+    return pa.RecordBatch.from_arrays(list(arrays.values()), names=list(arrays))
+
+
 class ParquetFiles:
     def __init__(self, path: Path, content: bytes | None = None) -> None:
         self.path, self._content = path, content
@@ -190,7 +199,8 @@ class ParquetFiles:
             wanted = [name for name in schema.names if name in stored] or list(stored)[:1]
             threaded = thread_count() > 1
             for batch in file.iter_batches(rows, groups and list(groups), wanted, threaded):
-                yield self._conformed(batch, index, schema)
+                compact = _with_own_levels(batch, self._text_columns[index])
+                yield self._conformed(compact, index, schema)
 
     def parts(self, part_bytes: int) -> list[tuple[int, ReadBatches]]:
         parts: list[tuple[int, ReadBatches]] = []
