@@ -123,7 +123,8 @@ def test_the_first_readings_show_bars(small_pieces, table, tmp_path, monkeypatch
     assert steps["finding the levels"][-1] == (N_ROWS, N_ROWS)
 
 
-def test_many_threads_hold_no_more_chunks_than_the_budget_allows(table, tmp_path):
+def test_many_threads_hold_no_more_chunks_than_the_budget_allows(table, monkeypatch):
+    monkeypatch.setattr("fastmeta.summaries.fold.MAX_BLOCK_ROWS", 100)
     drawn, ahead = [], []
 
     def read(names, block_bytes):
