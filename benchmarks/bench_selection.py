@@ -21,7 +21,7 @@ from sklearn.naive_bayes import GaussianNB
 from sklearn.neighbors import KNeighborsClassifier
 
 import fastmeta as fm
-from benchmarks.race import Peer
+from benchmarks.race import Peer, timed
 from benchmarks.tables import VARIANTS, gaussian, shape_of, tall, variant
 from fastmeta.backends.host import thread_count
 
@@ -40,6 +40,12 @@ def usps(data_dir, quick):
     parts = [part[: len(part) // 5] if quick else part for part in parts]
     table, folds = np.concatenate(parts), np.repeat([-1, 0], [*map(len, parts)])
     return table[:, 1:].copy(), table[:, 0].astype(int), PredefinedSplit(folds)
+
+
+@pytest.fixture(autouse=True)
+def short_races(monkeypatch):
+    """There are many cases, and most take milliseconds."""
+    monkeypatch.setattr("benchmarks.race.SECONDS_A_SIDE", 1.0)
 
 
 def coin_flips(count, width):
@@ -83,12 +89,17 @@ def test_sum_squares_ratio(race, quick):
     race(f"sum_squares_ratio, {shape_of(X)}", lambda: fm.selection.sum_squares_ratio(X, y), peer)
 
 
+def beside_the_plain_table(race, case, run, X, name):
+    harder = variant(X, name)
+    plain = Peer("the plain table", lambda: run(X), bar=1 / 3)
+    race(f"{case}, {name}", lambda: run(harder), plain, memory=False)
+
+
 @pytest.mark.parametrize("name", VARIANTS)
 def test_ranking_a_harder_table(race, quick, name):
     X, y = tall(quick)
-    harder, rank = variant(X, name), fm.selection.sum_squares_ratio
-    plain = Peer("the plain table", lambda: rank(X, y), bar=1 / 3)
-    race(f"sum_squares_ratio, {name}", lambda: rank(harder, y), plain, memory=False)
+    rank = fm.selection.sum_squares_ratio
+    beside_the_plain_table(race, "sum_squares_ratio", lambda table: rank(table, y), X, name)
 
 
 @pytest.mark.parametrize("estimator", MODELS)
@@ -98,6 +109,18 @@ def test_fitness_on_usps(race, quick, usps, estimator):
     scorer = fm.ops.SubsetScorer(X, y, estimator=estimator, cv=cv)
     peer = sklearn_loop(estimator, X, y, cv, masks, quick, *BARS[estimator])
     race(f"{len(masks)} {estimator} fitness values, USPS", lambda: scorer.score(masks), peer)
+    if estimator == "lda":
+        note_floor(race, masks.sum(axis=1), int((cv.test_fold == 0).sum()), n_weighted=9)
+
+
+def note_floor(race, sizes, n_tested, n_weighted):
+    operations = (sizes**3 / 3 + 2 * n_weighted * sizes * (sizes + n_tested)).sum()
+    square = np.ones((1000, 1000))
+    rate = 2 * 1000**3 / min(timed(lambda: square @ square)[0] for _ in range(5))
+    race.note(
+        f"The floor of the lda fitness is {1000 * operations / rate:.1f} ms: its solves and scores "
+        f"are {operations / 1e9:.2f} GFLOP, and BLAS reaches {rate / 1e9:.0f} GFLOP/s here."
+    )
 
 
 def test_fitness_from_scratch(race, quick, usps):
@@ -125,13 +148,12 @@ def test_fitness_in_five_folds(race, quick, estimator, shape):
 @pytest.mark.parametrize("name", [name for name in VARIANTS if name != "5% missing"])
 def test_fitness_on_a_harder_table(race, quick, usps, name):
     X, y, cv = usps
-    harder, masks = variant(X, name), coin_flips(100, X.shape[1])
+    masks = coin_flips(10 if quick else 100, X.shape[1])
 
     def run(table):
         return fm.ops.SubsetScorer(table, y, cv=cv).score(masks)
 
-    plain = Peer("the plain table", lambda: run(X), bar=1 / 3)
-    race(f"lda fitness with making the scorer, {name}", lambda: run(harder), plain, memory=False)
+    beside_the_plain_table(race, "lda fitness with making the scorer", run, X, name)
 
 
 def test_the_whole_search(race, quick, usps):

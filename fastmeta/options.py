@@ -9,18 +9,27 @@ from fastmeta.errors import unknown_name
 
 
 def check_number(
-    name: str, value: Any, *, above: float = -math.inf, least: float = -math.inf
+    name: str,
+    value: Any,
+    *,
+    above: float = -math.inf,
+    least: float = -math.inf,
+    most: float = math.inf,
 ) -> None:
     is_number = isinstance(value, Real) and not isinstance(value, bool)
-    if not (is_number and above < float(value) < math.inf and float(value) >= least):
+    if not (is_number and above < float(value) < math.inf and least <= float(value) <= most):
         bound = f" above {above:g}" if above > -math.inf else ""
-        bound = f" from {least:g} up" if least > -math.inf else bound
+        bound = _span(least, most) if least > -math.inf else bound
         raise ValueError(f"{name} must be a finite number{bound}; got {value!r}.")
 
 
-def check_count(name: str, value: Any) -> None:
-    if isinstance(value, bool) or not isinstance(value, Integral) or int(value) < 1:
-        raise ValueError(f"{name} must be a whole number from 1 up; got {value!r}.")
+def check_count(name: str, value: Any, *, least: int = 1, most: float = math.inf) -> None:
+    if isinstance(value, bool) or not (isinstance(value, Integral) and least <= int(value) <= most):
+        raise ValueError(f"{name} must be a whole number{_span(least, most)}; got {value!r}.")
+
+
+def _span(least: float, most: float) -> str:
+    return f" from {least:g} to {most:g}" if most < math.inf else f" from {least:g} up"
 
 
 def check_choice(name: str, value: Any, valid: Collection[str]) -> str:

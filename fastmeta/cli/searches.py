@@ -44,7 +44,7 @@ def _refuse(method: str, names: set[str]) -> None:
 
 def run_search(selector: Any, dataset: Any, groups: Any, **options: Any) -> tuple[Any, Any]:
     """Fit with those of the options that it takes. Gives the scores, and the mask of the chosen."""
-    from fastmeta.selection.options import score_name
+    from fastmeta.ops.subsets.fitness import score_name
 
     known = {name: value for name, value in options.items() if name in selector.get_params()}
     selector.set_params(**known)
@@ -57,8 +57,9 @@ def run_search(selector: Any, dataset: Any, groups: Any, **options: Any) -> tupl
             names = compress(dataset.feature_names, selector.support_)
             complain(f"interrupted; the best subset so far: {', '.join(names)}")
         raise
+    name = score_name(selector.estimator, selector.scoring)
     complain(
-        f"the cross-validated {score_name(selector)} is {selector.best_score_:.4g}, which is "
+        f"the cross-validated {name} is {selector.best_score_:.4g}, which is "
         "optimistic; a column's score is its share of the last population"
     )
     return selector.frequencies_, selector.support_

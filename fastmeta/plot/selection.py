@@ -5,9 +5,9 @@ from typing import Any
 import numpy as np
 
 from fastmeta.backends.devices import to_host
+from fastmeta.ops.subsets.fitness import score_name
 from fastmeta.plot.canvas import ACCENT, MAIN, Axes, axes_of, library, plain
 from fastmeta.plot.components import projection
-from fastmeta.selection.options import score_name
 from fastmeta.selection.ranking import best_first
 from fastmeta.summaries.attributes import labelled_arrays
 from fastmeta.summaries.dataset import Dataset, as_dataset, compute, schema_of
@@ -118,7 +118,8 @@ def fitness(selector: Any, *, ax: Axes | None = None) -> Axes:
     style = {"marker": "o" if len(generations) <= 50 else None, "ms": 4}
     ax.plot(generations, history["best_score"], color=ACCENT, label="best so far", **style)
     ax.plot(generations, history["mean_score"], color=MAIN, label="population mean", **style)
-    ax.set(xlabel="generation", ylabel=f"cross-validated {plain(score_name(selector))}")
+    name = plain(score_name(selector.estimator, selector.scoring))
+    ax.set(xlabel="generation", ylabel=f"cross-validated {name}")
     size = f"{selector.best_mask_.sum():,} of {selector.n_features_in_:,} features"
     ax.set_title(f"{selector.best_score_:.4g} with {size}")
     ax.xaxis.set_major_locator(

@@ -13,11 +13,11 @@ from fastmeta.ops import SubsetScorer
 from fastmeta.ops.subsets.external import is_passed_on
 from fastmeta.ops.subsets.fitness import Fitness
 from fastmeta.ops.subsets.splits import as_generator, read_groups
+from fastmeta.options import check_choice, check_count, check_number
 from fastmeta.progress import Progress, reporter
 from fastmeta.selection.base import Selector
 from fastmeta.selection.breeding import CROSSOVERS, SELECTIONS, Breeder
 from fastmeta.selection.evolution import HISTORY, Evolution, Generation, OutOfTime, StoppingRules
-from fastmeta.selection.options import check_name, check_number
 from fastmeta.selection.ranking import best_first
 from fastmeta.summaries.dataset import Dataset
 
@@ -156,22 +156,28 @@ class GeneticSelector(Selector):
         return self
 
     def _check_options(self) -> None:
-        check_number("population_size", self.population_size, 2, whole=True)
-        check_number("n_generations", self.n_generations, 0, whole=True)
-        check_number("n_elites", self.n_elites, 0, self.population_size - 1, whole=True)
-        check_number("tournament_size", self.tournament_size, 1, whole=True)
-        check_number("size_penalty", self.size_penalty, 0)
-        for name in "max_features", "patience":
-            check_number(name, getattr(self, name), 1, whole=True, optional=True)
-        for name in "mutation_rate", "initial_rate":
-            check_number(name, getattr(self, name), 0, 1, optional=True)
-        for name in "crossover_rate", "min_frequency":
-            check_number(name, getattr(self, name), 0, 1)
-        check_number("target_score", self.target_score, optional=True)
-        check_number("time_limit", self.time_limit, 0, optional=True)
-        check_name("selection", self.selection, SELECTIONS)
-        check_name("crossover", self.crossover, CROSSOVERS)
-        check_name("select_by", self.select_by, ("best", "frequency"))
+        check_count("population_size", self.population_size, least=2)
+        check_count("n_generations", self.n_generations, least=0)
+        check_count("n_elites", self.n_elites, least=0, most=self.population_size - 1)
+        check_count("tournament_size", self.tournament_size)
+        check_number("size_penalty", self.size_penalty, least=0)
+        check_share = partial(check_number, least=0, most=1)
+        check_share("crossover_rate", self.crossover_rate)
+        check_share("min_frequency", self.min_frequency)
+        optional: dict[str, Callable[[str, Any], None]] = {
+            "max_features": check_count,
+            "patience": check_count,
+            "mutation_rate": check_share,
+            "initial_rate": check_share,
+            "target_score": check_number,
+            "time_limit": partial(check_number, least=0),
+        }
+        for name, check in optional.items():
+            if (value := getattr(self, name)) is not None:
+                check(name, value)
+        check_choice("selection", self.selection, SELECTIONS)
+        check_choice("crossover", self.crossover, CROSSOVERS)
+        check_choice("select_by", self.select_by, ("best", "frequency"))
         if self.callback is not None and not callable(self.callback):
             raise TypeError(f"callback must be a function of a generation; got {self.callback!r}.")
 

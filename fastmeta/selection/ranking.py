@@ -4,7 +4,6 @@ import inspect
 import math
 import warnings
 from collections.abc import Callable
-from numbers import Integral, Real
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -12,6 +11,7 @@ from numpy.typing import NDArray
 
 from fastmeta.backends.devices import to_host
 from fastmeta.errors import unknown_name
+from fastmeta.options import check_count, check_number
 from fastmeta.selection.rankers import information_gain, signal_noise_ratio, sum_squares_ratio
 from fastmeta.selection.relief import relieff
 from fastmeta.selection.trees import tree_importance, tree_shap
@@ -61,10 +61,10 @@ def usual_k(n_features: int) -> int:
 
 
 def check_limits(k: Any, threshold: Any) -> None:
-    if k is not None and (not isinstance(k, Integral) or isinstance(k, bool) or int(k) < 1):
-        raise ValueError(f"k must be a whole number from 1 up, or None; got {k!r}.")
-    if threshold is not None and (not isinstance(threshold, Real) or threshold != threshold):
-        raise ValueError(f"threshold must be a number, or None; got {threshold!r}.")
+    if k is not None:
+        check_count("k", k)
+    if threshold is not None and threshold not in (-np.inf, np.inf):
+        check_number("threshold", threshold)
 
 
 def choose(scores: Floats, k: int | None, threshold: float | None) -> NDArray[np.bool_]:

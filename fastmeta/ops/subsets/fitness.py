@@ -4,14 +4,12 @@ import logging
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
-from numbers import Integral, Real
 from typing import Any
-
-import numpy as np
 
 from fastmeta.data.source import Schema
 from fastmeta.errors import unknown_name
 from fastmeta.ops.subsets.metrics import CLASS_METRICS, METRICS, REGRESSION_METRICS, Output
+from fastmeta.options import check_choice, check_count, check_number
 
 log = logging.getLogger("fastmeta")
 
@@ -37,10 +35,8 @@ class Fitness:
 
     @classmethod
     def of(cls, estimator: Any, scoring: Any, n_neighbors: Any, alpha: Any) -> "Fitness":
-        if not isinstance(n_neighbors, Integral) or int(n_neighbors) < 1:
-            raise ValueError(f"n_neighbors must be a whole number from 1 up; got {n_neighbors!r}.")
-        if not isinstance(alpha, Real) or not 0 <= float(alpha) < np.inf:
-            raise ValueError(f"alpha must be a number from 0 up; got {alpha!r}.")
+        check_count("n_neighbors", n_neighbors)
+        check_number("alpha", alpha, least=0)
         _check_scoring(scoring)
         if not isinstance(estimator, str):
             if isinstance(estimator, type) or not hasattr(estimator, "fit"):
@@ -49,10 +45,9 @@ class Fitness:
                     f"a scikit-learn estimator; got {estimator!r}."
                 )
             return cls(estimator, scoring, int(n_neighbors), float(alpha))
-        if estimator not in OUTPUTS:
-            raise unknown_name("estimator", estimator, OUTPUTS)
+        check_choice("estimator", estimator, OUTPUTS)
         own = REGRESSION_METRICS if estimator == "ridge" else CLASS_METRICS
-        scoring = next(iter(own)) if scoring is None else scoring
+        scoring = score_name(estimator, None) if scoring is None else scoring
         if not isinstance(scoring, str) or scoring not in METRICS:
             log.info("The kernels do not compute %r, so scikit-learn fits each subset.", scoring)
             estimator = _counterpart(estimator, int(n_neighbors), float(alpha))
@@ -117,6 +112,12 @@ class Fitness:
                 f'scoring="roc_auc" compares two classes, but y has {n_classes:,}. '
                 'Use "roc_auc_ovr".'
             )
+
+
+def score_name(estimator: Any, scoring: Any) -> str:
+    if scoring is None and isinstance(estimator, str):
+        return "r2" if estimator == "ridge" else "accuracy"
+    return scoring if isinstance(scoring, str) else "score"
 
 
 def _check_scoring(scoring: Any) -> None:
