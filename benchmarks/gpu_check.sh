@@ -50,26 +50,27 @@ step() {
 }
 
 # Without a GPU, the later steps would skip everything and pass.
-step self-check 110 "${fastmeta[@]}" info --check
+step self-check 150 "${fastmeta[@]}" info --check
 if grep -q "cannot run on CUDA" "$out/self-check.log"; then exit 1; fi
 
 # The sanitizers run beside the tests. Without CuPy's pool, each array has bounds of its own.
 sanitizer=$(PATH=$PATH:/usr/local/cuda/bin command -v compute-sanitizer)
 unpooled="import sys, cupy; cupy.cuda.set_allocator(None); from fastmeta.cli import main"
 if [ "$FASTMETA_TEST_BACKENDS" != cuda ]; then
-    step sanitizers 270 "$python" -m tests.cuda_harness.sanitize -q tests/cuda/test_kernels.py &
+    step sanitizers 240 "$python" -m tests.cuda_harness.sanitize -q tests/cuda/test_kernels.py &
 elif [ -n "$sanitizer" ]; then
     for tool in memcheck racecheck synccheck; do
-        step "$tool" 270 "$sanitizer" --tool "$tool" --error-exitcode 1 --report-api-errors no \
+        step "$tool" 240 "$sanitizer" --tool "$tool" --error-exitcode 1 --report-api-errors no \
             "$python" -c "$unpooled; sys.exit(main(['info', '--check']))" &
     done
 else
     echo "compute-sanitizer FAILED: not on PATH (it is in the CUDA toolkit)" |
         tee -a "$out/summary.txt"
 fi
-step tests 270 "$python" -m pytest -q -n "$workers" "${tests[@]}"
+step tests 240 "$python" -m pytest -q -n "$workers" "${tests[@]}"
 wait
 
-step benchmarks 190 "$python" -m benchmarks "${size[@]}" gpu
+# They report only at their end, so they get all the time that is left.
+step benchmarks $((590 - SECONDS)) "$python" -m benchmarks "${size[@]}" gpu
 echo "The logs are in $out."
 ! grep -q FAILED "$out/summary.txt"

@@ -8,21 +8,27 @@ constexpr int OWN_ROWS = 8, OWN_COLUMNS = 4;
 constexpr int PATCH_ROWS = OWN_ROWS * BLOCK / WARP, PATCH_COLUMNS = OWN_COLUMNS * WARP;
 constexpr int DEPTH = 16;  // The axes that are in shared memory at a time.
 
-// `sum` is a squared distance if RADIAL, and otherwise a dot product.
+// `sum` is a squared distance if RADIAL, and otherwise a dot product. Inlined for each of a
+// thread's sums, these would outgrow the instruction cache, and take seconds to compile.
 template <typename T, bool RADIAL>
-__device__ inline T formula(T sum, int kind, T a, T b, int degree) {
+__device__ __noinline__ T long_formula(T sum, int kind, T a, T b, int degree) {
   if (RADIAL) {
     if (kind == GAUSSIAN) return exp(-sum);
-    if (kind == SQUARED_DISTANCE) return sum;
     const T d = sum < T(1e6) ? sqrt(sum) : T(1e3);  // Infinity would meet exp's zero.
     return (1 + d * (a + b * d)) * exp(-d);
   }
   const T base = a * sum + b;
   if (kind == TANH) return tanh(base);
   T power = base;
-#pragma unroll 1
   for (int k = 1; k < degree; k++) power *= base;
   return power;
+}
+
+template <typename T, bool RADIAL>
+__device__ inline T formula(T sum, int kind, T a, T b, int degree) {
+  if (RADIAL && kind == GAUSSIAN && sizeof(T) == sizeof(float)) return exp(-sum);
+  if (RADIAL && kind == SQUARED_DISTANCE) return sum;
+  return long_formula<T, RADIAL>(sum, kind, a, b, degree);
 }
 
 // Turns SIZE points into `staged[axis][point]`, with zeros past the last point or axis.
@@ -38,9 +44,10 @@ __device__ inline void stage(const T* points, i64 n_points, i64 n_axes, i64 firs
 
 // Distances are sums of squared differences here, so nothing cancels.
 template <typename T, bool RADIAL>
-__global__ void fill_fused(const T* __restrict__ left, i64 n_left, const T* __restrict__ right,
-                           i64 n_right, i64 n_axes, int kind, double a, double b, int degree,
-                           T* __restrict__ out, i64 out_step) {
+__global__ void __launch_bounds__(BLOCK, 2)  // One block computes while the other loads.
+    fill_fused(const T* __restrict__ left, i64 n_left, const T* __restrict__ right, i64 n_right,
+               i64 n_axes, int kind, double a, double b, int degree, T* __restrict__ out,
+               i64 out_step) {
   __shared__ __align__(16) T lefts[DEPTH][PATCH_ROWS + 4];
   __shared__ __align__(16) T rights[DEPTH][PATCH_COLUMNS + 4];
   const i64 down = (i64)gridDim.y * PATCH_ROWS, across = (i64)gridDim.x * PATCH_COLUMNS;

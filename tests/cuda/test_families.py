@@ -3,18 +3,18 @@
 import inspect
 from importlib.resources import files
 from importlib.util import find_spec
+from itertools import chain
 
 import pytest
 
 from fastmeta.backends.checks import compare, families
 from fastmeta.backends.protocol import implementation
 from tests.backend_fixture import BACKENDS, machine
-from tests.cuda_harness import emulated_gpu, nvrtc, require
+from tests.cuda_harness import nvrtc, require
 from tests.cuda_harness.build import sanitizing
 
 FAMILIES = families()
 MODULES = nvrtc.modules()
-GPUS = ["cuda-emulated", "cuda-emulated-reversed", "cuda-emulated-global"]
 
 
 def kernels_of(family):
@@ -34,21 +34,23 @@ def test_signatures_follow_the_protocol(family, package):
         assert parameters(getattr(module, name)) == parameters(declared), name
 
 
-@pytest.mark.parametrize("gpu", GPUS + ["cuda"] * ("cuda" in BACKENDS))
-@pytest.mark.parametrize("family", FAMILIES)
-def test_cuda_agrees_with_the_cpu(family, gpu):
-    with machine(gpu):
+def machines_for(family):
+    """Taking dynamic shared memory away changes nothing for a family that uses none."""
+    module = implementation("fastmeta.backends.cuda", FAMILIES[family])
+    names = ["cuda-emulated", "cuda-emulated-reversed"]
+    names += ["cuda-emulated-global"] * ("shared=" in inspect.getsource(module))
+    return [(family, name) for name in names + ["cuda"] * ("cuda" in BACKENDS)]
+
+
+@pytest.mark.parametrize(("family", "gpu"), [*chain(*map(machines_for, FAMILIES))])
+def test_cuda_agrees_with_the_cpu_in_every_kernel(family, gpu):
+    with machine(gpu) as card:
         outcomes = list(compare(family))
+        if card and family in MODULES:
+            launched = {name.partition("<")[0] for name in card.launches}
+            assert set(MODULES[family].signatures) <= launched
     assert [outcome for outcome in outcomes if outcome.problem] == []
     assert {outcome.label.partition(",")[0] for outcome in outcomes} == set(kernels_of(family))
-
-
-@pytest.mark.parametrize("family", sorted(set(FAMILIES) & set(MODULES)))
-def test_the_check_launches_every_kernel(family):
-    with emulated_gpu() as card:
-        list(compare(family))
-        launched = {name.partition("<")[0] for name in card.launches}
-    assert set(MODULES[family].signatures) <= launched
 
 
 def test_every_source_is_a_module():
@@ -59,8 +61,8 @@ def test_every_source_is_a_module():
 @pytest.mark.skipif(sanitizing(), reason="NVRTC is not sanitized")
 @pytest.mark.parametrize("architecture", nvrtc.ARCHITECTURES)
 @pytest.mark.parametrize("module", MODULES)
-def test_compiles_without_spills(module, architecture):
+def test_compiles_without_spills_or_local_arrays(module, architecture):
     require(find_spec("cupy") and nvrtc.is_installed(), "cupy-cuda13x and nvidia-cuda-nvrtc")
     resources = nvrtc.resources(MODULES[module], architecture)
     assert resources
-    assert {name: used for name, used in resources.items() if used["spills"]} == {}
+    assert {name: used for name, used in resources.items() if used["spills"] + used["stack"]} == {}

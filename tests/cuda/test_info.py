@@ -1,5 +1,7 @@
 """``fastmeta info``, and the comparison behind its ``--check``."""
 
+import re
+
 import numpy as np
 import pytest
 import typer
@@ -39,11 +41,12 @@ def test_says_what_would_run_and_why_not_the_other(card, backend, n_gpus, runs, 
 def test_the_check_passes_and_names_a_wrong_kernel(card, monkeypatch):
     monkeypatch.setattr(checks, "families", lambda: ["correlation"])
     result = invoke("--check")
-    assert (result.exit_code, "correlation   24 of 24" in result.stdout) == (0, True)
+    agreeing, total = re.search(r"correlation +(\d+) of (\d+)", result.stdout).groups()
+    assert (result.exit_code, agreeing) == (0, total)
 
     monkeypatch.setattr(correlation, "add_row_sums", lambda tile, affine, sums: None)
     result = invoke("--check")
-    assert (result.exit_code, "correlation   18 of 24" in result.stdout) == (1, True)
+    assert (result.exit_code, f" {int(total) - 6} of {total}" in result.stdout) == (1, True)
     assert "add_row_sums, tall, float32: " in result.stdout
 
 

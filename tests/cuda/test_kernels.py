@@ -10,8 +10,8 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 
 from fastmeta.backends import dispatch
-from fastmeta.backends.checks import compare
-from fastmeta.backends.cuda import correlation, launch, upload
+from fastmeta.backends.checks import compare, families
+from fastmeta.backends.cuda import correlation, launch, projections, subsets, upload
 from fastmeta.backends.protocol import moments as fields
 from fastmeta.backends.protocol.boxes import BoxKernels
 from fastmeta.backends.protocol.counting import CountingKernels
@@ -168,12 +168,13 @@ def test_squared_runs(engine, repeats):
     ]
 
 
-@pytest.mark.parametrize(
-    "family", ["boxes", "correlation", "counting", "moments", "quantiles", "tiles"]
-)
+@pytest.mark.parametrize("family", families())
 def test_work_larger_than_a_grid_or_a_band_is_looped_over(gpu, monkeypatch, family):
     monkeypatch.setattr(launch, "MAX_BLOCKS", 2)
     monkeypatch.setattr(correlation, "_PRODUCT_VALUES", 1000)
+    monkeypatch.setattr(projections, "_LONG_LINE", 1)
+    monkeypatch.setattr(subsets, "_WORK_VALUES", 1)
+    monkeypatch.setattr(subsets, "shared_limit", lambda: 0)
     monkeypatch.setattr(upload, "_BAND_BYTES", 9000)
     monkeypatch.setattr(upload, "_TASK_BYTES", 2000)
     assert [outcome for outcome in compare(family) if outcome.problem] == []

@@ -13,6 +13,7 @@
 #define __host__
 #define __constant__ const
 #define __forceinline__ inline
+#define __noinline__
 #define __launch_bounds__(...)
 #define __align__(bytes) __attribute__((aligned(bytes)))
 #define threadIdx (emulator::position.thread)
