@@ -166,7 +166,7 @@ class GHA(LinearReduction):
         same, n_seen = xp.asarray(affine_map(reader.n_columns)), start.n_seen
         longest = _LONGEST_WEIGHTS * max(abs(start.weights).max(), 1)
         # Each row waits for the one before, so short blocks are what lets Ctrl-C in.
-        step = min(rows_at_a_time(backend, reader.n_columns), 2**16)
+        step = min(rows_at_a_time(backend, reader.n_columns), 2**16, 2**28 // arrays[0].size + 1)
         for _ in range(n_epochs):
             for rows in reader.blocks(step):
                 block = reader.read(rows, same, xp.empty((rows.size, reader.n_columns)))
