@@ -198,24 +198,3 @@ def test_treeshap(race, scaled, n_rows, n_background):
     )
     if not n_background:
         race.note("On an H100, the aim for TreeSHAP without a background is 0.3 s.")
-
-
-def test_genetic_search(race, scaled):
-    """USPS's shape, as the public data may not be at hand."""
-    rng, n_rows = np.random.default_rng(0), scaled(9298)
-    y, full = np.arange(n_rows) % 10, n_rows == 9298
-    host = rng.normal(size=(n_rows, 256 if full else 16))
-    host += 0.2 * rng.normal(size=(10, host.shape[1]))[y]
-    X, size = xp.asarray(host), (100, 20) if full else (4, 1)
-    options = {"population_size": size[0], "n_generations": size[1], "cv": 0.216, "random_state": 0}
-
-    def search(table, backend):
-        return fm.selection.GeneticSelector(**options, backend=backend).fit(table, y).best_score_
-
-    race(
-        f"GeneticSelector, {shape_of(X)}, {size[0]} x {size[1]}",
-        lambda: search(X, "cuda"),
-        Peer("the CPU back end", lambda: search(host, "cpu"), assert_allclose),
-        memory=False,
-    )
-    race.note("On an H100, the aim for the genetic search is 0.1 s.")

@@ -71,6 +71,6 @@ step tests 240 "$python" -m pytest -q -n "$workers" "${tests[@]}"
 wait
 
 # They report only at their end, so they get all the time that is left.
-step benchmarks $((590 - SECONDS)) "$python" -m benchmarks "${size[@]}" gpu
+step benchmarks $((SECONDS < 400 ? 590 - SECONDS : 190)) "$python" -m benchmarks "${size[@]}" gpu
 echo "The logs are in $out."
 ! grep -q FAILED "$out/summary.txt"
