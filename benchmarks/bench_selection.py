@@ -6,7 +6,6 @@ scorer trains its folds when it is made: only the cases that say so include that
 are set beside fastmeta on the plain table: a ratio of 0.5 there means twice the time.
 """
 
-import time
 import warnings
 
 import numpy as np
@@ -162,31 +161,23 @@ def test_the_whole_search(race, quick, usps):
     size, generations = (10, 1) if quick else (100, 20)
     options = {"cv": cv, "population_size": size, "random_state": 0}
     selector = fm.selection.GeneticSelector(n_generations=generations, **options)
-    facts = {}
+    race(f"GeneticSelector, USPS, {size} x {generations}", lambda: selector.fit(X, y))
 
-    def theirs():
-        options.update(algorithm="eaSimple", refit=False, verbose=False, scoring="accuracy")
-        n_jobs, start = 1 if quick else thread_count(), time.perf_counter()
-        with warnings.catch_warnings(action="ignore"):
-            peer = search(MODELS["lda"], generations=generations, n_jobs=n_jobs, **options).fit(
-                X, y
-            )
-        facts.update(seconds=time.perf_counter() - start, scores=peer.fitness_cache)
-        return peer
-
-    def check(ours, peer):
-        masks, scores = peer.cv_results_["features"], peer.cv_results_["mean_test_score"]
-        assert_allclose(fm.ops.SubsetScorer(X, y, cv=cv).score(masks), scores, rtol=1e-9)
-        facts["best"] = max(scores)
-
-    case = f"GeneticSelector, USPS, {size} x {generations}"
-    race(case, lambda: selector.fit(X, y), Peer("sklearn-genetic-opt", theirs, check))
-    counts = selector.history_["n_evaluations"][-1], len(facts["scores"])
-    each = 1000 * race.benchmark.stats["median"] / counts[0], 1000 * facts["seconds"] / counts[1]
+    # Its whole search takes minutes, and a few generations show the cost of an evaluation as well.
+    options.update(generations=min(generations, 3), algorithm="eaSimple", scoring="accuracy")
+    n_jobs = 1 if quick else thread_count()
+    peer = search(MODELS["lda"], refit=False, verbose=False, n_jobs=n_jobs, **options)
+    with warnings.catch_warnings(action="ignore"):
+        seconds, _ = timed(lambda: peer.fit(X, y))
+    masks, scores = peer.cv_results_["features"], peer.cv_results_["mean_test_score"]
+    assert_allclose(fm.ops.SubsetScorer(X, y, cv=cv).score(masks), scores, rtol=1e-9)
+    counts = selector.history_["n_evaluations"][-1], len(peer.fitness_cache)
+    ours, theirs = 1000 * race.benchmark.stats["median"] / counts[0], 1000 * seconds / counts[1]
     race.note(
-        f"The search scores {counts[0]:,} distinct subsets at {each[0]:.2f} ms each and reaches "
-        f"{selector.best_score_:.4f}. sklearn-genetic-opt scores {counts[1]:,} at {each[1]:.1f} ms "
-        f"and reaches {facts['best']:.4f}: {each[1] / each[0]:.0f} times as long an evaluation."
+        f"The USPS search reaches {selector.best_score_:.4f}. It scores {counts[0]:,} distinct "
+        f"subsets at {ours:.2f} ms each, all overheads included. In {peer.generations} generations "
+        f"sklearn-genetic-opt scores {counts[1]:,} at {theirs:.1f} ms each: a ratio of "
+        f"**{theirs / ours:.0f}**."
     )
 
 
