@@ -1,5 +1,6 @@
 """Scoring a population: batches of subsets, against test rows in memory or read again."""
 
+import threading
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import partial
@@ -88,13 +89,15 @@ def _in_memory(
     masks: NDArray[np.bool_],
     batches: list[Places],
 ) -> Results:
-    judge, folds = _Judge.of(prepared), range(len(pieces))
+    judge, folds, abandoned = _Judge.of(prepared), range(len(pieces)), threading.Event()
 
     def score(task: tuple[Batch, int]) -> Callable[[], Floats]:
         batch, fold = task
         predictor = prepared.models[fold].fit(backend, batch)
         parts: list[Array] = []
         for piece in pieces[fold]:
+            if abandoned.is_set():
+                raise InterruptedError  # Unheard: it frees the thread after Ctrl-C.
             parts = judge.add(backend, parts, predictor, piece)
         metric = METRICS[judge.scoring]
         value = partial(metric.value, backend, parts, prepared.truths[fold])
@@ -110,6 +113,7 @@ def _in_memory(
             values = list(islice(results, len(folds)))
             yield places, np.stack([value() for value in values], axis=1)
     finally:
+        abandoned.set()
         getattr(results, "close", lambda: None)()  # Or BLAS would stay held to one thread.
 
 
