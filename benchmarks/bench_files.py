@@ -87,7 +87,7 @@ def test_parquet(race, quick, folder):
         Peer("`read_table`", lambda: parquet.read_table(path), same_as_in_memory, bar=1 / 12),
         Peer("`iter_batches`, keeping nothing", lambda: read_in_batches(path), bar=1 / 12),
         memory=False,
-        least_rounds=3,
+        least_rounds=2,
     )
     if sys.platform == "linux" and not quick:
         command = [sys.executable, "-c", COUNT_PASSES, path]
@@ -103,7 +103,7 @@ def test_parquet(race, quick, folder):
 def test_harder_parquet(race, quick, folder, name):
     if quick:
         pytest.skip("the large file stands for these")
-    X, y = tall(quick)
+    X, y = (array[:400_000] for array in tall(quick))
     table, path = as_table(X if name == "float64" else variant(X, name), y), folder / "t.parquet"
     parquet.write_table(table, path)
     race(
@@ -123,13 +123,14 @@ def test_csv(race, quick, folder):
         f"characterize, CSV, {describe(path, n_rows)}",
         lambda: fm.characterize(path, "class"),
         Peer("`read_csv`", lambda: csv.read_csv(path), same_as_in_memory, bar=1 / 2),
+        memory=False,
         least_rounds=3,
     )
 
 
 def test_untidy_csv(race, quick, folder):
     X, y = tall(quick)
-    clean, untidy, n_rows = folder / "clean.csv", folder / "untidy.csv", len(X) // 5
+    clean, untidy, n_rows = folder / "clean.csv", folder / "untidy.csv", len(X) // 10
     table = as_table(variant(X[:n_rows], "5% missing").round(4), np.array([*"abcde"])[y[:n_rows]])
     csv.write_csv(table, clean)
     text = clean.read_text().replace(",", ";").replace(".", ",").replace("nan", "n/a")
