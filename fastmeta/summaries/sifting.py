@@ -144,6 +144,8 @@ def sift(data: Summaries, ranks_of: RanksOf, n_ranks: int, few: int = 0) -> Plan
     listed = (distinct.sum(axis=1) <= few) & (xp.count_nonzero(histogram, axis=1) <= few)
     with np.errstate(over="ignore", under="ignore"):
         ranges = _likely_ranges(backend, grid, histogram, ranks_of, listed, slack * thin)
+        if thin:  # Its ranges are wide, so only a repeated value is worth a cell of its own.
+            distinct = xp.isfinite(sample) & ~distinct
         pivots = packed(xp, distinct & ranges.hold(backend, sample), sample)
         below = xp.where(xp.isfinite(pivots), xp.nextafter(pivots, -np.inf), np.inf)
         cells = Cells.cut_at(xp, *ranges, pivots, below)
@@ -173,6 +175,7 @@ def _likely_ranges(
     xp, n_buckets = backend.xp, histogram.shape[1]
     running = xp.cumsum(histogram, axis=1, dtype=np.int64)
     ranks = xp.sort(ranks_of(running[:, -1:]), axis=1)
+    ranks = ranks[:, ::2] if slack else ranks  # The slack covers each rank's neighbour.
     first, last = (
         _place_of(backend, running.astype(np.float64), ranks + s) for s in (-slack, slack)
     )

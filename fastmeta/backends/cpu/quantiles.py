@@ -1,9 +1,11 @@
 """Histogram and sieve. See ``protocol/quantiles.py``."""
 
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
 
+from fastmeta.backends.cpu.few_cuts import MOST_CUTS, add_compared
 from fastmeta.backends.cpu.intrinsics import bits_of, prefetch
 from fastmeta.backends.cpu.jit import inlined, kernel
 from fastmeta.backends.cpu.pool import run_all
@@ -11,6 +13,7 @@ from fastmeta.backends.protocol import Array
 from fastmeta.backends.protocol.quantiles import Catch, Sieve
 
 INFINITY_WORD = 0x7FF00000
+NARROW_SIEVE = 32  # Of a few quantiles. In a wider one, columns with few cuts are too rare to seek.
 SORT_TASK = 50_000  # Values that make sorting worth a trip to the pool.
 
 
@@ -90,7 +93,16 @@ def _build_lookup(grid: Array, cuts: Array, keep: Array, lookup: Array, buckets:
 def add_sieved(
     tile: Array, starts: Array, sieve: Sieve, counts: Array, base: int, catch: Catch
 ) -> None:
-    _add_sieved(tile, starts, *sieve, counts, base, *catch, np.empty((2, tile.shape[1]), np.uint32))
+    scratch, few = np.empty((2, tile.shape[1]), np.uint32), np.zeros(len(tile), bool)
+    if sieve.cuts.shape[1] <= NARROW_SIEVE:
+        few = np.isinf(sieve.cuts[:, : MOST_CUTS + 1][:, -1])
+    for first, last in pairwise([0, *(np.flatnonzero(np.diff(few)) + 1).tolist(), len(few)]):
+        own = Sieve(*(array[first:last] for array in sieve))
+        results = counts[first:last], base + first * counts[0].size, *catch
+        if few[first]:
+            add_compared(tile[first:last], starts, own.cuts, own.keep, *results)
+        else:
+            _add_sieved(tile[first:last], starts, *own, *results, scratch)
 
 
 @inlined
