@@ -18,7 +18,15 @@ if TYPE_CHECKING:
     from fastmeta.summaries.dataset import Dataset, prepare
 
 # Loaded on first use, so that importing fastmeta costs nothing.
-_SUBPACKAGES = ("decomposition", "explain", "ops", "plot", "preprocessing", "selection")
+_SUBPACKAGES = (
+    "decomposition",
+    "explain",
+    "metalearning",
+    "ops",
+    "plot",
+    "preprocessing",
+    "selection",
+)
 _HOMES = {
     "Dataset": "summaries.dataset",
     "Profile": "measures.profile",
@@ -27,6 +35,7 @@ _HOMES = {
     "list_measures": "measures.registry",
     "prepare": "summaries.dataset",
     "read": "data.files",
+    "recommend": "metalearning",
     "warmup": "compilation",
 }
 

@@ -12,14 +12,16 @@ import typer
 from fastmeta.cli.catalogue import measures, warmup
 from fastmeta.cli.characterize import characterize
 from fastmeta.cli.info import info
+from fastmeta.cli.learn import evaluate, learn
 from fastmeta.cli.output import complain, describe_error
+from fastmeta.cli.recommend import recommend
 from fastmeta.cli.reduce import reduce
 from fastmeta.cli.select import select
 from fastmeta.errors import USER_ERRORS
 from fastmeta.version import __version__
 
 app = typer.Typer(add_completion=False, pretty_exceptions_enable=False, no_args_is_help=True)
-for command in (characterize, select, reduce, measures, info, warmup):
+for command in (characterize, select, reduce, recommend, learn, evaluate, measures, info, warmup):
     app.command()(command)
 
 

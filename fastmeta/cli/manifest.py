@@ -11,10 +11,11 @@ class Entry(NamedTuple):
     target: str | None = None
     ignore: tuple[str, ...] = ()
     categorical: tuple[str, ...] = ()
+    family: str | None = None
 
 
 def read_manifest(manifest: Path) -> list[Entry]:
-    """Columns: ``file`` and ``target``, and optionally ``ignore`` and ``categorical``."""
+    """Columns: ``file`` and ``target``, and optionally ``ignore``, ``categorical``, ``family``."""
     header, *rows = _read_rows(manifest) or [[]]
     columns = [name.strip().lower() for name in header]
     if missing := [name for name in ("file", "target") if name not in columns]:
@@ -25,9 +26,8 @@ def read_manifest(manifest: Path) -> list[Entry]:
         if not (name := cells.get("file")):
             raise ValueError(f"{manifest}: the row {','.join(row)!r} names no file.")
         ignore, categorical = (_split(cells.get(key, "")) for key in ("ignore", "categorical"))
-        entries.append(
-            Entry(name, _locate(manifest, name), cells.get("target") or None, ignore, categorical)
-        )
+        target, family = (cells.get(key) or None for key in ("target", "family"))
+        entries.append(Entry(name, _locate(manifest, name), target, ignore, categorical, family))
     if not entries:
         raise ValueError(f"{manifest}: the manifest lists no files.")
     return entries

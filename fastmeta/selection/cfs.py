@@ -9,8 +9,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from fastmeta.data.roles import ColumnKeys
+from fastmeta.options import check_count
 from fastmeta.progress import Progress, Report
-from fastmeta.selection.filters import BinnedSelector, is_count
+from fastmeta.selection.filters import BinnedSelector
 from fastmeta.summaries.discrete import Discrete
 
 DIGITS = 12  # Merits that only rounding parts are equal.
@@ -73,8 +74,7 @@ class CFSSelector(BinnedSelector):
         self.backend, self.progress = backend, progress
 
     def _check(self) -> None:
-        if not is_count(self.patience):
-            raise ValueError(f"patience must be a whole number from 1 up; got {self.patience!r}.")
+        check_count("patience", self.patience)
 
     def _search(self, table: Discrete, report: Report) -> tuple[list[int], dict[str, Any]]:
         uncertainty = cache(table.symmetrical_uncertainty)

@@ -2,15 +2,15 @@
 
 import math
 from collections.abc import Iterator
-from numbers import Real
 from typing import Any
 
 import numpy as np
 
 from fastmeta.data.roles import ColumnKeys
+from fastmeta.options import check_count, check_number
 from fastmeta.progress import Progress, Report
 from fastmeta.selection.conflicts import Conflicts
-from fastmeta.selection.filters import BinnedSelector, is_count
+from fastmeta.selection.filters import BinnedSelector
 from fastmeta.summaries.discrete import Discrete
 
 MOST_PASSES, MOST_VALUES = 256, 50_000_000  # What the default depth may cost.
@@ -71,12 +71,9 @@ class ConsistencySelector(BinnedSelector):
         self.backend, self.progress = backend, progress
 
     def _check(self) -> None:
-        if not isinstance(self.tolerance, Real) or not 0 <= float(self.tolerance) <= 1:
-            raise ValueError(f"tolerance must be a share from 0 to 1; got {self.tolerance!r}.")
-        if self.depth is not None and not is_count(self.depth):
-            raise ValueError(
-                f"depth must be a whole number from 1 up, or None; got {self.depth!r}."
-            )
+        check_number("tolerance", self.tolerance, least=0, most=1)
+        if self.depth is not None:
+            check_count("depth", self.depth)
 
     def _search(self, table: Discrete, report: Report) -> tuple[list[int], dict[str, Any]]:
         root = Conflicts.of_no_features(table)

@@ -1,6 +1,5 @@
 """What the searches over binned features share."""
 
-from numbers import Integral
 from typing import Any, Self
 
 import numpy as np
@@ -14,10 +13,6 @@ from fastmeta.summaries.discrete import Discrete, discrete
 from fastmeta.summaries.plans import Summaries
 
 SECONDS_A_VALUE = 5e-8  # For the bins, and a few dozen passes over their codes.
-
-
-def is_count(value: object) -> bool:
-    return isinstance(value, Integral) and not isinstance(value, bool) and int(value) >= 1
 
 
 class BinnedSelector(Selector):

@@ -1,12 +1,12 @@
 """Fractal dimension reduction, after Traina, Traina, Wu and Faloutsos (2000)."""
 
 import warnings
-from numbers import Real
 from typing import Any, Self
 
 import numpy as np
 
 from fastmeta.data.roles import ColumnKeys
+from fastmeta.options import check_number
 from fastmeta.progress import Progress, Report, reporter
 from fastmeta.selection.base import Selector
 from fastmeta.selection.dimensions import Dimensions
@@ -79,8 +79,7 @@ class FractalSelector(Selector):
     def fit(self, X: Any, y: Any = None) -> Self:
         """Choose among the features of X. Labels are ignored, and so is a column that y names."""
         check_limits(self.k, None)
-        if not isinstance(self.tolerance, Real) or not float(self.tolerance) >= 0:
-            raise ValueError(f"tolerance must be a number from 0 up; got {self.tolerance!r}.")
+        check_number("tolerance", self.tolerance, least=0)
         dataset = self._open_unlabelled(X, y, categorical=self.categorical)
         name, n_features = type(self).__name__, dataset.shape[1]
         if self.k and self.k > n_features:

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from fastmeta.data.roles import ColumnKeys
-from fastmeta.errors import unknown_name
+from fastmeta.options import check_choice
 from fastmeta.progress import Progress, Report
 from fastmeta.selection.filters import BinnedSelector
 from fastmeta.selection.ranking import check_limits, usual_k
@@ -65,8 +65,7 @@ class MRMRSelector(BinnedSelector):
 
     def _check(self) -> None:
         check_limits(self.k, None)
-        if self.scheme not in SCHEMES:
-            raise unknown_name("scheme", self.scheme, SCHEMES)
+        check_choice("scheme", self.scheme, SCHEMES)
 
     def _search(self, table: Discrete, report: Report) -> tuple[list[int], dict[str, Any]]:
         size = min(self.k or usual_k(table.n_columns), table.n_columns)

@@ -1,6 +1,5 @@
 """ReliefF (Kononenko 1994): features are scored among near rows, so that interactions show."""
 
-from numbers import Integral
 from typing import Any
 
 import numpy as np
@@ -9,6 +8,7 @@ from fastmeta.backends import Array
 from fastmeta.backends.protocol.relief import ReliefKernels
 from fastmeta.data.roles import ColumnKeys
 from fastmeta.ops.subsets.splits import as_generator
+from fastmeta.options import check_count
 from fastmeta.progress import Progress, Report, reporter
 from fastmeta.summaries.attributes import targets
 from fastmeta.summaries.block import spans
@@ -65,9 +65,9 @@ def relieff(
     >>> np.flatnonzero(fm.selection.relieff(X, X[:, 1] * X[:, 4] > 0) > 0.02)
     array([1, 4])
     """
-    for name, value in ("n_neighbors", n_neighbors), ("sample", 1 if sample is None else sample):
-        if not isinstance(value, Integral) or isinstance(value, bool) or value < 1:
-            raise ValueError(f"{name} must be a whole number from 1 up; got {value!r}.")
+    check_count("n_neighbors", n_neighbors)
+    if sample is not None:
+        check_count("sample", sample)
     dataset = as_dataset(X, y, task=task, categorical=categorical, ignore=ignore)
     require_classes(dataset, "relieff")
     n_rows = dataset.shape[0]

@@ -1,0 +1,139 @@
+"""A knowledge base: known data sets, their measures, and how each candidate did on them."""
+
+import json
+import math
+import os
+from dataclasses import asdict, dataclass, field
+from functools import cache
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from fastmeta.metalearning.candidates import ALL, CANDIDATES
+from fastmeta.metalearning.descriptors import MEASURES
+from fastmeta.metalearning.trial import Protocol, Result
+from fastmeta.version import __version__
+
+FORMAT = 1
+ROUNDS = 2  # So that a race can be decided by one round and judged by the other.
+_DIGITS = 6
+
+
+class Record(NamedTuple):
+    name: str
+    family: str
+    """Related data sets share one, and are left out together in an evaluation."""
+    fingerprint: str
+    """Of the file and the roles of its columns."""
+    measures: dict[str, float]
+    results: dict[str, tuple[Result, ...]]
+    """For each candidate that applies, a result for each round."""
+    not_applicable: dict[str, str]
+
+
+@dataclass(frozen=True, repr=False)
+class KnowledgeBase:
+    """What ``fastmeta learn`` has measured. It holds none of the data.
+
+    Examples
+    --------
+    >>> import fastmeta as fm
+    >>> known = fm.metalearning.KnowledgeBase.load()
+    >>> len(known.records), known.protocol.folds
+    (106, 5)
+    """
+
+    records: tuple[Record, ...] = ()
+    protocol: Protocol = field(default_factory=Protocol)
+    random_state: int = 0
+    meta_learner: str | None = None
+    """The one that predicts these records best; None until the build has finished."""
+    credit: str = ""
+    failed: dict[str, str] = field(default_factory=dict)
+
+    def __repr__(self) -> str:
+        return f"<fastmeta.KnowledgeBase: {len(self.records):,} data sets>"
+
+    @staticmethod
+    def load(path: "str | os.PathLike[str] | None" = None) -> "KnowledgeBase":
+        """Read a file that ``fastmeta learn`` wrote; by default, the one that fastmeta ships."""
+        if path is None:
+            return _shipped()
+        try:
+            content = json.loads(Path(path).expanduser().read_bytes())
+            if (found := content["format"]) == FORMAT:
+                return _parse(content)
+        except (AttributeError, KeyError, TypeError, ValueError) as error:
+            detail = f"it lacks {error}" if isinstance(error, KeyError) else error
+            raise ValueError(
+                f"{path} is not a knowledge base ({detail}). `fastmeta learn` writes one."
+            ) from None
+        raise ValueError(
+            f"{path} has the format {found!r}, but this fastmeta reads format {FORMAT}. "
+            "Upgrade fastmeta, or build the file again with `fastmeta learn`."
+        )
+
+    def to_json(self) -> str:
+        """Strict JSON, with a line for each data set."""
+        head = {
+            "format": FORMAT,
+            "version": __version__,
+            "credit": self.credit,
+            "protocol": asdict(self.protocol),
+            "random_state": self.random_state,
+            "meta_learner": self.meta_learner,
+            "failed": self.failed,
+        }
+        lines = ",\n".join(json.dumps(_plain(record), allow_nan=False) for record in self.records)
+        return f'{json.dumps(head, indent=1)[:-2]},\n "datasets": [\n{lines}\n]}}\n'
+
+
+def as_knowledge(given: "KnowledgeBase | str | os.PathLike[str] | None") -> KnowledgeBase:
+    if not isinstance(given, KnowledgeBase | str | os.PathLike | None):
+        raise TypeError(f"knowledge must be a path or a KnowledgeBase, not {type(given).__name__}.")
+    knowledge = given if isinstance(given, KnowledgeBase) else KnowledgeBase.load(given)
+    if not knowledge.records:
+        raise ValueError("The knowledge base holds no data sets. Add some with `fastmeta learn`.")
+    return knowledge
+
+
+@cache
+def _shipped() -> KnowledgeBase:
+    return KnowledgeBase.load(Path(__file__).with_name("knowledge.json"))
+
+
+def strict(value: float) -> float | str:
+    """JSON has no NaN or infinity: as in a profile, they are the strings that float() reads."""
+    return float(f"{value:.{_DIGITS}g}") if math.isfinite(value) else json.dumps(value)
+
+
+def _plain(record: Record) -> dict[str, Any]:
+    results = {
+        name: {key: [strict(getattr(one, key)) for one in rounds] for key in Result._fields}
+        for name, rounds in record.results.items()
+    }
+    measures = {name: strict(value) for name, value in record.measures.items()}
+    return {**record._asdict(), "measures": measures, "results": results}
+
+
+def _parse(content: dict[str, Any]) -> KnowledgeBase:
+    return KnowledgeBase(
+        tuple(map(_parse_record, content["datasets"])),
+        Protocol(**{name: int(value) for name, value in content["protocol"].items()}),
+        int(content["random_state"]),
+        content["meta_learner"],
+        str(content["credit"]),
+        dict(content["failed"]),
+    )
+
+
+def _parse_record(entry: dict[str, Any]) -> Record:
+    results = {}
+    for name in CANDIDATES:
+        if name == ALL or name in entry["results"]:
+            columns = (map(float, entry["results"][name][key]) for key in Result._fields)
+            results[name] = rounds = tuple(map(Result._make, zip(*columns, strict=True)))
+            if len(rounds) != ROUNDS or not all(0 <= x <= 1 for one in rounds for x in one[:2]):
+                raise ValueError(f"{name} on {entry['name']} needs {ROUNDS} results from 0 to 1")
+    measures = {name: float(entry["measures"][name]) for name in MEASURES}
+    title, family, fingerprint = (str(entry[key]) for key in ("name", "family", "fingerprint"))
+    return Record(title, family, fingerprint, measures, results, dict(entry["not_applicable"]))

@@ -1,0 +1,138 @@
+"""The answer of ``recommend``."""
+
+import json
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+from fastmeta.errors import unknown_name
+from fastmeta.metalearning.candidates import ALL
+from fastmeta.metalearning.knowledge import strict
+from fastmeta.metalearning.reasons import Driver, Similar, figure
+
+FORMAT = 1
+
+
+class Estimate(NamedTuple):
+    """What a candidate should do, beside keeping all features."""
+
+    gain: float
+    """In utility."""
+    accuracy_gain: float
+    share_kept: float
+    raced: bool
+    """Whether these were measured on the table, and not predicted."""
+
+
+@dataclass(frozen=True, repr=False)
+class Recommendation:
+    """The candidates for one table, the best first. ``fastmeta.recommend`` makes one.
+
+    Attributes
+    ----------
+    ranking : list of str
+    expected_gain : float
+        The leader's utility, less that of keeping all features.
+    estimates : dict
+        For each name: its ``gain``, ``accuracy_gain`` and ``share_kept``, and whether ``raced``.
+    reasons : list of str
+    similar : tuple
+        The known data sets that weighed most: ``name``, ``weight`` and their ``best`` candidate.
+    drivers : tuple
+        The measures that drove the prediction: ``measure``, ``value``, ``percentile``, ``effect``.
+    excluded : dict
+        The candidates that are not ranked, each with the reason.
+    unfamiliar : str or None
+        What makes the table unlike the known ones.
+    measures : dict
+    compactness : float
+    """
+
+    estimates: dict[str, Estimate]
+    similar: tuple[Similar, ...]
+    drivers: tuple[Driver, ...]
+    excluded: dict[str, str]
+    unfamiliar: str | None
+    measures: dict[str, float]
+    compactness: float
+    _predicted: str
+    _build: Callable[[str], Any] = field(compare=False)
+
+    @property
+    def ranking(self) -> list[str]:
+        return list(self.estimates)
+
+    @property
+    def expected_gain(self) -> float:
+        return self.estimates[self.ranking[0]].gain
+
+    def selector(self, name: str | None = None) -> Any:
+        """The leader, or the candidate of that name: set up as it was measured, and unfitted."""
+        if name in self.excluded:
+            raise ValueError(f"{name} is no candidate for this table: {self.excluded[name]}.")
+        if name is not None and name not in self.estimates:
+            raise unknown_name("candidate", name, self.estimates)
+        return self._build(name or self.ranking[0])
+
+    @property
+    def reasons(self) -> list[str]:
+        leader, own = next(iter(self.estimates.items()))
+        if leader == ALL:
+            lines = [f"No selector {'did' if own.raced else 'should do'} better than keeping all."]
+        else:
+            keeps, changes = ("kept", "changed") if own.raced else ("should keep", "change")
+            lines = [
+                f"{leader} {keeps} {figure(100 * own.share_kept)}% of the features, and {changes} "
+                f"accuracy by {100 * own.accuracy_gain:+.1f} points."
+            ]
+        if own.raced:
+            n_raced = sum(estimate.raced for estimate in self.estimates.values())
+            lines.append(
+                f"It won a race of {n_raced} on this table; {self._predicted} was predicted."
+            )
+        if alike := [f"{one.name} (best: {one.best})" for one in self.similar]:
+            lines.append(f"The most similar known data sets are {', '.join(alike)}.")
+        lines += [
+            f"{one.measure} is {figure(one.value)} (percentile {one.percentile:.0f} of the known "
+            f"data sets), which favours {self._predicted}."
+            for one in self.drivers
+        ]
+        if self.unfamiliar:
+            lines.append(f"The table is unlike the known data sets: {self.unfamiliar}.")
+        return lines
+
+    def rows(self) -> list[tuple[str, ...]]:
+        """The ranking as cells of text, under a header."""
+        body = [
+            (
+                name,
+                f"{own.gain:+.3f}",
+                f"{own.accuracy_gain:+.3f}",
+                f"{figure(100 * own.share_kept)}%",
+                "raced" if own.raced else "predicted",
+            )
+            for name, own in self.estimates.items()
+        ]
+        return [("candidate", "gain", "accuracy", "kept", "from"), *body]
+
+    def __repr__(self) -> str:
+        table = [f"{name:<18}" + "".join(f"{c:>11}" for c in cells) for name, *cells in self.rows()]
+        # The names of known data sets come from a file, and must not act on a terminal.
+        reasons = ["".join(c if c.isprintable() else "?" for c in line) for line in self.reasons]
+        return "\n".join([*table, "", *reasons])
+
+    def to_json(self) -> str:
+        """Strict JSON, with a format number."""
+        content = {
+            "format": FORMAT,
+            "ranking": self.ranking,
+            "compactness": self.compactness,
+            "estimates": {name: own._asdict() for name, own in self.estimates.items()},
+            "reasons": self.reasons,
+            "similar": [one._asdict() for one in self.similar],
+            "drivers": [{**one._asdict(), "value": strict(one.value)} for one in self.drivers],
+            "excluded": self.excluded,
+            "unfamiliar": self.unfamiliar,
+            "measures": {name: strict(value) for name, value in self.measures.items()},
+        }
+        return json.dumps(content, indent=2, allow_nan=False)

@@ -1,0 +1,74 @@
+"""A selector that sees only some of the columns."""
+
+from typing import Any, Self
+
+import numpy as np
+from sklearn.base import clone
+
+from fastmeta.data.roles import ColumnKeys
+from fastmeta.options import check_count
+from fastmeta.selection.base import Selector
+from fastmeta.selection.rankers import information_gain
+from fastmeta.selection.ranking import best_first, run_ranker
+from fastmeta.summaries.attributes import labelled_arrays
+from fastmeta.summaries.dataset import as_dataset, compute, schema_of
+
+
+class RestrictedSelector(Selector):
+    """Fit ``selector`` without the columns in ``ignore``, on a ``shortlist`` of the others.
+
+    The shortlist is that many features, the best by information gain first. With no selector,
+    all of them are kept. The fitted one is ``selector_``. A recommendation gives one of these when
+    the table is wide, has ignored columns, or is best kept whole.
+
+    Examples
+    --------
+    >>> import fastmeta as fm
+    >>> from sklearn.datasets import load_wine
+    >>> selector = fm.metalearning.RestrictedSelector(fm.selection.MRMRSelector(2), shortlist=5)
+    >>> selector.fit_transform(*load_wine(return_X_y=True)).shape
+    (178, 2)
+    """
+
+    _allows_nan = True
+
+    def __init__(
+        self,
+        selector: Any = None,
+        *,
+        shortlist: int | None = None,
+        ignore: ColumnKeys = None,
+        task: str = "auto",
+        categorical: ColumnKeys = None,
+        backend: str | None = None,
+    ) -> None:
+        self.selector, self.shortlist, self.ignore = selector, shortlist, ignore
+        self.task, self.categorical, self.backend = task, categorical, backend
+
+    def fit(self, X: Any, y: Any = None) -> Self:
+        """Choose among the features of X. ``y`` is labels, or a column's name or position."""
+        if self.shortlist is not None:
+            check_count("shortlist", self.shortlist)
+        dataset = self._open(X, y, task=self.task, categorical=self.categorical, ignore=self.ignore)
+        seen, columns = dataset, np.arange(dataset.shape[1])
+        if self.shortlist and self.shortlist < len(columns):
+            scores = run_ranker(information_gain, dataset, backend=self.backend)
+            columns = best_first(scores)[: self.shortlist]
+            values, labels = compute(
+                dataset,
+                lambda data: labelled_arrays(data, "the shortlist", "Raise the budget."),
+                name=type(self).__name__,
+                backend=self.backend,
+                seconds_a_value=0,
+            )
+            nominal = np.flatnonzero(schema_of(dataset).roles.is_qualitative[columns]).tolist()
+            seen = as_dataset(
+                values[:, columns], labels, task="classification", categorical=nominal
+            )
+        fitted = None
+        if self.selector is not None:
+            fitted = clone(self.selector).set_params(backend=self.backend).fit(seen)
+            columns = columns[fitted.get_support()]
+        self._keep(dataset, np.isin(np.arange(dataset.shape[1]), columns))
+        self.selector_ = fitted
+        return self
