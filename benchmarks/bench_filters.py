@@ -4,6 +4,8 @@ skrebate runs on all cores. The other selectors have no peer that is kept up, so
 alone. The harder tables are set beside fastmeta on the plain table: a ratio of 0.5 there means
 twice the time. ReliefF's floor is a subtraction and an addition for each pair of rows and each
 column: 5 billion operations, or 0.08 s at the 60 billion a second that two cores reach unfused.
+CFS takes a pass for each feature that it keeps. The heavy-tailed table is pure noise, of which it
+keeps several times as many.
 """
 
 from functools import partial
