@@ -5,7 +5,7 @@ alone. The harder tables are set beside fastmeta on the plain table: a ratio of 
 twice the time. ReliefF's floor is a subtraction and an addition for each pair of rows and each
 column: 5 billion operations, or 0.08 s at the 60 billion a second that two cores reach unfused.
 CFS takes a pass for each feature that it keeps. The heavy-tailed table is pure noise, of which it
-keeps several times as many.
+keeps 100 features, against 11 of the plain table.
 """
 
 from functools import partial

@@ -57,6 +57,7 @@ def recommend(
     race : bool or int
         Cross-validate the leading three, or this many, and keeping all features, on the table;
         and rank those by the result. A long table is sampled as the known data sets were.
+        Without a race, the advice is not shown to beat always choosing CFS.
     knowledge : path or KnowledgeBase, optional
         One that ``fastmeta learn`` built. By default, the one that fastmeta ships.
     random_state : int or Generator, optional
