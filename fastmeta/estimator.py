@@ -25,6 +25,7 @@ from fastmeta.data.roles import ColumnKeys, is_column_key
 from fastmeta.data.source import MemorySource
 from fastmeta.data.values import Indices
 from fastmeta.progress import Progress
+from fastmeta.stored import Stored
 from fastmeta.summaries.dataset import Dataset, as_dataset
 from fastmeta.summaries.numeric import Survey
 
@@ -45,7 +46,7 @@ class Input(NamedTuple):
     """Where the features are among its columns, which may still include the target."""
 
 
-class Estimator(TransformerMixin, BaseEstimator):  # type: ignore[misc]
+class Estimator(Stored, TransformerMixin, BaseEstimator):  # type: ignore[misc]
     """A subclass's ``fit`` starts with ``_open`` or ``_survey``, and ends with ``_remember``.
 
     It defines ``_transform_chunk``, which ``transform`` applies to any kind of input.

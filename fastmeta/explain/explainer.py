@@ -14,6 +14,7 @@ from fastmeta.explain.plan import make_plan, used_features
 from fastmeta.explain.readers import read_model
 from fastmeta.explain.table import Block, Table
 from fastmeta.progress import Progress, Report, reporter
+from fastmeta.stored import Stored
 
 Result = TypeVar("Result")
 
@@ -23,7 +24,7 @@ _BLOCKS_IN_A_BUDGET = 8
 _ALWAYS_FITS, _FITS_WHAT_IS_FREE = 2**16, 2**24
 
 
-class TreeExplainer:
+class TreeExplainer(Stored):
     """Exact SHAP values of a tree model, at any depth, on the CPU or a GPU.
 
     The values of a row and ``expected_value`` add up to the model's raw output: predictions or
