@@ -100,7 +100,9 @@ def rebuild(table: Any, frame: Frame, layout: Layout) -> Any:
         return dict(zip(names, columns(list(table.values()).__getitem__), strict=True))
     rows = as_array(table)
     if rows.dtype.names:
-        return np.rec.fromarrays(columns(lambda k: rows[rows.dtype.names[k]]), names=names)
+        fields = columns(lambda k: rows[rows.dtype.names[k]])
+        layout = [(name, field.dtype) for name, field in zip(names, fields, strict=True)]
+        return np.rec.fromarrays(fields, layout)
     if all(isinstance(part, int) for _, part in layout):
         return rows[:, [part for _, part in layout]]
     result = np.empty((frame.n_rows, len(layout)), object)

@@ -20,7 +20,7 @@ MOST_FLIPPED = 0.25
 
 
 def _tournament(rng: Generator, fitness: Floats, count: int, size: int) -> Places:
-    return rng.integers(len(fitness), size=(count, size)).min(axis=1)
+    return np.asarray(rng.integers(len(fitness), size=(count, size)).min(axis=1))
 
 
 def _roulette(rng: Generator, fitness: Floats, count: int, size: int) -> Places:

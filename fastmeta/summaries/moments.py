@@ -85,19 +85,19 @@ class Moments:
 
     @cached_property
     def count(self) -> Floats:
-        return self.class_count.sum(axis=1)
+        return np.asarray(self.class_count.sum(axis=1))
 
     @cached_property
     def infinite(self) -> Floats:
-        return self.state[..., fields.INFINITE].sum(axis=1)
+        return np.asarray(self.state[..., fields.INFINITE].sum(axis=1))
 
     @cached_property
     def minimum(self) -> Floats:
-        return self.class_minimum.min(axis=1)
+        return np.asarray(self.class_minimum.min(axis=1))
 
     @cached_property
     def maximum(self) -> Floats:
-        return self.class_maximum.max(axis=1)
+        return np.asarray(self.class_maximum.max(axis=1))
 
     @cached_property
     def varies(self) -> NDArray[np.bool_]:
@@ -117,14 +117,14 @@ class Moments:
     @cached_property
     def m2(self) -> Floats:
         """The sum of squared distances to the mean."""
-        return (self.class_m2 + self.class_count * self.class_offset**2).sum(axis=1)
+        return np.asarray((self.class_m2 + self.class_count * self.class_offset**2).sum(axis=1))
 
     @cached_property
     def m4(self) -> Floats:
         """The sum of fourth powers of the distances to the mean."""
         d, m3, m4 = self.class_offset, self.state[..., fields.M3], self.state[..., fields.M4]
         by_class = m4 + d * (4 * m3 + d * (6 * self.class_m2 + d * d * self.class_count))
-        return by_class.sum(axis=1)
+        return np.asarray(by_class.sum(axis=1))
 
     @cached_property
     def std(self) -> Floats:

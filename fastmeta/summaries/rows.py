@@ -154,7 +154,7 @@ class RowReader:
         raise ValueError(f"The input of {self.name} changed while it was being read.")
 
     def _refused(self, values: NDArray[Any]) -> NDArray[np.bool_]:
-        return np.isinf(values) if self.allow_nan else ~np.isfinite(values)
+        return np.asarray(np.isinf(values) if self.allow_nan else ~np.isfinite(values))
 
 
 def _on_host(strip: Strip, rows: Any) -> NDArray[Any]:

@@ -70,7 +70,7 @@ def _by_products(candidates: Array, queries: Array, n_neighbors: int) -> Array:
             measured, done = 0, start + CANDIDATE_TILE
             for top in range(0, len(queries), QUERY_TILE):
                 own = slice(top, top + QUERY_TILE)
-                products = left[own] @ right[start:done].T
+                products = np.matmul(left[own], right[start:done].T)
                 measured += _admit(
                     products,
                     norms[own],
