@@ -1,4 +1,4 @@
-"""Checks an install without extras. Run it outside the checkout."""
+"""Checks an install, and that each missing extra is named. Run it outside the checkout."""
 
 import subprocess
 import sys
@@ -16,3 +16,15 @@ package = Path(fm.__file__).parent
 assert package.is_relative_to(sys.prefix), package
 assert {path.suffix for path in (package / "kernels").iterdir()} == {".cu", ".cuh"}
 assert find_spec("kernels") is None
+assert (package / "plot" / "report" / "style.css").is_file()
+assert len(fm.metalearning.KnowledgeBase.load().records) > 100
+
+for options, module, extra in (
+    (["--report", "page.html"], "matplotlib", "plot"),
+    (["--scheduler", "tcp://127.0.0.1:8786"], "distributed", "dask"),
+    (["--backend", "cuda"], "cupy", "cuda13"),
+):
+    if find_spec(module) is None:
+        done = subprocess.run([*command, *options], capture_output=True, text=True)
+        assert done.returncode == 2, done
+        assert f'pip install ".[{extra}]"' in done.stderr, done

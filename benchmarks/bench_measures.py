@@ -2,7 +2,8 @@
 
 pymfe runs its matching measures at its fastest settings; fastmeta computes all 21, the fractal
 dimension included, which pymfe lacks. The harder tables and the larger ones are set beside fastmeta
-on the plain table: a ratio of 0.5 there means twice the time.
+on the plain table: a ratio of 0.5 there means twice the time. A floor is the least that the method has
+to do, timed in the same run. On the tall table `characterize` may take 400 MB of extra memory.
 """
 
 import warnings
@@ -14,6 +15,8 @@ from numpy.testing import assert_allclose, assert_array_equal
 import fastmeta as fm
 from benchmarks.race import Peer
 from benchmarks.tables import VARIANTS, gaussian, shape_of, tall, variant
+from fastmeta.backends.cpu.boxes import sort_keys
+from fastmeta.backends.cpu.pool import run_all
 
 PYMFE_MEASURES = (
     *("nr_attr", "nr_cat", "nr_num", "nr_inst", "nr_class", "inst_to_attr", "freq_class"),
@@ -45,6 +48,13 @@ def pymfe_peer(X, y, bar, aim):
     return Peer("pymfe", run, check, bar, aim)
 
 
+def reading(X, times):
+    def run():
+        return [run_all(np.max, np.array_split(X, 16)) for _ in range(times)]
+
+    return Peer(f"floor: {times} reading{'s' * (times > 1)} of the table", run)
+
+
 def test_characterize_tall(race, quick):
     X, y = tall(quick)
 
@@ -54,13 +64,15 @@ def test_characterize_tall(race, quick):
 
     sorting = Peer("NumPy, sorting the columns", lambda: np.sort(X, axis=0), same_medians, 1.5, 6)
     peer = pymfe_peer(X, y, 40, 150)
-    race(f"characterize, {shape_of(X)}", lambda: fm.characterize(X, y), peer, sorting)
+    race(
+        f"characterize, {shape_of(X)}", lambda: fm.characterize(X, y), peer, sorting, reading(X, 3)
+    )
 
 
 def test_correlation_tall(race, quick):
     X, _ = tall(quick)
     peer = Peer("np.corrcoef", lambda: np.corrcoef(X, rowvar=False), same_matrix, 1.4)
-    product = Peer("the BLAS product alone", lambda: X.T @ X, aim=1)
+    product = Peer("floor: the BLAS product alone", lambda: X.T @ X, aim=1)
     race(f"correlation, {shape_of(X)}", lambda: fm.ops.correlation(X), peer, product)
 
 
@@ -84,7 +96,7 @@ def test_overlap(race, quick):
         )
 
     peer = Peer("NumPy, extremes of each class", by_numpy, assert_allclose, 10, 40)
-    race(f"overlap_volume, {shape_of(X)}", lambda: fm.ops.overlap_volume(X, y), peer)
+    race(f"overlap_volume, {shape_of(X)}", lambda: fm.ops.overlap_volume(X, y), peer, reading(X, 1))
 
 
 CALLS = {
@@ -119,7 +131,9 @@ def test_box_count(race, quick):
     peer = Peer(
         "NumPy, np.unique at each level", by_numpy, lambda a, b: assert_array_equal(a.s2, b), 4, 15
     )
-    race(f"box_count, {shape_of(X)}", lambda: fm.ops.box_count(X), peer)
+    keys = np.random.default_rng(0).integers(2**63, size=len(X), dtype=np.uint64)
+    floor = Peer("floor: sorting a key for each row", lambda: sort_keys(keys.copy()))
+    race(f"box_count, {shape_of(X)}", lambda: fm.ops.box_count(X), peer, floor)
 
 
 def test_characterize_small(race):
@@ -130,7 +144,7 @@ def test_characterize_small(race):
 def test_correlation_square(race, quick):
     X, _ = gaussian(*[1500 if quick else 5000] * 2)
     peer = Peer("np.corrcoef", lambda: np.corrcoef(X, rowvar=False), same_matrix, 0.95)
-    product = Peer("the BLAS product alone", lambda: X.T @ X, aim=1)
+    product = Peer("floor: the BLAS product alone", lambda: X.T @ X, aim=1)
     race(f"correlation, {shape_of(X)}", lambda: fm.ops.correlation(X), peer, product)
 
 
