@@ -8,13 +8,14 @@ from fastmeta.errors import BackendError, BackendFallbackWarning, MemoryBudgetEr
 from fastmeta.version import __version__
 
 if TYPE_CHECKING:
-    from fastmeta import ops
+    from fastmeta import decomposition, explain, metalearning, ops, plot, preprocessing, selection
     from fastmeta.compilation import warmup
     from fastmeta.data.files import read
     from fastmeta.measures.characterize import characterize
     from fastmeta.measures.many import characterize_many
     from fastmeta.measures.profile import Profile
     from fastmeta.measures.registry import list_measures
+    from fastmeta.metalearning import recommend
     from fastmeta.summaries.dataset import Dataset, prepare
 
 # Loaded on first use, so that importing fastmeta costs nothing.
@@ -49,11 +50,18 @@ __all__ = [
     "characterize",
     "characterize_many",
     "config_context",
+    "decomposition",
+    "explain",
     "get_config",
     "list_measures",
+    "metalearning",
     "ops",
+    "plot",
     "prepare",
+    "preprocessing",
     "read",
+    "recommend",
+    "selection",
     "set_config",
     "warmup",
 ]
@@ -69,4 +77,4 @@ def __getattr__(name: str) -> Any:
 
 
 def __dir__() -> list[str]:
-    return sorted({*__all__, *_HOMES, *_SUBPACKAGES})
+    return list(__all__)

@@ -24,6 +24,9 @@ class _Keep(Enum):
 
     KEEP = "keep"
 
+    def __repr__(self) -> str:
+        return "<unchanged>"
+
 
 _KEEP = _Keep.KEEP
 _process_settings: dict[str, Any] = {}

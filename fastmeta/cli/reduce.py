@@ -60,7 +60,9 @@ def reduce(
         int | None, typer.Option(help="kpca: approximate through so many cluster centres.")
     ] = None,
     learning_rate: Annotated[float | None, typer.Option(help="gha: a constant rate.")] = None,
-    seed: Annotated[int, typer.Option(min=0, help="For landmarks, and gha's first weights.")] = 0,
+    random_state: Annotated[
+        int, typer.Option(min=0, help="For landmarks, and gha's first weights.")
+    ] = 0,
     backend: Annotated[str | None, typer.Option(help="auto, cpu, cuda or cuda:N.")] = None,
     *,
     open_table: Opener,
@@ -89,7 +91,7 @@ def reduce(
     for name, value in given.items():
         if value is not None and name not in model.get_params():
             raise ValueError(f"--{name.replace('_', '-')} does not apply to --method {method}.")
-    given |= {"random_state": seed, "correlation": standardize}
+    given |= {"random_state": random_state, "correlation": standardize}
     model.set_params(**{k: v for k, v in given.items() if v is not None and hasattr(model, k)})
     scale_first = standardize and method != Method.pca
     run(model, open_table(file), target, ignore or [], scale_first, output, (plot, scree))

@@ -24,7 +24,7 @@ MODELS = {
     "--method kpca --sigma 2 --landmarks 30": decomposition.KernelPCA(
         2, sigma=2, landmarks=30, random_state=0
     ),
-    "--method gha --seed 3": decomposition.GHA(2, random_state=3),
+    "--method gha --random-state 3": decomposition.GHA(2, random_state=3),
 }
 
 

@@ -10,7 +10,7 @@ import fastmeta as fm
 from fastmeta.cli import app
 
 # Users get these from a call, and never construct them.
-RESULTS = {"BoxCount", "Dataset", "Profile", "Recommendation"}
+RESULTS = {"BoxCount", "Dataset", "KnowledgeBase", "Profile", "Recommendation"}
 
 
 def signature(function):

@@ -37,6 +37,7 @@ def fitted(given):
     tree = DecisionTreeRegressor(max_depth=3, random_state=0).fit(X, y)
     yield from (("matrix", model.fit(X, y)) for model in estimators())
     yield from (("matrix", fm.explain.TreeExplainer(tree, rows)) for rows in (None, X[:5]))
+    yield "matrix", fm.metalearning.RestrictedSelector(estimators()[-1], shortlist=3).fit(X, y)
     yield "words", fm.preprocessing.OneHotEncoder().fit(given["words"])
     yield "dates", fm.preprocessing.DateFeatures().fit(given["dates"])
     yield "documents", fm.preprocessing.BagOfWords().fit(given["documents"])

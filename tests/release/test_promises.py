@@ -59,6 +59,7 @@ def test_every_model_is_stored():
     models = pickle.loads((newest / "models.pickle").read_bytes())["models"]
     packages = fm.preprocessing, fm.decomposition, fm.selection, fm.explain
     public = {getattr(package, name) for package in packages for name in package.__all__}
+    public.add(fm.metalearning.RestrictedSelector)
     assert {type(model) for _, model, _ in models} == {c for c in public if isinstance(c, type)}
 
 
