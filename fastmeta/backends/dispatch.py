@@ -4,6 +4,7 @@ import logging
 import sys
 import warnings
 from collections.abc import Callable
+from contextlib import nullcontext
 from typing import TypeVar
 
 from fastmeta.backends.cpu import CpuBackend
@@ -36,6 +37,7 @@ def dispatch(
     device: int | None = None,
     upload: float = 0,
     copy_on: int | None = None,
+    uses_blas: bool = True,
 ) -> Result:
     """Run ``job`` on one back end. It may be run a second time, so it must change nothing.
 
@@ -47,6 +49,7 @@ def dispatch(
     device : the GPU that the input lives on, if any.
     upload : the bytes that a GPU would have to be sent.
     copy_on : the GPU that holds a copy of host input, if any.
+    uses_blas : False saves a short job the cost of limiting BLAS, if only kernels call it.
     """
     choice = get_config()["backend"] if backend is None else parse_backend(backend)
     if device is not None or choice.startswith("cuda"):
@@ -65,7 +68,7 @@ def dispatch(
             warnings.warn(message, BackendFallbackWarning, stacklevel=_callers_level())
     log.debug("%s runs on cpu", name)
     # For the whole call, or its bits would depend on whether another thread held the limit.
-    with serial_blas():
+    with serial_blas() if uses_blas else nullcontext():
         return job(CpuBackend())
 
 

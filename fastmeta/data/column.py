@@ -131,7 +131,9 @@ class CodedColumn:
 def is_from(library: str, value: object, *classes: str) -> bool:
     """``isinstance`` that imports nothing: a library that is not loaded has no instances."""
     module = sys.modules.get(library)
-    return isinstance(value, tuple(getattr(module, name, ()) for name in classes))
+    return module is not None and isinstance(
+        value, tuple([getattr(module, n, ()) for n in classes])
+    )
 
 
 def as_array(values: Any) -> Array:

@@ -147,6 +147,7 @@ class TreeExplainer(Stored):
         with reporter(progress, "Explaining rows") as report:
             return dispatch(
                 lambda chosen: job(chosen, report),
+                uses_blas=False,
                 name=f"TreeExplainer.{method}",
                 backend=self.backend if backend is None else backend,
                 work=work,

@@ -62,7 +62,13 @@ def characterize(
     dataset = as_dataset(X, y, task=task, categorical=categorical, ignore=ignore, progress=progress)
     job = partial(_profile, chosen, choose_bins(bins, schema_of(dataset).n_rows))
     return compute(
-        dataset, job, name="characterize", backend=backend, progress=progress, rereads=True
+        dataset,
+        job,
+        name="characterize",
+        backend=backend,
+        progress=progress,
+        rereads=True,
+        uses_blas=False,
     )
 
 

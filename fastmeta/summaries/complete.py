@@ -98,4 +98,6 @@ def complete_rows(data: Summaries) -> Plan[CompleteRows]:
         extremes = Moments(backend.to_host(tally.moments.state), found.scale)
     used &= extremes.varies
     low, high = (np.where(used, e, 0.0) * found.scale for e in (extremes.minimum, extremes.maximum))
-    return CompleteRows(n_rows, np.stack([found.scale, low, high - low], axis=1), required, dropped)
+    return CompleteRows(
+        n_rows, np.array([found.scale, low, high - low]).T.copy(), required, dropped
+    )

@@ -118,6 +118,7 @@ def compute(
     progress: Progress = None,
     seconds_a_value: float = SECONDS_A_VALUE,
     rereads: bool = False,
+    uses_blas: bool = True,
 ) -> Result:
     """Run ``job`` on the dataset's summaries, on the back end that the dispatcher chooses.
 
@@ -146,6 +147,7 @@ def compute(
         device=dataset._source.device,
         upload=device_bytes(schema_of(dataset)),
         copy_on=next(iter(dataset._copies), None),
+        uses_blas=uses_blas,
     )
 
 

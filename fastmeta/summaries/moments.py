@@ -159,5 +159,7 @@ def safe_scale(found: Moments) -> Floats:
     """From the extremes: 1, or a power of two that brings a column's magnitude near it."""
     magnitude = np.where(found.count > 0, np.maximum(-found.minimum, found.maximum), 0.0)
     extreme = (magnitude > SAFE_MAGNITUDE) | (found.varies & (magnitude < 1 / SAFE_MAGNITUDE))
+    if not extreme.any():
+        return np.ones(len(extreme))
     exponent = np.where(extreme, np.frexp(magnitude)[1], 0).clip(-1000, 1000)
     return np.asarray(np.ldexp(1.0, -exponent))

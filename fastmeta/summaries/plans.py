@@ -33,7 +33,7 @@ class Summary(NamedTuple, Generic[T]):
 
     def given(self, **options: Any) -> "Summary[T]":
         """This summary with those of the (hashable) options that it takes."""
-        if not self.accepted:
+        if not self.options and options.keys().isdisjoint(self.accepted):
             return self
         taken = tuple((name, options[name]) for name in self.accepted if name in options)
         return Summary(self.plan, self.accepted, taken)
@@ -99,7 +99,7 @@ class Summaries:
     def compute(self, wanted: Iterable[Summary[Any]]) -> None:
         """Compute several summaries in as few passes as the slowest takes."""
         agenda = _Agenda(self)
-        for key in wanted:
+        for key in dict.fromkeys(wanted):
             agenda.begin(key)
         while agenda.passes:
             keys, tallies = list(agenda.passes), self._read(list(agenda.passes.values()))

@@ -22,7 +22,7 @@ def centring(found: Moments, *, standardize: bool) -> Floats:
     factor = np.ones(len(found.scale))
     if standardize:
         factor = found.varies / np.where(found.std > 0, found.std, np.inf)
-    return np.stack([found.scale, found.mean, factor], axis=1)
+    return np.array([found.scale, found.mean, factor]).T.copy()
 
 
 class Mapped(NamedTuple):

@@ -24,6 +24,8 @@ def test_rows_give_what_columns_give(X, n_classes, width, narrow, seed):
     expected = fm.characterize(np.asfortranarray(X), y, measures=FROM_MOMENTS)
     with limited({(row_moments, "FEWEST_ROWS"): 1}):
         profile = fm.characterize(X, y, measures=FROM_MOMENTS)
+        volume = fm.ops.overlap_volume(X, y)
+    assert volume == pytest.approx(expected["overlap_volume"], rel=1e-12, nan_ok=True)
     assert dict(profile) == same(expected)
     assert profile.notes == expected.notes
     for name in "missing", "minimum", "maximum":

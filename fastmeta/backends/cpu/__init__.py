@@ -21,7 +21,7 @@ class CpuBackend:
     threaded = True
 
     block_rows = 64_000
-    tile_values = 512_000
+    tile_values = 1_024_000
 
     def kernels(self, family: type[Family]) -> Family:
         if family not in _families:

@@ -95,7 +95,7 @@ def _add_interleaved_keys(
 
 def sort_keys(keys: Array) -> None:
     pieces = [keys]
-    while len(pieces) < thread_count() and len(pieces[0]) > SORT_TASK:
+    while len(pieces[0]) > SORT_TASK and len(pieces) < thread_count():
         pieces = [half for halves in ordered_map(_split_at_median, pieces) for half in halves]
     run_all(np.ndarray.sort, pieces)
 

@@ -89,14 +89,15 @@ def _add_to(sums: Any, place: int, term: Any) -> None:
 
 
 @inlined
-def _scan(rows: Any, sums: Any, at: int, ahead: int, gaps: bool) -> bool:
+def _scan(rows: Any, sums: Any, at: int, due: tuple[int, int], gaps: bool) -> bool:
     """Extremes and the first power. Without ``gaps``, meeting one changes nothing, and is False."""
     address, step, size, order, first, last = rows
+    ahead, pace = due
     low, high = lanes.load(sums, at + LOW), lanes.load(sums, at + HIGH)
     not_finite = nan = s1 = lanes.spread(0.0)
     for place in range(first, last):
         prefetch(ahead), prefetch(ahead + 64)
-        ahead += step
+        ahead += pace
         value = lanes.load_floats(address + step * order[place], size)
         distance = value - lanes.load(sums, at + SHIFT)
         if gaps:
@@ -140,6 +141,7 @@ def _sum_rows(table: Layout, order: Array, starts: Array, cursors: Array, sums: 
     address, n_rows, n_columns, step, size = table
     n_classes, n_groups = sums.shape[:2]
     band = max(BAND_BYTES // (size * n_columns), 16 * n_classes)
+    is_dense = 0 < step <= size * (n_columns + WIDTH)
     places, totals, gaps = lanes.pointer_to(order), lanes.pointer_to(sums), False
     for band_end in range(band, n_rows + band, band):
         ahead = address + band_end * step
@@ -152,7 +154,9 @@ def _sum_rows(table: Layout, order: Array, starts: Array, cursors: Array, sums: 
                 corner = address + size * _first_column(group, n_columns)
                 rows = corner, step, size, places, first, last
                 at = (label * n_groups + group) * N_SUMS
-                due = ahead + corner - address
+                due = ahead + corner - address, step
+                if is_dense:  # Memory is a third quicker when it is fetched in order.
+                    due = ahead + (corner - address) * (last - first), size * WIDTH
                 gaps = gaps or not _scan(rows, totals, at, due, False)
                 if gaps:
                     _scan(rows, totals, at, due, True)
