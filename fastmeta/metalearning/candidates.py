@@ -76,7 +76,7 @@ def obstacles(data: Summaries) -> dict[str, str]:
     found: dict[str, str] = {}
     data.compute([moments, level_tables])
     counts, offsets = data[level_tables]
-    occurs = counts.any(axis=1)
+    occurs = np.asarray(counts.any(axis=1))
     occurs[offsets[1:] - 1] = False  # The lines of the missing.
     n_levels = np.diff(np.r_[0, occurs.cumsum()][offsets])
 
