@@ -55,7 +55,48 @@ __global__ void __launch_bounds__(WIDEST_BLOCK)
   }
 }
 
-// A thread scores one row (x) for one subset (y). The weights belong to the last outputs.
+// As in protocol/subsets.py. The weights belong to the last outputs.
+template <bool GAUSSIAN>
+struct Terms {
+  const i32 *columns, *sizes;
+  i64 width;
+  const double *weights, *shifts;
+  i64 n_weighted;
+  const double* bias;
+  i64 n_outputs;
+
+  // Calls take(output, score) for each output in turn. A row's values are `n_rows` apart.
+  template <typename Take>
+  __device__ void score(i64 subset, const double* row, i64 n_rows, Take take) const {
+    const i64 first = n_outputs - n_weighted, size = sizes[subset];
+    const double* own_bias = bias + subset * n_outputs;
+    for (i64 output = 0; output < first; output++) take(output, own_bias[output]);
+    for (i64 output = first; output < n_outputs; output += OUTPUTS) {
+      double sums[OUTPUTS];
+#pragma unroll
+      for (int k = 0; k < OUTPUTS; k++) sums[k] = output + k < n_outputs ? own_bias[output + k] : 0;
+      for (i64 place = subset * width; place < subset * width + size; place++) {
+        const double value = row[columns[place] * n_rows];
+#pragma unroll
+        for (int k = 0; k < OUTPUTS; k++) {
+          if (output + k >= n_outputs) continue;
+          const i64 at = place * n_weighted + output - first + k;
+          if (GAUSSIAN) {
+            const double distance = value * weights[at] + shifts[at];
+            sums[k] -= distance * distance;
+          } else {
+            sums[k] += value * weights[at];
+          }
+        }
+      }
+#pragma unroll
+      for (int k = 0; k < OUTPUTS; k++)
+        if (output + k < n_outputs) take(output + k, sums[k]);
+    }
+  }
+};
+
+// A thread scores one row (x) for one subset (y).
 template <bool GAUSSIAN>
 __global__ void score_rows(const double* __restrict__ tile, i64 n_rows,
                            const i32* __restrict__ columns, const i32* __restrict__ sizes,
@@ -63,55 +104,33 @@ __global__ void score_rows(const double* __restrict__ tile, i64 n_rows,
                            const double* __restrict__ shifts, i64 n_weighted,
                            const double* __restrict__ bias, i64 n_outputs,
                            double* __restrict__ scores) {
-  for (i64 subset = blockIdx.y; subset < n_subsets; subset += gridDim.y) {
-    const i64 first_line = (subset + 1) * n_outputs - n_weighted, size = sizes[subset];
-    for (i64 row = thread_index(); row < n_rows; row += thread_count()) {
-      for (i64 line = subset * n_outputs; line < first_line; line++)
-        scores[line * n_rows + row] = bias[line];
-      for (i64 output = 0; output < n_weighted; output += OUTPUTS) {
-        double sums[OUTPUTS];
-#pragma unroll
-        for (int k = 0; k < OUTPUTS; k++)
-          sums[k] = output + k < n_weighted ? bias[first_line + output + k] : 0;
-        for (i64 place = subset * width; place < subset * width + size; place++) {
-          const double value = tile[columns[place] * n_rows + row];
-#pragma unroll
-          for (int k = 0; k < OUTPUTS; k++) {
-            if (output + k >= n_weighted) continue;
-            const i64 at = place * n_weighted + output + k;
-            if (GAUSSIAN) {
-              const double distance = value * weights[at] + shifts[at];
-              sums[k] -= distance * distance;
-            } else {
-              sums[k] += value * weights[at];
-            }
-          }
-        }
-#pragma unroll
-        for (int k = 0; k < OUTPUTS; k++)
-          if (output + k < n_weighted) scores[(first_line + output + k) * n_rows + row] = sums[k];
-      }
-    }
-  }
+  const Terms<GAUSSIAN> terms{columns, sizes, width, weights, shifts, n_weighted, bias, n_outputs};
+  for (i64 subset = blockIdx.y; subset < n_subsets; subset += gridDim.y)
+    for (i64 row = thread_index(); row < n_rows; row += thread_count())
+      terms.score(subset, tile + row, n_rows, [&](i64 output, double score) {
+        scores[(subset * n_outputs + output) * n_rows + row] = score;
+      });
 }
 
-// A block for each `length` rows (x) of each subset (y).
-__global__ void count_hits(const double* __restrict__ scores, i64 n_subsets, i64 n_classes,
-                           i64 n_rows, const i32* __restrict__ labels, int length, int room,
-                           i64* hits) {
-  const i64 begin = (i64)blockIdx.x * length, end = min(begin + length, n_rows);
+// Likewise, keeping only the best class. Threads past the last row repeat it, and are not counted.
+template <bool GAUSSIAN>
+__global__ void count_hits(const double* __restrict__ tile, i64 n_rows,
+                           const i32* __restrict__ columns, const i32* __restrict__ sizes,
+                           i64 n_subsets, i64 width, const double* __restrict__ weights,
+                           const double* __restrict__ shifts, i64 n_weighted,
+                           const double* __restrict__ bias, i64 n_classes,
+                           const i32* __restrict__ labels, int room, i64* hits) {
+  const Terms<GAUSSIAN> terms{columns, sizes, width, weights, shifts, n_weighted, bias, n_classes};
   for (i64 subset = blockIdx.y; subset < n_subsets; subset += gridDim.y) {
-    const double* own = scores + subset * n_classes * n_rows;
-    Tally<i64> tally(hits + subset * n_classes, 1, n_classes, end - begin, room);
-    for (i64 top = begin; top < end; top += blockDim.x) {
-      const i64 row = min(top + threadIdx.x, end - 1);
+    Tally<i64> tally(hits + subset * n_classes, 1, n_classes, blockDim.x, room);
+    for (i64 top = (i64)blockIdx.x * blockDim.x; top < n_rows; top += thread_count()) {
+      const i64 row = min(top + threadIdx.x, n_rows - 1);
       int choice = 0;
-      double best = own[row];
-      for (int label = 1; label < n_classes; label++) {
-        const double score = own[label * n_rows + row];
-        if (score > best) best = score, choice = label;
-      }
-      tally.add(choice, top + threadIdx.x < end && choice == labels[row]);
+      double best = 0;
+      terms.score(subset, tile + row, n_rows, [&](i64 label, double score) {
+        if (label == 0 || score > best) best = score, choice = label;
+      });
+      tally.add(choice, top + threadIdx.x < n_rows && choice == labels[row]);
     }
     tally.finish();
   }

@@ -3,7 +3,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from fastmeta.backends.protocol import Array, Backend
-from fastmeta.backends.protocol.subsets import SubsetKernels, Subsets
+from fastmeta.backends.protocol.subsets import SubsetKernels, Subsets, Terms
 
 N_COLUMNS = 40
 
@@ -24,23 +24,21 @@ def results(backend: Backend) -> Iterator[tuple[str, Array]]:
     values = random.normal(size=(shape[0], N_COLUMNS, 70))
     matrices = values @ values.transpose(0, 2, 1)
     ridge, low, high = upload(random.random(shape)), np.full(shape, 1e-9), np.full(shape, 60.0)
-    for name, own, floors in ("shared", matrices[:1], low), ("floored", matrices, high):
-        right = upload(random.normal(size=(*shape, 3)))
+    systems = ("shared", matrices[:1], low, 3), ("floored", matrices, high, 18)
+    for name, own, floors, n_outputs in systems:
+        right = upload(random.normal(size=(*shape, n_outputs)))
         yield f"solve, {name}", kernels.solve(upload(own), subsets, ridge, upload(floors), right)
-    for n_rows, n_weighted, n_outputs in (70, 1, 2), (5, 4, 4), (32, 7, 8):
+    for n_rows, n_weighted, n_outputs in (300, 1, 2), (5, 4, 4), (32, 7, 8):
         case = f"{n_rows} rows, {n_outputs} outputs"
-        packed = kernels.pack(upload(np.ascontiguousarray(values[0, :, :n_rows])))
-        yield f"pack, {case}", abs(packed).sum().reshape(1)
-        bias = upload(random.normal(size=(shape[0], n_outputs)))
-        weights = upload(random.normal(size=(*shape, n_weighted)))
-        scores = kernels.linear_scores(packed, n_rows, subsets, weights, bias)
-        yield f"linear_scores, {case}", scores
-        slopes, shifts = (upload(random.normal(size=(*shape, n_outputs))) for _ in range(2))
-        yield (
-            f"gaussian_scores, {case}",
-            kernels.gaussian_scores(packed, n_rows, subsets, slopes, shifts, bias),
+        # Whole numbers, so that sums are exact and classes tie.
+        tile, weights, shifts, bias = (
+            upload(random.integers(-2, 3, size).astype(np.float64))
+            for size in ((N_COLUMNS, n_rows), *[(*shape, n_weighted)] * 2, (shape[0], n_outputs))
         )
+        packed = kernels.pack(tile)
+        yield f"pack, {case}", abs(packed).sum().reshape(1)
         labels = upload(random.integers(n_outputs, size=n_rows, dtype=np.int32))
-        yield f"count_hits, {case}", kernels.count_hits(backend.xp.floor(scores), labels)
-    scores, labels = random.normal(size=(3, 2, 2101)), random.integers(2, size=2101, dtype=np.int32)
-    yield "count_hits, several blocks", kernels.count_hits(upload(scores), upload(labels))
+        for kind, own_shifts in ("linear", None), ("Gaussian", shifts):
+            terms = Terms(*subsets, weights, own_shifts, bias)
+            yield f"scores, {kind}, {case}", kernels.scores(packed, n_rows, terms)
+            yield f"count_hits, {kind}, {case}", kernels.count_hits(packed, labels, terms)

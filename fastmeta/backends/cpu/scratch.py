@@ -26,3 +26,11 @@ def empty(shape: tuple[int, int]) -> Array:
     lent = np.frombuffer(space.data, np.float64, size, -space.ctypes.data % CACHE_LINE)
     _thread.user = weakref.ref(lent)
     return lent.reshape(shape)
+
+
+def aligned_zeros(shape: tuple[int, ...]) -> Array:
+    """Like ``np.zeros``, starting on a cache line. The caller may keep it."""
+    size = math.prod(shape)
+    space = np.zeros(size + CACHE_LINE // 8)
+    skip = -space.ctypes.data % CACHE_LINE // 8
+    return space[skip : skip + size].reshape(shape)

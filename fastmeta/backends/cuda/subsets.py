@@ -1,8 +1,11 @@
 """Models for many subsets of the columns on the GPU. See ``protocol/subsets.py``."""
 
+from typing import Any
+
 import numpy as np
 
 from fastmeta.backends.cuda.launch import (
+    BLOCK,
     WIDEST_BLOCK,
     Module,
     blocks_for,
@@ -12,12 +15,11 @@ from fastmeta.backends.cuda.launch import (
 from fastmeta.backends.cuda.library import xp
 from fastmeta.backends.cuda.tally import WORD, room_for
 from fastmeta.backends.protocol import Array
-from fastmeta.backends.protocol.subsets import Subsets
+from fastmeta.backends.protocol.subsets import Subsets, Terms
 
 _module = Module("subsets")
 
 _WORK_VALUES = 2**27  # Bounds the factors in progress at 1 GiB, unless one alone is larger.
-_ROWS_A_BLOCK = 1024
 
 
 def rows_by_subsets(n_rows: int, n_subsets: int) -> tuple[tuple[int, int], int]:
@@ -46,37 +48,28 @@ def pack(tile: Array) -> Array:
     return tile
 
 
-def linear_scores(
-    packed: Array, n_rows: int, subsets: Subsets, weights: Array, bias: Array
-) -> Array:
-    return _score(packed, subsets, weights, None, bias)
+def scores(packed: Array, n_rows: int, terms: Terms) -> Array:
+    found = xp.empty((*terms.bias.shape, n_rows))
+    _launch_on_rows("score_rows", packed, terms, found)
+    return found
 
 
-def gaussian_scores(
-    packed: Array, n_rows: int, subsets: Subsets, slopes: Array, shifts: Array, bias: Array
-) -> Array:
-    return _score(packed, subsets, slopes, shifts, bias)
+def count_hits(packed: Array, labels: Array, terms: Terms) -> Array:
+    hits = xp.zeros(terms.bias.shape, np.int64)
+    room = room_for(min(hits.shape[1], BLOCK))
+    _launch_on_rows("count_hits", packed, terms, labels, room, hits, shared=room * WORD)
+    return hits
 
 
-def _score(
-    tile: Array, subsets: Subsets, weights: Array, shifts: Array | None, bias: Array
-) -> Array:
+def _launch_on_rows(kernel: str, tile: Array, terms: Terms, *more: Any, shared: int = 0) -> None:
+    columns, sizes, weights, shifts, bias = terms
     n_rows, (n_subsets, width, n_weighted) = tile.shape[1], weights.shape
-    scores = xp.empty((*bias.shape, n_rows))
-    model = (weights, weights if shifts is None else shifts, n_weighted, bias, bias.shape[1])
     _module.launch(
-        "score_rows",
+        kernel,
         *rows_by_subsets(n_rows, n_subsets),
-        *(tile, n_rows, *subsets, n_subsets, width, *model, scores),
+        *(tile, n_rows, columns, sizes, n_subsets, width),
+        *(weights, weights if shifts is None else shifts, n_weighted, bias, bias.shape[1]),
+        *more,
+        shared=shared,
         GAUSSIAN=shifts is not None,
     )
-    return scores
-
-
-def count_hits(scores: Array, labels: Array) -> Array:
-    hits = xp.zeros(scores.shape[:2], np.int64)
-    room = room_for(min(scores.shape[1], _ROWS_A_BLOCK))
-    grid = -(-len(labels) // _ROWS_A_BLOCK), blocks_for(len(scores), 1)
-    arguments = scores, *scores.shape, labels, _ROWS_A_BLOCK, room, hits
-    _module.launch("count_hits", grid, threads_for(len(labels)), *arguments, shared=room * WORD)
-    return hits

@@ -12,6 +12,23 @@ class Subsets(NamedTuple):
     """int32 (subsets,): how many of them count. At least one."""
 
 
+class Terms(NamedTuple):
+    """A model for each subset. An output is a sum over the subset's columns:
+
+    ``bias + sum of weights * values``, or ``bias - sum of (weights * values + shifts) ** 2``.
+    """
+
+    columns: Array
+    sizes: Array
+    """As in ``Subsets``."""
+    weights: Array
+    """(subsets, width, outputs or fewer), for the last outputs. The others are their bias alone."""
+    shifts: Array | None
+    """Like ``weights``; None for a linear model."""
+    bias: Array
+    """(subsets, outputs)."""
+
+
 class SubsetKernels(Protocol):
     """All floats are float64. An axis of length ``width`` follows ``Subsets.columns``."""
 
@@ -28,28 +45,11 @@ class SubsetKernels(Protocol):
     def pack(self, tile: Array) -> Array:
         """A (columns, rows) matrix in the layout that this back end scores fastest."""
 
-    def linear_scores(
-        self, packed: Array, n_rows: int, subsets: Subsets, weights: Array, bias: Array
-    ) -> Array:
-        """(subsets, outputs, rows): ``bias + sum of weights * values`` over each subset.
+    def scores(self, packed: Array, n_rows: int, terms: Terms) -> Array:
+        """(subsets, outputs, rows)."""
 
-        ``bias`` is (subsets, outputs). ``weights`` is (subsets, width, outputs or fewer), and
-        belongs to the last outputs: the others are their bias alone.
-        """
-
-    def gaussian_scores(
-        self,
-        packed: Array,
-        n_rows: int,
-        subsets: Subsets,
-        slopes: Array,
-        shifts: Array,
-        bias: Array,
-    ) -> Array:
-        """Like ``linear_scores``, for ``bias - sum of (slopes * values + shifts) ** 2``."""
-
-    def count_hits(self, scores: Array, labels: Array) -> Array:
+    def count_hits(self, packed: Array, labels: Array, terms: Terms) -> Array:
         """int64 (subsets, classes): the rows of each class whose first greatest score is its own.
 
-        ``scores`` is (subsets, classes, rows), and ``labels`` is int32.
+        The outputs are the classes, and ``labels`` is int32.
         """

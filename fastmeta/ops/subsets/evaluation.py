@@ -14,10 +14,9 @@ from fastmeta.backends import Array, Backend
 from fastmeta.backends.protocol.subsets import SubsetKernels
 from fastmeta.errors import check_budget
 from fastmeta.ops.subsets.design import Design
-from fastmeta.ops.subsets.fitness import OUTPUTS
-from fastmeta.ops.subsets.metrics import METRICS, Output
-from fastmeta.ops.subsets.models import Predictor
-from fastmeta.ops.subsets.preparation import HeldOut, Prepared
+from fastmeta.ops.subsets.metrics import METRICS
+from fastmeta.ops.subsets.predictors import HeldOut, Predictor
+from fastmeta.ops.subsets.preparation import Prepared
 from fastmeta.ops.subsets.systems import Batch
 from fastmeta.ops.subsets.training import RowSets
 from fastmeta.summaries.block import Block
@@ -65,23 +64,6 @@ def _batches(backend: Backend, prepared: Prepared, sizes: NDArray[np.intp]) -> I
         first += count
 
 
-@dataclass(frozen=True)
-class _Judge:
-    scoring: str
-    output: Output
-
-    @classmethod
-    def of(cls, prepared: Prepared) -> "_Judge":
-        return cls(prepared.fitness.scoring, OUTPUTS[prepared.fitness.estimator])
-
-    def add(
-        self, backend: Backend, parts: list[Array], predictor: Predictor, piece: HeldOut
-    ) -> list[Array]:
-        metric = METRICS[self.scoring]
-        scores = predictor.scores(backend, piece.packed, len(piece.truth))
-        return metric.gather(parts, [metric.measure(backend, scores, piece.truth, self.output)])
-
-
 def _in_memory(
     backend: Backend,
     prepared: Prepared,
@@ -89,7 +71,8 @@ def _in_memory(
     masks: NDArray[np.bool_],
     batches: list[Places],
 ) -> Results:
-    judge, folds, abandoned = _Judge.of(prepared), range(len(pieces)), threading.Event()
+    metric, folds = METRICS[prepared.fitness.scoring], range(len(pieces))
+    abandoned = threading.Event()
 
     def score(task: tuple[Batch, int]) -> Callable[[], Floats]:
         batch, fold = task
@@ -98,8 +81,7 @@ def _in_memory(
         for piece in pieces[fold]:
             if abandoned.is_set():
                 raise InterruptedError  # Unheard: it frees the thread after Ctrl-C.
-            parts = judge.add(backend, parts, predictor, piece)
-        metric = METRICS[judge.scoring]
+            parts = metric.add(backend, parts, predictor, piece)
         value = partial(metric.value, backend, parts, prepared.truths[fold])
         # Reading sums waits for a GPU, and so is left until all folds are queued. Ranking is work.
         return value().copy if metric.ranks else value
@@ -119,7 +101,7 @@ def _in_memory(
 
 @dataclass(frozen=True)
 class _Examination:
-    judge: _Judge
+    scoring: str
     design: Design
     tests: RowSets
     predictors: list[list[Predictor]]
@@ -129,7 +111,7 @@ class _Examination:
 class _ScoreTally(Tally):
     def __init__(self, backend: Backend, given: _Examination) -> None:
         super().__init__(backend)
-        self.given, self.scoring = given, given.judge.scoring
+        self.given, self.scoring = given, given.scoring
         self.parts: list[list[list[Array]]] = [[[] for _ in own] for own in given.predictors]
 
     def __getstate__(self) -> dict[str, Any]:
@@ -140,7 +122,7 @@ class _ScoreTally(Tally):
         for fold, (order, truth) in given.tests.pieces(block, given.design):
             piece = HeldOut(pack(given.design.load(block, order)), truth)
             self.parts[fold] = [
-                given.judge.add(self.backend, parts, predictor, piece)
+                METRICS[self.scoring].add(self.backend, parts, predictor, piece)
                 for parts, predictor in zip(self.parts[fold], given.predictors[fold], strict=True)
             ]
 
@@ -156,7 +138,7 @@ def _streamed(
     for group in _passes(backend, prepared, batches):
         subsets = [Batch.of(backend, masks[places]) for places in group]
         predictors = [[model.fit(backend, own) for own in subsets] for model in prepared.models]
-        given = _Examination(_Judge.of(prepared), prepared.design, prepared.tests, predictors)
+        given = _Examination(prepared.fitness.scoring, prepared.design, prepared.tests, predictors)
         parts = data.run(tally_of(_ScoreTally, given)).parts
         for index, places in enumerate(group):
             folds = zip(parts, prepared.truths, strict=True)

@@ -8,17 +8,12 @@ from typing import Any
 
 from fastmeta.data.source import Schema
 from fastmeta.errors import unknown_name
-from fastmeta.ops.subsets.metrics import CLASS_METRICS, METRICS, REGRESSION_METRICS, Output
+from fastmeta.ops.subsets.metrics import CLASS_METRICS, METRICS, REGRESSION_METRICS
 from fastmeta.options import check_choice, check_count, check_number
 
 log = logging.getLogger("fastmeta")
 
-OUTPUTS = {
-    "lda": Output.DECISIONS,
-    "naive_bayes": Output.LOG_LIKELIHOODS,
-    "knn": Output.PROBABILITIES,
-    "ridge": Output.VALUES,
-}
+BUILT_IN = "lda", "naive_bayes", "knn", "ridge"
 _NO_QUANTITY = {
     "needs a numeric target": 'the target holds labels. Use estimator="lda" or another classifier.',
     "has its task already": 'the Dataset has classes. Prepare it with task="regression".',
@@ -41,11 +36,11 @@ class Fitness:
         if not isinstance(estimator, str):
             if isinstance(estimator, type) or not hasattr(estimator, "fit"):
                 raise TypeError(
-                    f"estimator must be one of {', '.join(map(repr, OUTPUTS))}, or an instance of "
+                    f"estimator must be one of {', '.join(map(repr, BUILT_IN))}, or an instance of "
                     f"a scikit-learn estimator; got {estimator!r}."
                 )
             return cls(estimator, scoring, int(n_neighbors), float(alpha))
-        check_choice("estimator", estimator, OUTPUTS)
+        check_choice("estimator", estimator, BUILT_IN)
         own = REGRESSION_METRICS if estimator == "ridge" else CLASS_METRICS
         scoring = score_name(estimator, None) if scoring is None else scoring
         if not isinstance(scoring, str) or scoring not in METRICS:

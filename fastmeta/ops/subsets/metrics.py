@@ -1,7 +1,6 @@
 """scikit-learn's scores, for a batch of subsets and a piece of the test rows at a time."""
 
 from collections.abc import Callable
-from enum import Enum, auto
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -9,19 +8,10 @@ from numpy.typing import NDArray
 
 from fastmeta.backends import Array, Backend
 from fastmeta.backends.protocol.counting import CountingKernels
-from fastmeta.backends.protocol.subsets import SubsetKernels
+from fastmeta.ops.subsets.predictors import HeldOut, Output, Predictor
 from fastmeta.summaries.moments import Floats
 
 EPSILON = float(np.finfo(np.float64).eps)  # scikit-learn's least probability in the log loss.
-
-
-class Output(Enum):
-    """What a model's scores are."""
-
-    DECISIONS = auto()
-    LOG_LIKELIHOODS = auto()
-    PROBABILITIES = auto()
-    VALUES = auto()
 
 
 class Truth(NamedTuple):
@@ -36,14 +26,19 @@ class Truth(NamedTuple):
 
 
 class Metric(NamedTuple):
-    measure: Callable[[Backend, Array, Array, Output], Array]
-    """Of (subsets, outputs, rows) scores against the rows' labels or responses."""
+    measure: Callable[[Backend, Predictor, HeldOut], Array]
+    """Of one piece. Its first axis is the subsets'."""
     finish: Callable[[Backend, Array, Truth], Floats]
     """From the measures of all pieces: added up, or for a metric that ranks, side by side."""
     ranks: bool = False
     undefined: Callable[[Truth], bool] = lambda truth: False
     needs: str = ""
     """What a fold must hold for it to be defined."""
+
+    def add(
+        self, backend: Backend, parts: list[Array], predictor: Predictor, piece: HeldOut
+    ) -> list[Array]:
+        return self.gather(parts, [self.measure(backend, predictor, piece)])
 
     def gather(self, parts: list[Array], more: list[Array]) -> list[Array]:
         joined = [*parts, *more]
@@ -56,8 +51,8 @@ class Metric(NamedTuple):
         return self.finish(backend, whole if self.ranks else backend.to_host(whole), truth)
 
 
-def _hits(backend: Backend, scores: Array, labels: Array, output: Output) -> Array:
-    return backend.kernels(SubsetKernels).count_hits(scores, labels)
+def _hits(backend: Backend, predictor: Predictor, piece: HeldOut) -> Array:
+    return predictor.hits(backend, piece)
 
 
 def _accuracy(backend: Backend, hits: Array, truth: Truth) -> Any:
@@ -74,10 +69,10 @@ def _log_total(xp: Any, scores: Array) -> Array:
     return top + xp.log(xp.exp(shares, out=shares).sum(axis=1, keepdims=True))
 
 
-def _log_losses(backend: Backend, scores: Array, labels: Array, output: Output) -> Array:
-    xp = backend.xp
-    own = scores[:, labels, xp.arange(len(labels))]
-    if output is Output.PROBABILITIES:
+def _log_losses(backend: Backend, predictor: Predictor, piece: HeldOut) -> Array:
+    xp, scores = backend.xp, predictor.scores(backend, piece)
+    own = scores[:, piece.truth, xp.arange(len(piece.truth))]
+    if predictor.output is Output.PROBABILITIES:
         own = xp.log(xp.maximum(own, EPSILON))
     else:
         own -= _log_total(xp, scores)[:, 0]
@@ -88,8 +83,9 @@ def _negative_mean(backend: Backend, sums: Array, truth: Truth) -> Any:
     return -sums / truth.counts.sum()
 
 
-def _confidence(backend: Backend, scores: Array, labels: Array, output: Output) -> Array:
+def _confidence(backend: Backend, predictor: Predictor, piece: HeldOut) -> Array:
     """In each class; of two classes, in the second only."""
+    scores, output = predictor.scores(backend, piece), predictor.output
     binary = scores.shape[1] == 2
     if binary and output is Output.DECISIONS:
         return scores[:, 1:] - scores[:, :1]
@@ -114,13 +110,13 @@ def _area_under_curve(backend: Backend, confidence: Array, truth: Truth) -> Floa
     return backend.to_host(xp.stack(areas).mean(axis=0))
 
 
-def _squared_errors(backend: Backend, scores: Array, responses: Array, output: Output) -> Array:
-    errors = scores[:, 0] - responses
+def _squared_errors(backend: Backend, predictor: Predictor, piece: HeldOut) -> Array:
+    errors = predictor.scores(backend, piece)[:, 0] - piece.truth
     return backend.xp.square(errors, out=errors).sum(axis=1)
 
 
-def _absolute_errors(backend: Backend, scores: Array, responses: Array, output: Output) -> Array:
-    return abs(scores[:, 0] - responses).sum(axis=1)
+def _absolute_errors(backend: Backend, predictor: Predictor, piece: HeldOut) -> Array:
+    return abs(predictor.scores(backend, piece)[:, 0] - piece.truth).sum(axis=1)
 
 
 def _r2(backend: Backend, sums: Array, truth: Truth) -> Any:

@@ -1,13 +1,13 @@
 """The built-in models. One is trained for each fold, and then fits any batch of subsets."""
 
 from dataclasses import dataclass
-from typing import NamedTuple, Protocol
+from typing import Protocol
 
 import numpy as np
 
 from fastmeta.backends import Array, Backend
-from fastmeta.backends.protocol.neighbours import NeighbourKernels
-from fastmeta.backends.protocol.subsets import SubsetKernels, Subsets
+from fastmeta.backends.protocol.subsets import Terms
+from fastmeta.ops.subsets.predictors import Formula, Output, Predictor, Votes
 from fastmeta.ops.subsets.systems import Batch, Residuals, Scatter
 from fastmeta.summaries.moments import Floats, Moments
 
@@ -17,38 +17,8 @@ VAR_SMOOTHING = 1e-9  # As in scikit-learn.
 IMPOSSIBLE = -1e300  # The log prior of a class without training rows. Infinity would give NaN.
 
 
-class Predictor(Protocol):
-    def scores(self, backend: Backend, packed: Array, n_rows: int) -> Array:
-        """(subsets, outputs, rows)."""
-
-
 class Model(Protocol):
     def fit(self, backend: Backend, batch: Batch) -> Predictor: ...
-
-
-class Linear(NamedTuple):
-    columns: Array
-    sizes: Array
-    weights: Array
-    bias: Array
-
-    def scores(self, backend: Backend, packed: Array, n_rows: int) -> Array:
-        columns, sizes, *terms = map(backend.xp.asarray, self)  # They may have come to a worker.
-        kernels = backend.kernels(SubsetKernels)
-        return kernels.linear_scores(packed, n_rows, Subsets(columns, sizes), *terms)
-
-
-class Gaussian(NamedTuple):
-    columns: Array
-    sizes: Array
-    slopes: Array
-    shifts: Array
-    bias: Array
-
-    def scores(self, backend: Backend, packed: Array, n_rows: int) -> Array:
-        columns, sizes, *terms = map(backend.xp.asarray, self)
-        kernels = backend.kernels(SubsetKernels)
-        return kernels.gaussian_scores(packed, n_rows, Subsets(columns, sizes), *terms)
 
 
 def varies_within(found: Moments) -> Array:
@@ -77,7 +47,7 @@ class Discriminant:
         self.midpoints = upload(found.mean[:, None] + (offsets[:, 1:] + offsets[:, :1]) / 2)
         self.log_priors = upload(_log_priors(counts))
 
-    def fit(self, backend: Backend, batch: Batch) -> Linear:
+    def fit(self, backend: Backend, batch: Batch) -> Formula:
         xp, columns, sizes = backend.xp, batch.columns, batch.sizes[:, None]
         # Past the degrees of freedom the scatter is singular, and is shrunk toward its diagonal.
         shrinkage = xp.where(sizes > self.freedom, sizes / self.freedom, JITTER)
@@ -86,7 +56,7 @@ class Discriminant:
         weights *= (self.n_rows * (1 + shrinkage))[:, :, None]
         bias = xp.zeros((len(columns), 1)) + self.log_priors
         bias[:, 1:] -= xp.einsum("swk,swk->sk", weights, self.midpoints[columns])
-        return Linear(columns, batch.sizes, weights, bias)
+        return Formula(Terms(*batch.subsets, weights, None, bias), Output.DECISIONS)
 
 
 class NaiveBayes:
@@ -97,7 +67,7 @@ class NaiveBayes:
         self.smoothing = upload(VAR_SMOOTHING * found.varies * found.m2 / counts.sum())
         self.log_priors = upload(_log_priors(counts))
 
-    def fit(self, backend: Backend, batch: Batch) -> Gaussian:
+    def fit(self, backend: Backend, batch: Batch) -> Formula:
         xp, columns = backend.xp, batch.columns
         smoothing = (self.smoothing[columns] * batch.counted)[:, :, None]
         informative = smoothing > 0  # A constant column says the same of every class.
@@ -105,7 +75,8 @@ class NaiveBayes:
         variances = xp.where(informative, variances, 1 / (2 * np.pi))
         slopes = informative / xp.sqrt(2 * variances)
         bias = self.log_priors - xp.log(2 * np.pi * variances).sum(axis=1) / 2
-        return Gaussian(columns, batch.sizes, slopes, -slopes * self.means[columns], bias)
+        terms = Terms(*batch.subsets, slopes, -slopes * self.means[columns], bias)
+        return Formula(terms, Output.LOG_LIKELIHOODS)
 
 
 class Ridge:
@@ -125,11 +96,11 @@ class Ridge:
         self.products = (products * upload(found.varies[:-1]))[:, None]
         self.means, self.mean_response = upload(found.mean[:, None]), float(found.mean[-1])
 
-    def fit(self, backend: Backend, batch: Batch) -> Linear:
+    def fit(self, backend: Backend, batch: Batch) -> Formula:
         columns = batch.columns
         weights = self.system.solve(backend, batch, self.ridge[columns], self.products[columns])
         bias = self.mean_response - (weights * self.means[columns]).sum(axis=1)
-        return Linear(columns, batch.sizes, weights, bias)
+        return Formula(Terms(*batch.subsets, weights, None, bias), Output.VALUES)
 
 
 @dataclass(frozen=True)
@@ -140,22 +111,6 @@ class Neighbours:
     n_classes: int
     n_neighbors: int
 
-    def fit(self, backend: Backend, batch: Batch) -> "Votes":
-        return Votes(self, batch.subsets)
-
-
-class Votes(NamedTuple):
-    model: Neighbours
-    subsets: Subsets
-
-    def scores(self, backend: Backend, packed: Array, n_rows: int) -> Array:
-        """Each class's share of the neighbours. ``packed`` is a plain tile."""
-        xp, model = backend.xp, self.model
-        n_neighbors = min(model.n_neighbors, len(model.rows))
-        nearest = backend.kernels(NeighbourKernels).nearest
-        labels = model.labels[nearest(model.table, model.rows, packed, self.subsets, n_neighbors)]
-        votes = xp.zeros((len(labels), model.n_classes, n_rows))
-        classes = xp.arange(model.n_classes, dtype=np.int32)[:, None]
-        for rank in range(n_neighbors):
-            votes += labels[:, rank, None] == classes
-        return votes / n_neighbors
+    def fit(self, backend: Backend, batch: Batch) -> Votes:
+        n_neighbors = min(self.n_neighbors, len(self.rows))
+        return Votes(self.table, self.rows, self.labels, self.n_classes, n_neighbors, batch.subsets)

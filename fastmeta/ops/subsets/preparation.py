@@ -1,7 +1,7 @@
 """Everything that is computed once for a table and its folds, on one back end."""
 
 from dataclasses import dataclass
-from typing import Any, NamedTuple, Self
+from typing import Any, Self
 
 import numpy as np
 
@@ -13,6 +13,7 @@ from fastmeta.ops.subsets import models
 from fastmeta.ops.subsets.design import Design
 from fastmeta.ops.subsets.fitness import Fitness
 from fastmeta.ops.subsets.metrics import METRICS, Truth
+from fastmeta.ops.subsets.predictors import HeldOut
 from fastmeta.ops.subsets.splits import Rows, Splits, ascending
 from fastmeta.ops.subsets.systems import Residuals, Scatter
 from fastmeta.ops.subsets.training import Request, RowSets, Statistics, training_statistics
@@ -23,11 +24,6 @@ from fastmeta.summaries.moments import Moments, moments
 from fastmeta.summaries.plans import Summaries, tally_of
 
 _FEWER = "Raise the budget, or keep fewer features first with RankSelector."
-
-
-class HeldOut(NamedTuple):
-    packed: Array
-    truth: Array
 
 
 @dataclass(frozen=True)
