@@ -7,7 +7,7 @@ import numpy as np
 
 from fastmeta.backends.cuda.library import xp
 from fastmeta.summaries.bins import choose_bins
-from fastmeta.summaries.boxes import BoxCurve, fit_dimension
+from fastmeta.summaries.box_fit import BoxCurve, fit_dimension
 
 
 def characterize(X, y):

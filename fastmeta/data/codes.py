@@ -11,6 +11,7 @@ from fastmeta.backends import Array
 from fastmeta.backends.devices import namespace_of, to_host
 
 _LOOKUP_SPAN = 2**16  # Whole numbers this close together are coded by table, with no sorting.
+_FEW_LEVELS = 16  # Comparing bytes with each of them is quicker than bincount.
 
 
 @dataclass(frozen=True)
@@ -60,7 +61,7 @@ def _factorize(values: Array) -> tuple[Array, Array, Array]:
             whole = values.astype(np.int64, copy=False)
             if values.dtype.kind != "f" or (whole == values).all():
                 places = whole - int(low) if low else whole
-                counts = xp.bincount(places)
+                places, counts = _counted(places, int(high - low) + 1)
                 occurs = counts > 0
                 levels = (xp.flatnonzero(occurs) + int(low)).astype(values.dtype)
                 if len(levels) == len(occurs):
@@ -69,6 +70,13 @@ def _factorize(values: Array) -> tuple[Array, Array, Array]:
                 return levels, codes, counts[occurs]
     levels, codes, counts = xp.unique(values, return_inverse=True, return_counts=True)
     return levels, codes, counts
+
+
+def _counted(places: Array, span: int) -> tuple[Array, Array]:
+    if not isinstance(places, np.ndarray) or span > min(_FEW_LEVELS, len(places) // 2000):
+        return places, namespace_of(places).bincount(places)
+    places = places.astype(np.int8)
+    return places, np.array([np.count_nonzero(places == place) for place in range(span)])
 
 
 def is_missing(value: Any) -> bool:

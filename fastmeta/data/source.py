@@ -93,7 +93,7 @@ class Chunk:
 
     @cached_property
     def groupings(self) -> dict[tuple[int, int], tuple[Array, Array]]:
-        """What ``group_by_class`` gave for some spans of rows."""
+        """What ``group_by_class`` gave for some spans of rows, where the labels are."""
         return {}
 
 

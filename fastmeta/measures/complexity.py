@@ -6,7 +6,8 @@ import numpy as np
 
 from fastmeta.data.source import Schema
 from fastmeta.measures.registry import Noted, Value, measure, undefined
-from fastmeta.summaries.boxes import BoxCurve, box_curve, describe_fit, fit_dimension
+from fastmeta.summaries.box_fit import BoxCurve, describe_fit, fit_dimension
+from fastmeta.summaries.boxes import box_curve
 from fastmeta.summaries.moments import Floats
 from fastmeta.summaries.plans import schema
 from fastmeta.summaries.separation import fisher_ratios, overlap

@@ -8,14 +8,8 @@ from numpy.typing import NDArray
 
 from fastmeta.data.roles import ColumnKeys
 from fastmeta.progress import Progress
-from fastmeta.summaries.boxes import (
-    BoxCurve,
-    Fit,
-    box_curve,
-    describe_fit,
-    fit_dimension,
-    fit_levels,
-)
+from fastmeta.summaries.box_fit import BoxCurve, Fit, describe_fit, fit_dimension, fit_levels
+from fastmeta.summaries.boxes import box_curve
 from fastmeta.summaries.dataset import as_dataset, compute, schema_of
 
 

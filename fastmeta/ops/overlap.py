@@ -32,9 +32,10 @@ def overlap_volume(
     require_classes(dataset, "overlap_volume")
     return compute(
         dataset,
-        lambda data: data[overlap],
+        lambda data: data[overlap.given(alone=True)],
         name="overlap_volume",
         backend=backend,
         progress=progress,
-        seconds_a_value=2e-9,
+        seconds_a_value=1e-9,
+        uses_blas=False,
     )

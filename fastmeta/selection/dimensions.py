@@ -6,7 +6,7 @@ from numpy.typing import NDArray
 from fastmeta.backends import Array
 from fastmeta.backends.protocol.boxes import FINEST_LEVEL
 from fastmeta.backends.protocol.projections import ProjectionKernels
-from fastmeta.summaries.boxes import LOWEST_EXCESS, BoxCurve, fit_dimension
+from fastmeta.summaries.box_fit import LOWEST_EXCESS, BoxCurve, fit_dimension
 from fastmeta.summaries.complete import CompleteRows
 from fastmeta.summaries.moments import Floats
 from fastmeta.summaries.plans import Summaries

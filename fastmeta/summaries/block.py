@@ -1,7 +1,6 @@
 """The rows that kernels see together, and the tiles that they are loaded as."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
@@ -10,7 +9,6 @@ from fastmeta.backends import Array, Backend
 from fastmeta.backends.devices import device_of
 from fastmeta.backends.protocol.tiles import Strip, TileKernels
 from fastmeta.data.source import Chunk
-from fastmeta.data.values import Values
 
 
 class Tile(NamedTuple):
@@ -26,54 +24,54 @@ def spans(size: int, step: int, start: int = 0) -> Iterator[slice]:
     return (slice(first, min(first + step, size)) for first in range(start, size, step))
 
 
-def _grouped(
-    backend: Backend, chunk: Chunk, labels: Array, rows: slice, n_groups: int
-) -> tuple[Array, Array]:
-    """On a GPU grouping takes a sort and a wait, so labels that live there are grouped once."""
-    known = {} if device_of(labels) is None else chunk.groupings
+def _group(backend: Backend, chunk: Chunk, rows: slice, n_groups: int) -> tuple[Array, Array]:
+    if chunk.labels is None:
+        xp, size = backend.xp, rows.stop - rows.start
+        return xp.arange(size, dtype=np.int32), xp.asarray(np.array([0, size], np.int64))
+    # The order is no larger than the labels, so it is kept beside them for later passes.
+    known = chunk.groupings if device_of(chunk.labels) == backend.device else {}
     if (key := (rows.start, rows.stop)) not in known:
-        known[key] = backend.kernels(TileKernels).group_by_class(labels, n_groups)
+        known[key] = backend.kernels(TileKernels).group_by_class(chunk.labels[rows], n_groups)
     return known[key]
 
 
-@dataclass
 class Block:
     """Some rows of a chunk, without the unlabelled ones, in order of class."""
 
-    backend: Backend
-    values: Values
-    codes: Values
-    order: Array
-    """For each row of a tile, its place among ``rows``."""
-    starts: Array
-    strip_columns: int
-    chunk: Chunk
-    rows: slice
-    """Within the chunk."""
-    first_row: int
-    """Within the source."""
-    _strip: tuple[slice, Strip] | None = None
-    _tile: Tile | None = None
-
-    @classmethod
-    def of(
-        cls,
+    def __init__(
+        self,
         backend: Backend,
         chunk: Chunk,
         rows: slice,
         n_groups: int,
         strip_columns: int,
         chunk_start: int,
-    ) -> "Block":
-        if chunk.labels is None:
-            size = rows.stop - rows.start
-            order = backend.xp.arange(size, dtype=np.int32)
-            starts = backend.xp.asarray(np.array([0, size], np.int64))
-        else:
-            order, starts = _grouped(backend, chunk, chunk.labels[rows], rows, n_groups)
-        values, codes = (part.rows(rows.start, rows.stop) for part in (chunk.values, chunk.codes))
-        first_row = chunk_start + rows.start
-        return cls(backend, values, codes, order, starts, strip_columns, chunk, rows, first_row)
+    ) -> None:
+        self.backend, self.chunk = backend, chunk
+        self.n_groups, self.strip_columns = n_groups, strip_columns
+        self.rows = rows
+        """Within the chunk."""
+        self.first_row = chunk_start + rows.start
+        """Within the source."""
+        self.values = chunk.values.rows(rows.start, rows.stop)
+        self.codes = chunk.codes.rows(rows.start, rows.stop)
+        self._grouped: tuple[Array, Array] | None = None
+        self._strip: tuple[slice, Strip] | None = None
+        self._tile: Tile | None = None
+
+    @property
+    def order(self) -> Array:
+        """For each row of a tile, its place among ``rows``."""
+        return self._grouping()[0]
+
+    @property
+    def starts(self) -> Array:
+        return self._grouping()[1]
+
+    def _grouping(self) -> tuple[Array, Array]:
+        if self._grouped is None:
+            self._grouped = _group(self.backend, self.chunk, self.rows, self.n_groups)
+        return self._grouped
 
     @property
     def n_rows(self) -> int:

@@ -32,7 +32,7 @@ class KeyRequest(NamedTuple):
 
 
 @lru_cache(maxsize=16)
-def _salts(size: int) -> Array:
+def salts_of(size: int) -> Array:
     """Odd multipliers without structure: the SplitMix64 sequence."""
     z = np.arange(1, size + 1, dtype=np.uint64) * np.uint64(0x9E3779B97F4A7C15)
     z = (z ^ z >> np.uint64(30)) * np.uint64(0xBF58476D1CE4E5B9)
@@ -54,7 +54,7 @@ class KeyTally(GapTally):
             backend, upload(rows.required.astype(np.int32)) if rows.required.any() else None
         )
         self.request, self.n_axes, self.spool = request, rows.n_axes, spool
-        self.frame, self.salts = upload(rows.frame), upload(_salts(len(rows.frame)))
+        self.frame, self.salts = upload(rows.frame), upload(salts_of(len(rows.frame)))
         self.axes = upload(np.cumsum(rows.frame[:, 2] > 0, dtype=np.int64) - 1)
         self.levels = upload(np.array(request.hashed, np.int64))
         self.pieces: list[list[Array]] = [[] for _ in range(request.n_keys)]

@@ -63,7 +63,7 @@ def _summarise(job: _Job, partition: Any, y: Any, first_row: int, size: int) -> 
         geometry, start = Geometry.of(schema, backend), first_row
         for chunk in chunks_in(job.coder, partition, y):
             part = Part(chunk, slice(0, chunk.n_rows), start)
-            add_part(tallies, part, schema.n_groups, geometry, threading.Event())
+            add_part(tallies, part, schema, geometry, threading.Event())
             start += chunk.n_rows
         if start - first_row != size:
             raise ValueError(

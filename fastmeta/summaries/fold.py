@@ -23,6 +23,9 @@ class Tally:
     heavy = False
     """Too large to have one for each thread: a single one sees all blocks, in order."""
 
+    glances = False
+    """It reads so few rows that, in memory, it gets a pass ahead of the others."""
+
     def __init__(self, backend: Backend) -> None:
         self.backend = backend
 
@@ -95,16 +98,14 @@ def _parts(source: Source, part_rows: int) -> Iterator[Part]:
 def add_part(
     tallies: Sequence[Tally],
     part: Part,
-    n_groups: int,
+    schema: Schema,
     geometry: Geometry,
     stop: threading.Event,
 ) -> None:
-    backend = tallies[0].backend
+    backend, n_groups = tallies[0].backend, schema.n_groups
     for rows in spans(part.rows.stop, geometry.block_rows, part.rows.start):
-        block = Block.of(
-            backend, part.chunk, rows, n_groups, geometry.strip_columns, part.chunk_start
-        )
-        if not block.n_rows:
+        block = Block(backend, part.chunk, rows, n_groups, geometry.strip_columns, part.chunk_start)
+        if schema.target.n_unlabelled and not block.n_rows:
             continue
         for tally in tallies:
             tally.start_block(block)
@@ -123,21 +124,21 @@ def fold(
     """Fill a tally from each of ``starts`` in one reading. ``advance`` hears of rows done."""
     if (elsewhere := getattr(backend, "fold_elsewhere", None)) is not None:
         return list(elsewhere(source, starts, advance))
-    geometry, n_groups = Geometry.of(source.schema, backend), source.schema.n_groups
+    schema, geometry = source.schema, Geometry.of(source.schema, backend)
     totals = [start(backend) for start in starts]
     stop = threading.Event()
     parts = _parts(source, geometry.part_rows)
-    is_one_part = source.schema.n_rows + source.schema.target.n_unlabelled <= geometry.part_rows
+    is_one_part = schema.n_rows + schema.target.n_unlabelled <= geometry.part_rows
     if is_one_part or not backend.threaded or any(tally.heavy for tally in totals):
         for part in parts:
-            add_part(totals, part, n_groups, geometry, stop)
+            add_part(totals, part, schema, geometry, stop)
             advance(part.rows.stop - part.rows.start)
         return totals
 
     def summarise(part: Part) -> tuple[list[Tally], int]:
         first = part.chunk_start + part.rows.start == 0
         tallies = totals if first else [start(backend) for start in starts]
-        add_part(tallies, part, n_groups, geometry, stop)
+        add_part(tallies, part, schema, geometry, stop)
         return tallies, part.rows.stop - part.rows.start
 
     try:

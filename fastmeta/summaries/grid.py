@@ -1,6 +1,6 @@
-"""A first guess at where a column's values lie: a sample, and a fine histogram fitted to it.
+"""A first guess at where a column's values lie: a fine histogram, fitted to a sample.
 
-Both only steer the search for order statistics. A poor guess costs passes, never exactness.
+It only steers the search for order statistics. A poor guess costs passes, never exactness.
 """
 
 from typing import Any, Self
@@ -10,48 +10,20 @@ import numpy as np
 from fastmeta.backends import Array, Backend
 from fastmeta.backends.protocol.quantiles import QuantileKernels
 from fastmeta.summaries.block import Block, Tile
-from fastmeta.summaries.fold import Tally, allowance
-from fastmeta.summaries.plans import Plan, Summaries, summary, tally_of
+from fastmeta.summaries.fold import Tally
 
-SAMPLE_ROWS = 2000
 THINNING = 11  # A prime, so as not to keep time with cycles.
 _LAST_FINITE_WORD = 0x7FEFFFFF
 
 
-class SampleTally(Tally):
-    """Every ``step``-th row."""
-
-    def __init__(self, backend: Backend, step: int, n_columns: int) -> None:
-        super().__init__(backend)
-        self.step, self.n_columns = step, n_columns
-        self.order: Array = None
-        self.pieces: list[Array] = []
-
-    def start_block(self, block: Block) -> None:
-        self.order = block.order[-block.first_row % self.step :: self.step].copy()
-        self.pieces.append(self.backend.xp.empty((self.n_columns, len(self.order))))
-
-    def add_strip(self, block: Block, columns: slice) -> None:
-        if len(self.order):
-            self.pieces[-1][columns] = block.load(columns, self.order)
-
-    def merge(self, later: Self) -> None:
-        self.pieces += later.pieces
-
-
-@summary
-def sorted_sample(data: Summaries) -> Plan[Array]:
-    """(attributes, rows) on the back end. Each line ascends, and ends in +inf for the missing."""
-    xp, n_rows, n_columns = data.backend.xp, data.schema.n_rows, data.schema.n_quantitative
-    size = allowance(data.backend, 8 * n_columns * min(SAMPLE_ROWS, n_rows // 16), 1 / 32)
-    step = n_rows // max(size // (8 * n_columns), 1) | 1  # Odd, so as not to keep time with cycles.
-    tally = yield from tally_of(SampleTally, step, n_columns)
-    sample = xp.concatenate([*tally.pieces, xp.full((n_columns, 1), np.inf)], axis=1)
-    return xp.sort(xp.where(xp.isfinite(sample), sample, np.inf), axis=1)
-
-
 def _high_word(values: Array) -> Array:
     return values.view(np.int64) >> 32
+
+
+def sorted_lines(xp: Any, sample: Array) -> Array:
+    """Each line ascends, and ends in +inf: once, and once more for each missing value."""
+    sample = xp.concatenate([sample, xp.full((len(sample), 1), np.inf)], axis=1)
+    return xp.sort(xp.where(xp.isfinite(sample), sample, np.inf), axis=1)
 
 
 def fit_grid(xp: Any, sample: Array, n_buckets: int) -> Array:
@@ -95,6 +67,18 @@ class HistogramTally(Tally):
 
     def merge(self, later: Self) -> None:
         self.counts += later.counts
+
+
+class StripHistogramTally(HistogramTally):
+    """For a pass beside the moments, in which no other tally loads a tile."""
+
+    def add_strip(self, block: Block, columns: slice) -> None:
+        if block.n_rows < block.rows.stop - block.rows.start:
+            self.add_tile(block.tile(columns))
+        else:
+            self.backend.kernels(QuantileKernels).add_strip_histogram(
+                block.strip(columns), self.grid[columns], self.counts[columns]
+            )
 
 
 class ThinHistogramTally(HistogramTally):

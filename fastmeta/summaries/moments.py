@@ -13,7 +13,7 @@ from fastmeta.backends.protocol.moments import MomentKernels
 from fastmeta.errors import check_budget
 from fastmeta.summaries.block import Block, Tile
 from fastmeta.summaries.fold import TRIFLE, Tally
-from fastmeta.summaries.plans import Plan, Summaries, summary, tally_of
+from fastmeta.summaries.plans import Plan, Summaries, need, summary, tally_of
 
 Floats = NDArray[np.float64]
 
@@ -48,6 +48,19 @@ class MomentTally(Tally):
 
     def merge(self, later: Self) -> None:
         self.backend.kernels(MomentKernels).merge_moments(self.state, later.state)
+
+
+class _ExtremeTally(MomentTally):
+    def add_strip(self, block: Block, columns: slice) -> None:
+        assert block.chunk.labels is not None
+        self.backend.kernels(MomentKernels).add_strip_extremes(
+            block.strip(columns), block.chunk.labels[block.rows], self.state[columns]
+        )
+
+    def merge(self, later: Self) -> None:
+        xp = self.backend.xp
+        for field, outer in (fields.MINIMUM, xp.minimum), (fields.MAXIMUM, xp.maximum):
+            self.state[..., field] = outer(self.state[..., field], later.state[..., field])
 
 
 @dataclass(frozen=True)
@@ -137,13 +150,7 @@ def moments(data: Summaries) -> Plan[Moments]:
     backend, n_columns, n_groups = data.backend, data.schema.n_quantitative, data.schema.n_groups
     if not n_columns:
         return Moments(empty_state(0, n_groups), np.ones(0))
-    if (size := 2 * 8 * fields.N_FIELDS * n_columns * n_groups) > TRIFLE:
-        check_budget(
-            f"Summarising {n_columns:,} attributes in {n_groups:,} classes",
-            size,
-            backend.memory_budget(),
-            'Raise the budget, or pass task="regression" if the target is continuous.',
-        )
+    _check_room(data)
 
     def measure(scale: Floats) -> Plan[Moments]:
         tally = yield from tally_of(MomentTally, n_groups, backend.xp.asarray(scale))
@@ -155,9 +162,32 @@ def moments(data: Summaries) -> Plan[Moments]:
     return found
 
 
+@summary
+def extremes(data: Summaries) -> Plan[Moments]:
+    """Of a table with a target. Only the extremes and the scale hold; they take half the time."""
+    if moments in data.known or not data.schema.n_quantitative:
+        return (yield from need(moments))
+    _check_room(data)
+    ones = np.ones(data.schema.n_quantitative)
+    tally = yield from tally_of(_ExtremeTally, data.schema.n_groups, data.backend.xp.asarray(ones))
+    state = data.backend.to_host(tally.state)
+    return Moments(state, safe_scale(Moments(state, ones)))
+
+
+def _check_room(data: Summaries) -> None:
+    n_columns, n_groups = data.schema.n_quantitative, data.schema.n_groups
+    if (size := 2 * 8 * fields.N_FIELDS * n_columns * n_groups) > TRIFLE:
+        check_budget(
+            f"Summarising {n_columns:,} attributes in {n_groups:,} classes",
+            size,
+            data.backend.memory_budget(),
+            'Raise the budget, or pass task="regression" if the target is continuous.',
+        )
+
+
 def safe_scale(found: Moments) -> Floats:
     """From the extremes: 1, or a power of two that brings a column's magnitude near it."""
-    magnitude = np.where(found.count > 0, np.maximum(-found.minimum, found.maximum), 0.0)
+    magnitude = np.maximum(np.maximum(-found.minimum, found.maximum), 0.0)
     extreme = (magnitude > SAFE_MAGNITUDE) | (found.varies & (magnitude < 1 / SAFE_MAGNITUDE))
     if not extreme.any():
         return np.ones(len(extreme))

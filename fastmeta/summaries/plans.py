@@ -11,7 +11,7 @@ from functools import partial
 from typing import Any, Concatenate, Generic, NamedTuple, ParamSpec, TypeAlias, TypeVar, cast
 
 from fastmeta.backends import Backend
-from fastmeta.data.source import Schema, Source
+from fastmeta.data.source import MemorySource, Schema, Source
 from fastmeta.progress import Report, silent
 from fastmeta.summaries.fold import StartTally, Tally, fold
 
@@ -102,13 +102,18 @@ class Summaries:
         for key in dict.fromkeys(wanted):
             agenda.begin(key)
         while agenda.passes:
-            keys, tallies = list(agenda.passes), self._read(list(agenda.passes.values()))
-            agenda.passes.clear()
+            keys = self._glances(agenda.passes) or list(agenda.passes)
+            tallies = self._read([agenda.passes.pop(key) for key in keys])
             for key in keys:
                 agenda.resume(key, tallies.pop(0))
         if self._rows_done < self._rows_expected:
             self.report(self._rows_expected, self._rows_expected)
             self._rows_done = self._rows_expected
+
+    def _glances(self, waiting: dict[Summary[Any], Any]) -> list[Summary[Any]]:
+        """What they steer can then share the first full pass."""
+        in_memory = isinstance(self.source, MemorySource)
+        return [key for key, start in waiting.items() if in_memory and start.args[0].glances]
 
     def _read(self, starts: list[StartTally]) -> list[Tally]:
         self.passes += 1

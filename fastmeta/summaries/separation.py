@@ -8,7 +8,7 @@ from fastmeta.backends import Array, Backend
 from fastmeta.backends.protocol.moments import MomentKernels
 from fastmeta.summaries.block import Tile, spans
 from fastmeta.summaries.fold import Tally
-from fastmeta.summaries.moments import Floats, moments
+from fastmeta.summaries.moments import Floats, extremes, moments
 from fastmeta.summaries.plans import Plan, Summaries, need, summary, tally_of
 
 OVERLAP_TASK = 2**22  # Pairs times columns.
@@ -53,9 +53,12 @@ def fisher_ratios(data: Summaries) -> Plan[Floats]:
 
 
 @summary
-def overlap(data: Summaries) -> Plan[float]:
-    """Summed over the pairs of classes; NaN with one class, or no attribute that varies."""
-    found = yield from need(moments)
+def overlap(data: Summaries, alone: bool = False) -> Plan[float]:
+    """Summed over the pairs of classes; NaN with one class, or no attribute that varies.
+
+    ``alone`` says that nothing else will want the moments.
+    """
+    found = yield from need(extremes if alone else moments)
     backend, n_classes = data.backend, data.schema.n_groups
     if n_classes < 2 or not found.varies.any():
         return np.nan

@@ -22,12 +22,14 @@ from fastmeta.summaries.fold import allowance
 from fastmeta.summaries.grid import (
     THINNING,
     HistogramTally,
+    StripHistogramTally,
     ThinHistogramTally,
     bucket_start,
     fit_grid,
-    sorted_sample,
+    sorted_lines,
 )
 from fastmeta.summaries.plans import Plan, Summaries, need, tally_of
+from fastmeta.summaries.sample import row_sample
 
 RanksOf = Callable[[Array], Array]
 """From each column's number of values, (columns, 1), to its wanted ranks, (columns, R)."""
@@ -129,7 +131,7 @@ def sift(data: Summaries, ranks_of: RanksOf, n_ranks: int, few: int = 0) -> Plan
     wanted_catch = min(n_values, max(n_values // 16, 2**23), MAX_CATCH)
     capacity = allowance(backend, BYTES_A_CATCH * wanted_catch, 1 / 2) // BYTES_A_CATCH
 
-    sample = yield from need(sorted_sample)
+    sample = sorted_lines(xp, (yield from need(row_sample)))
     with np.errstate(over="ignore"):
         grid = fit_grid(xp, sample, n_buckets)
     # For a few ranks of a long table, counting some rows and catching more values is quicker.
@@ -137,7 +139,7 @@ def sift(data: Summaries, ranks_of: RanksOf, n_ranks: int, few: int = 0) -> Plan
     share = n_ranks * slack * THINNING / schema.n_rows  # Ranks come in neighbouring pairs.
     in_memory = isinstance(data.source, MemorySource)
     thin = in_memory and not few and 0 < share < min(MOST_CAUGHT, capacity / (1.5 * n_values))
-    kind = ThinHistogramTally if thin else HistogramTally
+    kind = ThinHistogramTally if thin else StripHistogramTally if in_memory else HistogramTally
     histogram = (yield from tally_of(kind, grid, n_buckets)).counts[:, :-1]
 
     distinct = first_of_each(xp, sample)

@@ -9,7 +9,10 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 
 import fastmeta as fm
-from fastmeta.summaries import fold, sifting
+from fastmeta.summaries import box_levels, fold, sifting
+from fastmeta.summaries.bins import binned
+from fastmeta.summaries.box_fit import fit_dimension
+from fastmeta.summaries.boxes import box_curve
 from fastmeta.summaries.dataset import compute
 from fastmeta.summaries.quantiles import quantiles
 from tests.measures import reference
@@ -56,6 +59,37 @@ def test_quantiles_stay_exact_when_the_first_sieve_overflows(backend):
             found, passes = quantiles_and_passes(X, (0.25, 0.5))
     assert passes > 3
     assert_array_equal(found, np.sort(X, axis=0)[[250, 500]].T)
+
+
+@given(matrices(max_rows=300), st.integers(0, 12), st.integers(1, 12))
+def test_the_dimension_is_exact_whatever_levels_are_guessed(X, first, span):
+    expected = reference.measures(as_lists(X), [], [0] * len(X), None)["fractal_dimension"]
+    guess = box_levels.Guess(first, first + span)
+    with limited({(box_levels, "FEWEST_ROWS"): 0, (box_levels, "guess_levels"): lambda *_: guess}):
+        for table in X, np.tile(X, 40):  # With too many columns for an interleaved key.
+            found = fm.characterize(table, measures="fractal_dimension")["fractal_dimension"]
+            assert found == pytest.approx(expected, nan_ok=True)
+
+
+@pytest.mark.parametrize("layout", ["C", "F"])
+def test_a_long_skewed_table_with_ties_takes_a_glance_and_two_passes(layout):
+    random = np.random.default_rng(0)
+    X = np.asarray(random.standard_t(1.5, (60_000, 40)).round(1), order=layout)
+    y = random.integers(3, size=len(X))
+
+    def job(data):
+        data.compute([box_curve, bins])
+        return data[box_curve], data[bins], data.passes
+
+    bins = binned.given(bins=39)
+    curve, found, passes = compute(fm.prepare(X, y), job, name="test", backend="cpu")
+    assert passes == 3
+    assert curve.first > 0
+    assert fit_dimension(curve).dimension == fm.ops.box_count(X).dimension
+    for column, tables in zip(X.T, found.tables, strict=True):
+        edges = np.sort(column)[np.arange(1, 39) * (len(X) - 1) // 39]
+        cells = np.bincount(3 * np.searchsorted(edges, column) + y, minlength=tables.size)
+        assert_array_equal(tables.ravel(), cells)
 
 
 def rows_of(path):

@@ -1,12 +1,15 @@
-"""The one-pass kernel for wide rows, and the work arrays that threads use again."""
+"""The kernels that read the caller's own memory, and the work arrays that threads use again."""
 
 import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from numpy.testing import assert_array_equal
 
 import fastmeta as fm
-from fastmeta.backends.cpu import row_moments, scratch
+from fastmeta.backends.cpu import moments, row_moments, scratch
+from fastmeta.backends.protocol.moments import MAXIMUM, MINIMUM
+from fastmeta.summaries.moments import empty_state
 from tests.measures import reference
 from tests.measures.tables import as_lists, limited, matrices, same, seeds
 
@@ -49,3 +52,21 @@ def test_a_work_array_is_used_again_only_when_no_view_of_it_is_left():
     space = scratch._thread.space
     del second
     assert np.may_share_memory(scratch.empty(shape), space)
+
+
+@given(matrices(max_rows=1200), st.integers(1, 70), st.integers(1, 37), st.booleans(), seeds)
+def test_extremes_alone(X, n_classes, width, narrow, seed):
+    random = np.random.default_rng(seed)
+    with np.errstate(over="ignore"):
+        X = np.ascontiguousarray(X[:, np.arange(width) % X.shape[1]], "f4" if narrow else "f8")
+    X[random.random(X.shape) < 0.01] = random.choice([np.inf, -np.inf])
+    labels = random.integers(-1, n_classes, len(X), np.int32)
+    for strip in X, np.asfortranarray(X):
+        state = empty_state(width, n_classes)
+        with limited({(row_moments, "FEWEST_ROWS"): 1}):
+            for half in slice(len(X) // 2), slice(len(X) // 2, None):
+                moments.add_strip_extremes(strip[half], labels[half], state)
+        for label in range(n_classes):
+            counted = (labels == label)[:, None] & np.isfinite(X)
+            assert_array_equal(state[:, label, MINIMUM], X.min(0, where=counted, initial=np.inf))
+            assert_array_equal(state[:, label, MAXIMUM], X.max(0, where=counted, initial=-np.inf))

@@ -15,7 +15,7 @@ def results(backend: Backend) -> Iterator[tuple[str, Array]]:
         scale = xp.asarray(2.0 ** -(np.arange(len(tile)) % 3))
         state = xp.zeros((len(tile), sample.n_classes, N_FIELDS))
         state[..., MINIMUM], state[..., MAXIMUM] = np.inf, -np.inf
-        other = state.copy()
+        other, empty = state.copy(), state.copy()
         kernels.add_moments(tile, starts, scale, state)
         kernels.add_moments(2 * tile, starts, scale, state)
         kernels.add_moments(-tile, starts, scale, other)
@@ -24,6 +24,9 @@ def results(backend: Backend) -> Iterator[tuple[str, Array]]:
         order, _ = backend.kernels(TileKernels).group_by_class(sample.labels, sample.n_classes)
         for strip in sample.values, np.asfortranarray(sample.values):
             kernels.add_strip_moments(strip, order, starts, scale, direct)
+            bare = empty.copy()
+            kernels.add_strip_extremes(strip, sample.labels, bare)
+            yield f"add_strip_extremes, {sample.name}", bare[..., MINIMUM : MAXIMUM + 1]
         for field in range(N_FIELDS):
             yield f"add_strip_moments, {sample.name}, field {field}", direct[..., field]
             yield f"add_moments, {sample.name}, field {field}", state[..., field]

@@ -30,7 +30,10 @@ def _results(backend: Backend, sample: Sample, n_buckets: int) -> Iterator[tuple
     grid = by_column((2.0, 1.0, -(2**21), n_buckets * 2**10))
     histogram = xp.ones((n_columns, n_buckets + 1), np.uint32)
     kernels.add_histogram(tile, grid, histogram)
-    yield "add_histogram", histogram
+    yield "add_histogram", histogram.copy()
+    for strip in sample.values, np.asfortranarray(sample.values):
+        kernels.add_strip_histogram(strip, grid, histogram)
+    yield "add_strip_histogram", histogram
 
     cuts, keep = by_column(_CUTS), by_column(np.arange(n_cells) % 5 == 2, bool)
     sieve = Sieve(grid, kernels.build_lookup(grid, cuts, keep, n_buckets), cuts, keep)

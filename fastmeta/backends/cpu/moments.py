@@ -4,10 +4,10 @@ import math
 
 import numpy as np
 
+from fastmeta.backends.cpu import extremes, row_moments
 from fastmeta.backends.cpu.intrinsics import LARGEST, add_in_any_order, greater, lesser
-from fastmeta.backends.cpu.jit import inlined, kernel
-from fastmeta.backends.cpu.row_moments import row_moments, suits_row_moments
-from fastmeta.backends.cpu.tiles import column_addresses, gather_column, load
+from fastmeta.backends.cpu.jit import inlined, kernel, read_only
+from fastmeta.backends.cpu.tiles import column_addresses, gather_column, group_by_class, load
 from fastmeta.backends.protocol import Array
 from fastmeta.backends.protocol.moments import (
     COUNT,
@@ -110,10 +110,26 @@ def add_strip_moments(
 ) -> None:
     if columns := column_addresses(strip):
         _add_columns(*columns, order.view(np.uint32), starts, scale, state, np.empty(len(order)))
-    elif suits_row_moments(strip, scale, len(starts) - 1):
-        merge_moments(state, row_moments(strip, order, starts))
+    elif row_moments.suits(strip, scale, len(starts) - 1):
+        merge_moments(state, row_moments.summarise(strip, order, starts))
     else:
         add_moments(load(strip, order), starts, scale, state)
+
+
+def add_strip_extremes(strip: Strip, labels: Array, state: Array) -> None:
+    columns = column_addresses(strip)
+    if len(labels) < row_moments.FEWEST_ROWS or not (columns or row_moments.has_wide_rows(strip)):
+        grouping = group_by_class(labels, state.shape[1])
+        add_strip_moments(strip, *grouping, np.ones(len(state)), state)
+        return
+    known = state[..., MINIMUM : MAXIMUM + 1].transpose(1, 2, 0)
+    bounds, labels = known.copy(), read_only(labels)
+    if columns:
+        extremes.widen_by_columns(*columns[:2], labels, bounds)
+    else:
+        rows: Array = strip
+        extremes.widen_by_rows(rows.ctypes.data, rows.strides[0], rows.itemsize, labels, bounds)
+    known[:] = bounds
 
 
 @kernel

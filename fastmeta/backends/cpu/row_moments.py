@@ -27,14 +27,16 @@ FEWEST_ROWS = 2000  # A small table is not worth compiling for.
 SHIFT, LOW, HIGH, NOT_FINITE, NAN, S1, S2, S3, S4, N_SUMS = range(0, 10 * WIDTH, WIDTH)
 
 
-def suits_row_moments(strip: Array, scale: Array, n_classes: int) -> bool:
-    n_rows, n_columns = strip.shape
-    is_long = n_rows >= max(FEWEST_ROWS, 32 * n_classes)
-    has_wide_rows = n_columns >= WIDTH and strip.strides[1] == strip.itemsize
-    return bool(is_long and has_wide_rows and (scale == 1).all())
+def has_wide_rows(strip: Array) -> bool:
+    return bool(strip.shape[1] >= WIDTH and strip.strides[1] == strip.itemsize)
 
 
-def row_moments(strip: Array, order: Array, starts: Array) -> Array:
+def suits(strip: Array, scale: Array, n_classes: int) -> bool:
+    is_long = len(strip) >= max(FEWEST_ROWS, 32 * n_classes)
+    return bool(is_long and has_wide_rows(strip) and (scale == 1).all())
+
+
+def summarise(strip: Array, order: Array, starts: Array) -> Array:
     n_classes, n_columns = len(starts) - 1, strip.shape[1]
     sums = np.zeros((n_classes, -(-n_columns // WIDTH), N_SUMS))
     state = np.empty((n_columns, n_classes, N_FIELDS))

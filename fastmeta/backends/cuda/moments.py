@@ -2,7 +2,7 @@
 
 from fastmeta.backends.cuda.launch import WARP, Module, blocks_for, threads_for
 from fastmeta.backends.cuda.library import xp
-from fastmeta.backends.cuda.tiles import load
+from fastmeta.backends.cuda.tiles import group_by_class, load
 from fastmeta.backends.protocol import Array
 from fastmeta.backends.protocol.moments import N_FIELDS
 from fastmeta.backends.protocol.tiles import Strip
@@ -27,6 +27,10 @@ def add_strip_moments(
     strip: Strip, order: Array, starts: Array, scale: Array, state: Array
 ) -> None:
     add_moments(load(strip, order), starts, scale, state)
+
+
+def add_strip_extremes(strip: Strip, labels: Array, state: Array) -> None:
+    add_strip_moments(strip, *group_by_class(labels, state.shape[1]), xp.ones(len(state)), state)
 
 
 def merge_moments(state: Array, other: Array) -> None:

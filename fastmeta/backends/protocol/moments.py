@@ -33,6 +33,9 @@ class MomentKernels(Protocol):
         ``order`` ascends within each class.
         """
 
+    def add_strip_extremes(self, strip: Strip, labels: Array, state: Array) -> None:
+        """For a caller that reads only MINIMUM and MAXIMUM. ``labels`` as in ``group_by_class``."""
+
     def merge_moments(self, state: Array, other: Array) -> None:
         """Merge ``other`` into ``state``."""
 

@@ -9,7 +9,8 @@ bits of a double::
     bucket = min((max(step - low, 0) * gain) >> 32, n_buckets - 1)
 
 Steps are even near the centre and logarithmic far from it, so heavy tails crowd no bucket. No float
-is multiplied, so every back end computes the same bucket. ``gain`` is under 2**31.
+is multiplied, so every back end computes the same bucket. ``gain`` is under 2**31, and there
+are under 2**16 buckets.
 
 *Cuts* divide a column into cells: cell i holds the values in ``(cuts[i - 1], cuts[i]]``. Each row
 of cuts ascends and ends in +inf.
@@ -18,6 +19,7 @@ of cuts ascends and ends in +inf.
 from typing import NamedTuple, Protocol
 
 from fastmeta.backends.protocol import Array
+from fastmeta.backends.protocol.tiles import Strip
 
 
 class Sieve(NamedTuple):
@@ -46,6 +48,9 @@ class Catch(NamedTuple):
 class QuantileKernels(Protocol):
     def add_histogram(self, tile: Array, grid: Array, counts: Array) -> None:
         """Count values by bucket. ``counts`` is uint32 (columns, buckets + 1), the missing last."""
+
+    def add_strip_histogram(self, strip: Strip, grid: Array, counts: Array) -> None:
+        """``add_histogram`` of all the rows of a strip, for a pass that loads no tile."""
 
     def build_lookup(self, grid: Array, cuts: Array, keep: Array, n_buckets: int) -> Array:
         """int32 (columns, buckets + 1): each bucket's first cell, ``first``.

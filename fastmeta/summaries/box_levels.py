@@ -1,0 +1,53 @@
+"""A guess, from a sample, at the levels that box counting will need.
+
+Each level costs a key for every row, and a sort. A poor guess costs a pass, never exactness.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from fastmeta.backends import Array, Backend
+from fastmeta.backends.protocol.boxes import FINEST_LEVEL, BoxKernels
+from fastmeta.summaries.box_keys import salts_of
+from fastmeta.summaries.complete import CompleteRows
+
+FEWEST_ROWS = 10_000  # Of a table whose keys cost more than the guess.
+CROWDED = 120  # Times the floor: an S2 that is well above any that the fit takes.
+FEWEST_PAIRS = 16  # In the sample, to be sure of that.
+AT_A_TIME = 4
+
+
+class Guess(NamedTuple):
+    first: int
+    """The levels above it are too crowded to matter."""
+    last: int
+    """Here the sample's distinct rows are all alone."""
+
+
+def guess_levels(backend: Backend, sample: Array, rows: CompleteRows) -> Guess | None:
+    xp, kernels = backend.xp, backend.kernels(BoxKernels)
+    if rows.required.any():
+        complete = xp.isfinite(sample[xp.asarray(np.flatnonzero(rows.required))]).all(axis=0)
+        sample = sample[:, xp.flatnonzero(complete)]
+    if (size := sample.shape[1]) < 2:
+        return None
+    tile, frame = xp.ascontiguousarray(sample), xp.asarray(rows.frame)
+    salts = xp.asarray(salts_of(len(tile)))
+
+    def pairs_at(levels: list[int]) -> list[int]:
+        keys = xp.zeros((len(levels), size), np.uint64)
+        kernels.add_hashed_keys(tile, frame, salts, xp.asarray(np.array(levels, np.int64)), keys)
+        counts = (np.unique(own, return_counts=True)[1] for own in backend.to_host(keys))
+        return [int(own @ own - size) // 2 for own in counts]
+
+    copies, *pairs = pairs_at([FINEST_LEVEL, 1])
+    while pairs[-1] > copies:
+        coming = range(len(pairs) + 1, min(len(pairs) + AT_A_TIME, FINEST_LEVEL) + 1)
+        pairs += pairs_at(list(coming))
+    # A pair in the sample stands for this much of the table's S2.
+    weight = 2 * (rows.n_rows / size) ** 2
+    many = max(CROWDED * (rows.n_rows / weight + copies), FEWEST_PAIRS)
+    n_crowded = sum(count >= many for count in pairs)
+    # The fit may fall back on the last two levels above the noise, so keep one more.
+    return Guess(max(n_crowded - 1, 0), pairs.index(copies) + 1)
