@@ -7,14 +7,17 @@ are counted there too: writing out the scores to count them would take a third a
 import numpy as np
 
 from fastmeta.backends.cpu.cholesky import solve as solve
+from fastmeta.backends.cpu.intrinsics import prefetch
 from fastmeta.backends.cpu.jit import inlined, kernel
 from fastmeta.backends.cpu.lanes import WIDTH, count_bits, load, pointer_to, store, to_bits, where
 from fastmeta.backends.cpu.running_sums import add_multiples, add_to, empty_sum
-from fastmeta.backends.cpu.scratch import aligned_zeros
+from fastmeta.backends.cpu.scratch import CACHE_LINE, aligned_zeros
 from fastmeta.backends.protocol import Array
 from fastmeta.backends.protocol.subsets import Terms
 
 Bundle = tuple[Array, ...]
+
+MOST_FETCHED = 2**17  # Bytes of a panel. Two must fit the second cache.
 
 
 def pack(tile: Array) -> Array:
@@ -66,6 +69,7 @@ def _scores(
     for panel in range(len(packed)):
         table, n_left = pointer_to(packed[panel]), n_rows - panel * WIDTH
         for subset in range(n_subsets):
+            _fetch_next(packed, panel, subset, n_subsets)
             _score_panel(table, subset, terms, shift, shape, lines)
             for output in range(n_outputs):
                 at = (subset * n_outputs + output) * n_rows + panel * WIDTH
@@ -97,6 +101,7 @@ def _count_hits(
         for lane in range(min(WIDTH, labels.size - panel * WIDTH)):
             members[labels[panel * WIDTH + lane]] |= 1 << lane
         for subset in range(n_subsets):
+            _fetch_next(packed, panel, subset, n_subsets)
             _score_panel(table, subset, terms, shift, shape, lines)
             best, decided = load(lines, 0), 0
             for label in range(1, n_classes):
@@ -106,6 +111,17 @@ def _count_hits(
                 won = to_bits(best <= load(lines, label * WIDTH)) & ~decided
                 out[subset * n_classes + label] += count_bits(won & members[label])
                 decided |= won
+
+
+@inlined
+def _fetch_next(packed: Array, panel: int, subset: int, n_subsets: int) -> None:
+    """Each subset fetches a share of the next panel: the hardware cannot foresee its reads."""
+    size = packed.strides[0]
+    if size <= MOST_FETCHED:
+        share = (size // CACHE_LINE + n_subsets - 1) // n_subsets * CACHE_LINE
+        start = np.int64(packed.ctypes.data) + (panel + 1) * size + subset * share
+        for address in range(start, start + share, CACHE_LINE):
+            prefetch(address)
 
 
 @inlined

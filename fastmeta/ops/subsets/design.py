@@ -18,6 +18,7 @@ from fastmeta.summaries.plans import Summaries
 
 MOST_LEVELS = 1000
 LONG_ENOUGH = 2048  # Rows with which a matrix product reaches its full rate.
+PIECES_A_TILE = 4  # So that threads can share a block, and a piece stays in cache.
 
 
 @dataclass(frozen=True)
@@ -76,7 +77,8 @@ class Design:
         return self.apply(block.backend, load_attributes(block, self.is_qualitative, order))
 
     def rows_at_a_time(self, backend: Backend) -> int:
-        rows = min(max(backend.tile_values // self.width, LONG_ENOUGH), backend.block_rows)
+        rows = backend.tile_values // (PIECES_A_TILE * self.width)
+        rows = min(max(rows, LONG_ENOUGH), backend.block_rows)
         return max(allowance(backend, 8 * self.width * rows, 1 / 16) // (8 * self.width), 1)
 
 

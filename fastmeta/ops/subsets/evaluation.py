@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 from fastmeta.backends import Array, Backend
 from fastmeta.backends.protocol.subsets import SubsetKernels
 from fastmeta.errors import check_budget
+from fastmeta.ops.subsets.batching import Places, batches_of
 from fastmeta.ops.subsets.design import Design
 from fastmeta.ops.subsets.metrics import METRICS
 from fastmeta.ops.subsets.predictors import HeldOut, Predictor
@@ -20,48 +21,22 @@ from fastmeta.ops.subsets.preparation import Prepared
 from fastmeta.ops.subsets.systems import Batch
 from fastmeta.ops.subsets.training import RowSets
 from fastmeta.summaries.block import Block
-from fastmeta.summaries.fold import TRIFLE, Tally, allowance
+from fastmeta.summaries.fold import TRIFLE, Tally
 from fastmeta.summaries.moments import Floats
 from fastmeta.summaries.plans import Summaries, tally_of
 
-Places: TypeAlias = NDArray[np.intp]
 Results: TypeAlias = Iterator[tuple[Places, Floats]]
 """Places among the masks, and their scores in each fold."""
-
-PAIRS_A_VALUE = 16  # Distances are never stored, so a batch may take more of them than of values.
 
 
 def evaluate(data: Summaries, prepared: Prepared, masks: NDArray[np.bool_]) -> Results:
     """No mask may be empty."""
     if prepared.design.width > masks.shape[1]:
         masks = masks[:, prepared.design.owners]
-    batches = list(_batches(data.backend, prepared, np.count_nonzero(masks, axis=1)))
+    batches = list(batches_of(data.backend, prepared, np.count_nonzero(masks, axis=1)))
     if prepared.pieces is not None:
         return _in_memory(data.backend, prepared, prepared.pieces, masks, batches)
     return _streamed(data, prepared, masks, batches)
-
-
-def _batches(backend: Backend, prepared: Prepared, sizes: NDArray[np.intp]) -> Iterator[Places]:
-    """Subsets of like size, as many as keep their working arrays near the size of a tile."""
-    name, n_outputs = prepared.fitness.estimator, len(prepared.truths[0].counts)
-    n_tested = max(map(len, prepared.tests.sets))
-    at_once = min(n_tested, prepared.design.rows_at_a_time(backend))
-    n_scores = n_outputs * (n_tested if METRICS[prepared.fitness.scoring].ranks else at_once)
-    if name == "knn":
-        costs = np.full(len(sizes), at_once * prepared.most_rows // PAIRS_A_VALUE)
-    else:
-        side = prepared.most_rows or (0 if name == "naive_bayes" else sizes)
-        costs = sizes * (side + n_outputs)
-    costs = np.maximum(costs, n_scores)
-    room = allowance(backend, 8 * backend.tile_values, 1 / 16) // 8
-    # Subsets with more columns than there are rows are solved in another way.
-    outgrown, order, first = sizes > prepared.most_rows, np.argsort(sizes, kind="stable"), 0
-    while first < len(order):
-        rest = order[first:]
-        fits = costs[rest] * np.arange(1, len(rest) + 1) <= room
-        count = max(int(np.count_nonzero(fits & (outgrown[rest] == outgrown[rest[0]]))), 1)
-        yield rest[:count]
-        first += count
 
 
 def _in_memory(

@@ -48,14 +48,14 @@ class Discriminant:
         self.log_priors = upload(_log_priors(counts))
 
     def fit(self, backend: Backend, batch: Batch) -> Formula:
-        xp, columns, sizes = backend.xp, batch.columns, batch.sizes[:, None]
+        xp, sizes = backend.xp, batch.sizes[:, None]
         # Past the degrees of freedom the scatter is singular, and is shrunk toward its diagonal.
         shrinkage = xp.where(sizes > self.freedom, sizes / self.freedom, JITTER)
-        ridge = shrinkage * self.diagonal[columns] + self.stand_in[columns]
-        weights = self.system.solve(backend, batch, ridge, self.gaps[columns])
+        ridge = shrinkage * batch.pick(self.diagonal) + batch.pick(self.stand_in)
+        weights = self.system.solve(backend, batch, ridge, batch.pick(self.gaps))
         weights *= (self.n_rows * (1 + shrinkage))[:, :, None]
-        bias = xp.zeros((len(columns), 1)) + self.log_priors
-        bias[:, 1:] -= xp.einsum("swk,swk->sk", weights, self.midpoints[columns])
+        bias = xp.zeros((len(sizes), 1)) + self.log_priors
+        bias[:, 1:] -= xp.einsum("swk,swk->sk", weights, batch.pick(self.midpoints))
         return Formula(Terms(*batch.subsets, weights, None, bias), Output.DECISIONS)
 
 
@@ -68,14 +68,14 @@ class NaiveBayes:
         self.log_priors = upload(_log_priors(counts))
 
     def fit(self, backend: Backend, batch: Batch) -> Formula:
-        xp, columns = backend.xp, batch.columns
-        smoothing = (self.smoothing[columns] * batch.counted)[:, :, None]
+        xp = backend.xp
+        smoothing = (batch.pick(self.smoothing) * batch.counted)[:, :, None]
         informative = smoothing > 0  # A constant column says the same of every class.
-        variances = self.variances[columns] + smoothing.max(axis=1, keepdims=True)
+        variances = batch.pick(self.variances) + smoothing.max(axis=1, keepdims=True)
         variances = xp.where(informative, variances, 1 / (2 * np.pi))
         slopes = informative / xp.sqrt(2 * variances)
         bias = self.log_priors - xp.log(2 * np.pi * variances).sum(axis=1) / 2
-        terms = Terms(*batch.subsets, slopes, -slopes * self.means[columns], bias)
+        terms = Terms(*batch.subsets, slopes, -slopes * batch.pick(self.means), bias)
         return Formula(terms, Output.LOG_LIKELIHOODS)
 
 
@@ -97,9 +97,10 @@ class Ridge:
         self.means, self.mean_response = upload(found.mean[:, None]), float(found.mean[-1])
 
     def fit(self, backend: Backend, batch: Batch) -> Formula:
-        columns = batch.columns
-        weights = self.system.solve(backend, batch, self.ridge[columns], self.products[columns])
-        bias = self.mean_response - (weights * self.means[columns]).sum(axis=1)
+        weights = self.system.solve(
+            backend, batch, batch.pick(self.ridge), batch.pick(self.products)
+        )
+        bias = self.mean_response - (weights * batch.pick(self.means)).sum(axis=1)
         return Formula(Terms(*batch.subsets, weights, None, bias), Output.VALUES)
 
 

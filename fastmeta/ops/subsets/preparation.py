@@ -10,16 +10,22 @@ from fastmeta.backends.protocol.subsets import SubsetKernels
 from fastmeta.data.lazy import is_partitioned
 from fastmeta.errors import check_budget
 from fastmeta.ops.subsets import models
-from fastmeta.ops.subsets.design import Design
+from fastmeta.ops.subsets.design import Design, Piece
 from fastmeta.ops.subsets.fitness import Fitness
 from fastmeta.ops.subsets.metrics import METRICS, Truth
 from fastmeta.ops.subsets.predictors import HeldOut
 from fastmeta.ops.subsets.splits import Rows, Splits, ascending
 from fastmeta.ops.subsets.systems import Residuals, Scatter
-from fastmeta.ops.subsets.training import Request, RowSets, Statistics, training_statistics
+from fastmeta.ops.subsets.training import (
+    Request,
+    RowSets,
+    Statistics,
+    has_few_parts,
+    training_statistics,
+)
 from fastmeta.summaries.attributes import collect
 from fastmeta.summaries.block import Block, spans
-from fastmeta.summaries.fold import TRIFLE, Tally
+from fastmeta.summaries.fold import TRIFLE, Tally, allowance
 from fastmeta.summaries.moments import Moments, moments
 from fastmeta.summaries.plans import Summaries, tally_of
 
@@ -37,6 +43,9 @@ class Prepared:
     """Each fold's test rows; None if they are read again for every population."""
     most_rows: int
     """Of a training set, if the models work on the rows themselves. Otherwise 0."""
+    piece_rows: int
+    batch_values: int
+    """Both follow from the memory budget, which is too slow to ask for at every population."""
 
 
 def prepare(data: Summaries, fitness: Fitness, splits: Splits) -> Prepared:
@@ -58,11 +67,11 @@ def prepare(data: Summaries, fitness: Fitness, splits: Splits) -> Prepared:
         table = _whole_table(data, fitness, design, len(splits.targets.labels), test_bytes)
         pieces = [_cut(backend, fitness, design, table, splits, rows) for rows in tests.sets]
     elif not is_partitioned(data.source) and _fits(backend, 2 * test_bytes):
-        pieces = data.run(tally_of(_PieceTally, design, tests)).pieces
+        pieces = data.run(tally_of(_PieceTally, design, tests, has_few_parts(data))).pieces
     trained = _train(data, fitness, request, splits, table)
-    return Prepared(
-        fitness, design, trained, truths, tests, pieces, 0 if table is None else max(sizes)
-    )
+    most_rows = 0 if table is None else max(sizes)
+    room = design.rows_at_a_time(backend), allowance(backend, 8 * backend.tile_values, 1 / 16) // 8
+    return Prepared(fitness, design, trained, truths, tests, pieces, most_rows, *room)
 
 
 def _fits(backend: Backend, n_bytes: int) -> bool:
@@ -100,15 +109,20 @@ def _cut(
 
 
 class _PieceTally(Tally):
-    def __init__(self, backend: Backend, design: Design, tests: RowSets) -> None:
+    def __init__(self, backend: Backend, design: Design, tests: RowSets, in_turn: bool) -> None:
         super().__init__(backend)
-        self.design, self.tests = design, tests
+        self.design, self.tests, self.heavy = design, tests, in_turn
         self.pieces: list[list[HeldOut]] = [[] for _ in tests.sets]
 
     def end_block(self, block: Block) -> None:
         pack = self.backend.kernels(SubsetKernels).pack
-        for fold, (order, truth) in self.tests.pieces(block, self.design):
-            self.pieces[fold].append(HeldOut(pack(self.design.load(block, order)), truth))
+
+        def hold_out(item: tuple[int, Piece]) -> tuple[int, HeldOut]:
+            fold, (order, truth) = item
+            return fold, HeldOut(pack(self.design.load(block, order)), truth)
+
+        for fold, piece in self.backend.map(hold_out, self.tests.pieces(block, self.design)):
+            self.pieces[fold].append(piece)
 
     def merge(self, later: Self) -> None:
         for ours, theirs in zip(self.pieces, later.pieces, strict=True):
@@ -128,7 +142,7 @@ def _train(
     if (size := 3 * len(splits) * request.n_bytes()) > TRIFLE:
         what = f"Training on {request.design.width:,} columns in {len(splits):,} folds"
         check_budget(what, size, backend.memory_budget(), _FEWER)
-    trained = data.run(training_statistics(backend, request, splits))
+    trained = data.run(training_statistics(data, request, splits))
     return [_model(backend, fitness, own, table, splits, fold) for fold, own in enumerate(trained)]
 
 

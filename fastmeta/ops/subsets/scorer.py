@@ -12,7 +12,8 @@ from fastmeta.backends.devices import adopt, device_of, namespace_of, to_host
 from fastmeta.config import get_config, parse_backend
 from fastmeta.data.lazy import is_partitioned
 from fastmeta.data.roles import ColumnKeys, is_column_key
-from fastmeta.ops.subsets.evaluation import Places, evaluate
+from fastmeta.ops.subsets.batching import Places
+from fastmeta.ops.subsets.evaluation import evaluate
 from fastmeta.ops.subsets.external import External, is_passed_on
 from fastmeta.ops.subsets.fitness import Fitness
 from fastmeta.ops.subsets.metrics import METRICS

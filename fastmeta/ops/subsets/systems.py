@@ -26,6 +26,10 @@ class Batch(NamedTuple):
         columns[counted] = np.flatnonzero(masks) % masks.shape[1]
         return cls(*map(backend.xp.asarray, (columns, sizes, counted)))
 
+    def pick(self, values: Array) -> Array:
+        """``values[columns]``, several times as fast."""
+        return values.take(self.columns, axis=0)
+
     @property
     def subsets(self) -> Subsets:
         return Subsets(self.columns, self.sizes)
@@ -58,9 +62,9 @@ class Residuals:
 
     def solve(self, backend: Backend, batch: Batch, ridge: Array, right: Array) -> Array:
         xp, columns = backend.xp, batch.columns
-        residuals = xp.take(self.table[columns], self.rows, axis=2)
-        residuals -= xp.take(self.means[columns], self.labels, axis=2)
-        scale = ((batch.counted & self.varies[columns]) / xp.sqrt(ridge))[:, :, None]
+        residuals = xp.take(batch.pick(self.table), self.rows, axis=2)
+        residuals -= xp.take(batch.pick(self.means), self.labels, axis=2)
+        scale = ((batch.counted & batch.pick(self.varies)) / xp.sqrt(ridge))[:, :, None]
         residuals *= scale  # Now the ridge is 1.
         root, transposed = xp.sqrt(ridge)[:, :, None], residuals.transpose(0, 2, 1)
         right = right * batch.counted[:, :, None] / root

@@ -13,11 +13,12 @@ from fastmeta.backends.protocol.tiles import TileKernels
 from fastmeta.ops.subsets.design import Design, Piece, pieces_of
 from fastmeta.ops.subsets.splits import Rows, Splits, ascending
 from fastmeta.summaries.block import Block
-from fastmeta.summaries.fold import Tally
+from fastmeta.summaries.fold import Geometry, Tally
 from fastmeta.summaries.moments import empty_state
-from fastmeta.summaries.plans import Plan, tally_of
+from fastmeta.summaries.plans import Plan, Summaries, tally_of
 
 HEAVY_BYTES = 2**25
+FEW_PARTS = 8
 FEW_CLASSES = 32  # Up to here, a call for each class costs less than a second tile.
 
 
@@ -96,12 +97,17 @@ class RowSets:
                 yield index, piece
 
 
+def has_few_parts(data: Summaries) -> bool:
+    """Then threads do better to share each block's pieces than to take a part each."""
+    return data.schema.n_rows < FEW_PARTS * Geometry.of(data.schema, data.backend).part_rows
+
+
 class _StatisticsTally(Tally):
-    def __init__(self, backend: Backend, request: Request, rows: RowSets) -> None:
+    def __init__(self, backend: Backend, request: Request, rows: RowSets, in_turn: bool) -> None:
         super().__init__(backend)
         self.request, self.rows = request, rows
         self.found: list[Statistics | None] = [None] * len(rows.sets)
-        self.heavy = len(rows.sets) * request.n_bytes() > HEAVY_BYTES
+        self.heavy = in_turn or len(rows.sets) * request.n_bytes() > HEAVY_BYTES
 
     def __getstate__(self) -> dict[str, Any]:
         return {"backend": self.backend, "found": self.found}  # A worker returns no list of rows.
@@ -118,11 +124,12 @@ class _StatisticsTally(Tally):
         self.found = [_merged(self.backend, ours, theirs) for ours, theirs in pairs]
 
 
-def training_statistics(backend: Backend, request: Request, splits: Splits) -> Plan[list[Any]]:
+def training_statistics(data: Summaries, request: Request, splits: Splits) -> Plan[list[Any]]:
     """The ``Statistics`` of each fold's training rows."""
-    partition = splits.is_partition()
+    backend, partition = data.backend, splits.is_partition()
     sets = splits.tests if partition else map(splits.train, range(len(splits)))
-    tally = yield from tally_of(_StatisticsTally, request, RowSets([*map(ascending, sets)]))
+    rows = RowSets([*map(ascending, sets)])
+    tally = yield from tally_of(_StatisticsTally, request, rows, has_few_parts(data))
     if not partition:
         return tally.found
     # A fold trains on the parts before it and after it. Subtracting its own would lose digits.
