@@ -2,7 +2,7 @@
 
 import heapq
 from collections.abc import Iterator
-from functools import cache
+from functools import lru_cache
 from itertools import count
 from typing import Any, NamedTuple
 
@@ -13,8 +13,12 @@ from fastmeta.options import check_count
 from fastmeta.progress import Progress, Report
 from fastmeta.selection.filters import BinnedSelector
 from fastmeta.summaries.discrete import Discrete
+from fastmeta.summaries.fold import allowance
+from fastmeta.summaries.moments import Floats
 
 DIGITS = 12  # Merits that only rounding parts are equal.
+FIRST_CHILDREN = 8  # Listed at once. Few parents are asked for more.
+REMEMBERED = 64  # The most lines of each kind, with a number for every feature.
 
 
 class Subset(NamedTuple):
@@ -24,6 +28,47 @@ class Subset(NamedTuple):
     """Summed over the members."""
     redundancy: float
     """Summed over the pairs of members."""
+
+
+class _Expander:
+    """Lists a subset's children, in memory that does not grow with the search."""
+
+    def __init__(self, table: Discrete) -> None:
+        line = 8 * table.n_columns
+        self.room = max(allowance(table.backend, REMEMBERED * line, 1 / 16) // line, 1)
+        self.uncertainty = lru_cache(self.room)(table.symmetrical_uncertainty)
+        self.with_class = table.symmetrical_uncertainty(None)
+        self.recent: dict[tuple[int, ...], Floats] = {}
+
+    def _with_members(self, members: tuple[int, ...]) -> Floats:
+        """Each feature's uncertainties with these, summed. A recent sum gives a start."""
+        known = members
+        while known and known not in self.recent:
+            known = known[:-1]
+        total = self.recent[known] if known else np.zeros(len(self.with_class))
+        for member in members[len(known) :]:
+            total = total + self.uncertainty(member)
+        self.recent[members] = total
+        if len(self.recent) > self.room:
+            del self.recent[next(iter(self.recent))]
+        return total
+
+    def _best(self, parent: Subset, size: int) -> list[Subset]:
+        relevance = parent.relevance + self.with_class
+        redundancy = parent.redundancy + self._with_members(parent.members)
+        merits = (relevance / np.sqrt(len(parent.members) + 1 + 2 * redundancy)).round(DIGITS)
+        merits[list(parent.members)] = -np.inf
+        near = np.flatnonzero(merits >= np.partition(merits, -size)[-size])
+        best = near[np.argsort(-merits[near], kind="stable")[:size]].tolist()
+        return [Subset(merits[k], (*parent.members, k), relevance[k], redundancy[k]) for k in best]
+
+    def children(self, parent: Subset) -> Iterator[Subset]:
+        """One feature more, the best first."""
+        done, n_children = 0, len(self.with_class) - len(parent.members)
+        while done < n_children:
+            size = min(max(2 * done, FIRST_CHILDREN), n_children)
+            yield from self._best(parent, size)[done:]
+            done = size
 
 
 class CFSSelector(BinnedSelector):
@@ -77,19 +122,7 @@ class CFSSelector(BinnedSelector):
         check_count("patience", self.patience)
 
     def _search(self, table: Discrete, report: Report) -> tuple[list[int], dict[str, Any]]:
-        uncertainty = cache(table.symmetrical_uncertainty)
-        with_class = uncertainty(None)
-
-        def children(parent: Subset) -> Iterator[Subset]:
-            """One feature more, the best first."""
-            relevance = parent.relevance + with_class
-            redundancy = np.full(table.n_columns, parent.redundancy)
-            for member in parent.members:
-                redundancy += uncertainty(member)
-            merits = (relevance / np.sqrt(len(parent.members) + 1 + 2 * redundancy)).round(DIGITS)
-            for k in map(int, np.argsort(-merits, kind="stable")):
-                if k not in parent.members:
-                    yield Subset(merits[k], (*parent.members, k), relevance[k], redundancy[k])
+        expand = _Expander(table)
 
         # A wide table has too many children to list: each parent has only its best one waiting.
         waiting: list[tuple[float, int, Subset, Iterator[Subset]]] = []
@@ -101,7 +134,7 @@ class CFSSelector(BinnedSelector):
             return child
 
         turns, stale = count(), 0
-        best = offer(next(turns), children(Subset(0.0, (), 0.0, 0.0)))
+        best = offer(next(turns), expand.children(Subset(0.0, (), 0.0, 0.0)))
         assert best is not None
         while waiting and stale < self.patience:
             _, turn, parent, siblings = heapq.heappop(waiting)
@@ -109,8 +142,8 @@ class CFSSelector(BinnedSelector):
             if frozenset(parent.members) in expanded:
                 continue
             expanded.add(frozenset(parent.members))
-            child, stale = offer(next(turns), children(parent)), stale + 1
+            child, stale = offer(next(turns), expand.children(parent)), stale + 1
             if child and child.merit > best.merit:
                 best, stale = child, 0
             report(len(expanded), len(expanded) + (self.patience - stale if waiting else 0))
-        return list(best.members), {"merit_": float(best.merit), "scores_": with_class}
+        return list(best.members), {"merit_": float(best.merit), "scores_": expand.with_class}

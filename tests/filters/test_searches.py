@@ -45,6 +45,13 @@ def check_greedy_consistency(seed, n_rows, n_columns):
     assert_allclose(fitted.scores_ * n_rows, np.array(without) - count, atol=1e-9)
 
 
+@pytest.mark.parametrize("seed", range(4))
+def test_cfs_that_remembers_little_and_lists_children_one_by_one(monkeypatch, seed):
+    monkeypatch.setattr("fastmeta.selection.cfs.REMEMBERED", 1)
+    monkeypatch.setattr("fastmeta.selection.cfs.FIRST_CHILDREN", 1)
+    check_cfs(seed, 60, 9, 30)
+
+
 def test_each_equals_its_reference(backend):
     check_cfs(1, 70, 6, 5)
     check_mrmr(2, 70, 6, "difference")
