@@ -11,10 +11,12 @@ from fastmeta.data.roles import ColumnKeys
 from fastmeta.metalearning.restricted import RestrictedSelector
 from fastmeta.ops.subsets.design import MOST_LEVELS
 from fastmeta.selection.ranking import RANKERS, usual_k
-from fastmeta.summaries.discrete import bytes_needed
+from fastmeta.summaries.bins import choose_bins
+from fastmeta.summaries.discrete import NESTED_GROUPINGS, ONE_GROUPING, bytes_needed
 from fastmeta.summaries.information import level_tables
 from fastmeta.summaries.moments import moments
 from fastmeta.summaries.plans import Summaries
+from fastmeta.summaries.points import unit_table_bytes
 
 ALL = "all"
 CANDIDATES = (
@@ -92,8 +94,11 @@ def obstacles(data: Summaries) -> dict[str, str]:
     elif (most := max(map(len, schema.levels), default=0)) > MOST_LEVELS:
         found["genetic"] = f"its LDA would need a column for each of {most:,} levels"
 
+    bins = choose_bins(None, schema.n_rows)
     n_values = (schema.n_rows + schema.target.n_unlabelled) * schema.n_attributes
-    needs = dict.fromkeys(("relieff", "fractal", "genetic"), 16 * n_values)
-    needs |= dict.fromkeys(("mrmr", "cfs", "consistency"), bytes_needed(schema, 255))
+    needs = dict.fromkeys(("relieff", "fractal"), unit_table_bytes(schema))
+    needs["genetic"] = 16 * n_values
+    needs |= dict.fromkeys(("mrmr", "cfs"), bytes_needed(schema, bins, ONE_GROUPING))
+    needs["consistency"] = bytes_needed(schema, bins, NESTED_GROUPINGS)
     budget, why = memory_budget(), "it holds the table in memory, which the budget does not allow"
     return found | {name: why for name, size in needs.items() if size > budget}

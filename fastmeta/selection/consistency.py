@@ -11,7 +11,7 @@ from fastmeta.options import check_count, check_number
 from fastmeta.progress import Progress, Report
 from fastmeta.selection.conflicts import Conflicts
 from fastmeta.selection.filters import BinnedSelector
-from fastmeta.summaries.discrete import Discrete
+from fastmeta.summaries.discrete import NESTED_GROUPINGS, Discrete
 
 MOST_PASSES, MOST_VALUES = 256, 50_000_000  # What the default depth may cost.
 DIGITS = 11  # Entropies that only rounding parts are equal.
@@ -54,6 +54,8 @@ class ConsistencySelector(BinnedSelector):
     >>> fm.selection.ConsistencySelector().fit(X, X[:, 3] ^ X[:, 7]).get_support(indices=True)
     array([3, 7])
     """
+
+    _bytes_a_row = NESTED_GROUPINGS
 
     def __init__(
         self,

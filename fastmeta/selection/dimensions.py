@@ -6,11 +6,14 @@ from numpy.typing import NDArray
 from fastmeta.backends import Array
 from fastmeta.backends.protocol.boxes import FINEST_LEVEL
 from fastmeta.backends.protocol.projections import ProjectionKernels
+from fastmeta.summaries.block import spans
 from fastmeta.summaries.box_fit import LOWEST_EXCESS, BoxCurve, fit_dimension
 from fastmeta.summaries.complete import CompleteRows
+from fastmeta.summaries.fold import allowance
 from fastmeta.summaries.moments import Floats
 from fastmeta.summaries.plans import Summaries
 from fastmeta.summaries.points import unit_table
+from fastmeta.summaries.rows import rows_at_a_time
 
 STRETCH = 2.0**52 - 2.0**32  # As in protocol/boxes.py.
 MISSING = 2.0**52  # Past every cell of the unit interval.
@@ -25,7 +28,9 @@ class Dimensions:
         self.numeric = ~data.schema.roles.is_qualitative
         table = unit_table(data, name)
         table *= xp.asarray(np.where(self.numeric, STRETCH, 1.0)[:, None])
-        self.positions = xp.fmin(table, MISSING, out=table).astype(np.uint64)
+        self.positions = xp.fmin(table, MISSING, out=table).view(np.uint64)
+        for lines in spans(len(table), rows_at_a_time(data.backend, table.shape[1])):
+            self.positions[lines] = table[lines].astype(np.uint64)  # In place of the numbers.
         random = np.random.default_rng(0)
         salts = random.integers(2**64, size=len(table), dtype=np.uint64) | np.uint64(1)
         self.salts, self.negated = xp.asarray(salts), xp.asarray(-salts)
@@ -35,20 +40,27 @@ class Dimensions:
         none = np.empty(0, np.intp)
         self.rows = CompleteRows(table.shape[1], np.empty((0, 3)), none > 0, none)
         self.levels: dict[int, tuple[Array, Array]] = {}
+        level_bytes = 8 * sum(table.shape)
+        self.most_levels = allowance(data.backend, FINEST_LEVEL * level_bytes, 3 / 8) // level_bytes
+        """Those whose keys are kept. Any others are worked out each time."""
 
     def _level(self, level: int) -> tuple[Array, Array]:
         """Each column's shift, and each row's key over the columns that are left."""
-        if level not in self.levels:
-            xp = self.backend.xp
-            shifts = xp.asarray((self.numeric * (FINEST_LEVEL - level)).astype(np.uint64))
-            keys = xp.zeros(self.rows.n_rows, np.uint64)
-            columns = xp.asarray(self.columns)
-            self.kernels.add_columns(self.positions, shifts, self.salts, columns, keys)
+        if level in self.levels:
+            return self.levels[level]
+        xp = self.backend.xp
+        shifts = xp.asarray((self.numeric * (FINEST_LEVEL - level)).astype(np.uint64))
+        keys = xp.zeros(self.rows.n_rows, np.uint64)
+        self.kernels.add_columns(self.positions, shifts, self.salts, xp.asarray(self.columns), keys)
+        if len(self.levels) < self.most_levels:
             self.levels[level] = shifts, keys
-        return self.levels[level]
+        return shifts, keys
 
     def remove(self, column: int) -> None:
-        self.columns = self.columns[self.columns != column]
+        # A wide table loses its last column again and again, which then moves no other.
+        place = np.searchsorted(self.columns, column)
+        self.columns[place:-1] = self.columns[place + 1 :]
+        self.columns = self.columns[:-1]
         own = self.backend.xp.asarray(np.array([column], np.int64))
         for shifts, keys in self.levels.values():
             self.kernels.add_columns(self.positions, shifts, self.negated, own, keys)

@@ -9,7 +9,7 @@ from fastmeta.progress import Progress, Report, reporter
 from fastmeta.selection.base import Selector
 from fastmeta.summaries.bins import choose_bins
 from fastmeta.summaries.dataset import compute, require_classes
-from fastmeta.summaries.discrete import Discrete, discrete
+from fastmeta.summaries.discrete import ONE_GROUPING, Discrete, discrete
 from fastmeta.summaries.plans import Summaries
 
 SECONDS_A_VALUE = 5e-8  # For the bins, and a few dozen passes over their codes.
@@ -19,6 +19,7 @@ class BinnedSelector(Selector):
     """A subclass defines ``_check`` and ``_search``."""
 
     _allows_nan = True
+    _bytes_a_row = ONE_GROUPING
     bins: int | None
     task: str
     categorical: ColumnKeys
@@ -43,7 +44,7 @@ class BinnedSelector(Selector):
 
         def job(data: Summaries) -> tuple[list[int], dict[str, Any]]:
             with reporter(self.progress, name) as report:
-                return self._search(discrete(data, bins), report)
+                return self._search(discrete(data, bins, self._bytes_a_row), report)
 
         options: dict[str, Any] = {"seconds_a_value": SECONDS_A_VALUE, "rereads": True}
         chosen, fitted = compute(dataset, job, name=name, backend=self.backend, **options)

@@ -20,6 +20,7 @@ from fastmeta.summaries.points import unit_table
 SECONDS_A_DIFFERENCE = 1.5e-10
 FEWEST_QUERIES = 32  # In a task, to repay the packing of the rows.
 FEWEST_TASKS = 8
+MOST_DIFFERENCES = 3 * 10**9  # In a task on the CPU, which Ctrl-C has to wait for.
 
 
 def relieff(
@@ -92,10 +93,9 @@ def _scores(data: Summaries, queries: Any, n_neighbors: int, report: Report) -> 
     by_class = xp.asarray(np.argsort(labels[labels >= 0], kind="stable"))
     points = xp.ascontiguousarray(unit_table(data, "relieff").T[by_class])
     starts = xp.asarray(np.cumsum([0, *data.schema.target.class_counts], dtype=np.int64))
-    present = ~xp.isnan(points)
-    is_gappy = ~present.all(axis=0)
+    is_gappy = xp.isnan(points.sum(axis=0))
     n_complete = len(is_gappy) - int(is_gappy.sum())
-    present = present[:, xp.flatnonzero(is_gappy)].astype(np.float32)
+    present = (~xp.isnan(points))[:, xp.flatnonzero(is_gappy)].astype(np.float32)
     plain = not present.size and bool(points.max() <= 1)
 
     def contrast(own: Array) -> Array:
@@ -110,6 +110,7 @@ def _scores(data: Summaries, queries: Any, n_neighbors: int, report: Report) -> 
     wanted = max(backend.tile_values // max(points.shape), FEWEST_QUERIES)
     if backend.threaded:
         wanted = min(wanted, max(len(queries) // FEWEST_TASKS, FEWEST_QUERIES))
+        wanted = min(wanted, max(MOST_DIFFERENCES // points.size, 1))
     line = 8 * max(points.shape)
     tasks = list(spans(len(queries), max(allowance(backend, wanted * line, 1 / 16) // line, 1)))
     total, rows = xp.zeros(points.shape[1]), xp.asarray(queries)

@@ -20,15 +20,19 @@ from fastmeta.summaries.plans import Plan, Summaries, summary, tally_of
 
 def load_attributes(block: Block, is_qualitative: NDArray[np.bool_], order: Array) -> Array:
     """float64 (attributes, rows), for these of the block's rows. Levels appear as their codes."""
-    xp, load = block.backend.xp, block.backend.kernels(TileKernels).load
     if not is_qualitative.any() and block.values.n_columns <= block.strip_columns:
         return block.load(slice(None), order).astype(np.float64, copy=False)
-    tile = xp.empty((len(is_qualitative), len(order)))
+    tile = block.backend.xp.empty((len(is_qualitative), len(order)))
+    _load_into(tile, block, is_qualitative, order)
+    return tile
+
+
+def _load_into(tile: Array, block: Block, is_qualitative: NDArray[np.bool_], order: Array) -> None:
+    xp, load = block.backend.xp, block.backend.kernels(TileKernels).load
     for values, is_own in (block.values, ~is_qualitative), (block.codes, is_qualitative):
         lines = np.flatnonzero(is_own)
         for columns in spans(values.n_columns, block.strip_columns):
             tile[xp.asarray(lines[columns])] = load(values.strip(columns), order)
-    return tile
 
 
 def responses_of(block: Block) -> Floats:
@@ -79,14 +83,21 @@ def targets(data: Summaries) -> Plan[Targets]:
 
 
 class _TableTally(Tally):
-    def __init__(self, backend: Backend, schema: Schema) -> None:
+    """Writes into ``table``, or else keeps the pieces."""
+
+    def __init__(self, backend: Backend, schema: Schema, table: Array | None) -> None:
         super().__init__(backend)
-        self.is_qualitative = schema.roles.is_qualitative
+        self.is_qualitative, self.table = schema.roles.is_qualitative, table
         self.pieces: list[tuple[int, Array]] = []
 
     def end_block(self, block: Block) -> None:
         every = self.backend.xp.arange(block.rows.stop - block.rows.start, dtype=np.int32)
-        self.pieces.append((block.first_row, load_attributes(block, self.is_qualitative, every)))
+        if self.table is None:
+            tile = load_attributes(block, self.is_qualitative, every)
+            self.pieces.append((block.first_row, tile))
+        else:
+            own = self.table[:, block.first_row : block.first_row + len(every)]
+            _load_into(own, block, self.is_qualitative, every)
 
     def merge(self, later: Self) -> None:
         self.pieces += later.pieces
@@ -98,10 +109,9 @@ def collect(data: Summaries, name: str, way_out: str) -> Plan[Array]:
     if (size := 2 * 8 * shape[0] * shape[1]) > TRIFLE:
         what = f"Holding {shape[1]:,} x {shape[0]:,} values for {name}"
         check_budget(what, size, data.backend.memory_budget(), way_out)
-    pieces = (yield from tally_of(_TableTally, data.schema)).pieces
-    if pieces[0][1].shape == shape:
-        return pieces[0][1]
-    table = data.backend.xp.zeros(shape)
+    # Freed pieces seldom go back to the system, so only other processes make any.
+    table, is_remote = data.backend.xp.zeros(shape), hasattr(data.backend, "fold_elsewhere")
+    pieces = (yield from tally_of(_TableTally, data.schema, None if is_remote else table)).pieces
     while pieces:
         first, tile = pieces.pop()
         table[:, first : first + tile.shape[1]] = tile

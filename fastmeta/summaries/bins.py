@@ -48,7 +48,7 @@ def binned(data: Summaries, bins: int) -> Plan[Binned]:
     if not schema.n_quantitative:
         tables = np.empty((0, bins + 1, schema.n_groups), np.int64)
         return Binned(np.empty((0, bins - 1)), tables, np.empty(0))
-    if (size := 4 * 8 * schema.n_quantitative * bins * schema.n_groups) > TRIFLE:
+    if (size := 6 * 8 * schema.n_quantitative * (bins + 1) * (schema.n_groups + 1)) > TRIFLE:
         check_budget(
             f"Counting {schema.n_quantitative:,} attributes in {bins:,} bins and "
             f"{schema.n_groups:,} classes",
@@ -116,7 +116,8 @@ def _bin_sifted(sifted: Sifted, bins: int) -> list[Array]:
     first_cells = below(
         cell_bins.astype(np.float64), xp.zeros((n_columns, 1)) + xp.arange(bins + 2)
     )
-    running = xp.take_along_axis(xp.cumsum(counted, axis=2), first_cells[:, None, :], axis=2)
+    xp.cumsum(counted, axis=2, out=counted)
+    running = xp.take_along_axis(counted, first_cells[:, None, :], axis=2)
     tables = xp.ascontiguousarray(running[:, :, 1:] - running[:, :, :-1])
 
     if size := sifted.n_caught:

@@ -9,7 +9,7 @@ from fastmeta.backends import Array, Backend
 from fastmeta.backends.protocol.counting import CountingKernels
 from fastmeta.backends.protocol.quantiles import Catch, QuantileKernels, Sieve
 from fastmeta.summaries.block import Tile
-from fastmeta.summaries.fold import Tally
+from fastmeta.summaries.fold import Tally, allowance
 
 LARGEST = sys.float_info.max
 
@@ -83,6 +83,8 @@ class SieveTally(Tally):
         self.sieve = sieve
         self.counts = xp.zeros((n_columns, n_groups, n_cells + 1), np.int64)
         self.catch = Catch(xp.empty(capacity), xp.empty(capacity, np.int64), xp.zeros(1, np.int64))
+        self.nbytes = self.counts.nbytes
+        self.heavy = allowance(backend, self.nbytes, 1 / 16) < self.nbytes
 
     def add_tile(self, tile: Tile) -> None:
         own = Sieve(*(array[tile.columns] for array in self.sieve))

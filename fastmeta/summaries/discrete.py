@@ -19,7 +19,9 @@ from fastmeta.summaries.fold import TRIFLE, Tally
 from fastmeta.summaries.moments import Floats
 from fastmeta.summaries.plans import Plan, Summaries, need, summary, tally_of
 
-BOOKKEEPING = 48  # Bytes a row, for labels, groupings and their sorts.
+ONE_GROUPING = 48  # Bytes a row, for labels, a grouping of the rows and its sort.
+NESTED_GROUPINGS = 128
+SCORES = 200  # Bytes an attribute, for its role and the lines of a search.
 ROUNDING = 1e-12
 
 
@@ -100,23 +102,18 @@ def _code_range(schema: Schema, bins: int) -> tuple[int, type]:
     return n_codes, np.uint8 if n_codes <= 256 else np.int32
 
 
-def bytes_needed(schema: Schema, bins: int) -> int:
+def bytes_needed(schema: Schema, bins: int, bytes_a_row: int) -> int:
+    """The codes in pieces and whole, the counts of the bins, and a quarter more for tiles."""
     itemsize = int(np.dtype(_code_range(schema, bins)[1]).itemsize)
-    return schema.n_rows * (2 * itemsize * schema.n_attributes + BOOKKEEPING)
+    codes = schema.n_rows * (2 * itemsize * schema.n_attributes + bytes_a_row)
+    counts = 16 * schema.n_quantitative * (bins + 1) * (schema.n_groups + 1)
+    return (codes + counts + SCORES * schema.n_attributes) * 5 // 4
 
 
 @summary
 def _codes(data: Summaries, bins: int) -> Plan[tuple[Array, int, Array]]:
     backend, schema, xp = data.backend, data.schema, data.backend.xp
-    bins = max(min(bins, schema.n_rows), 2)
     n_codes, dtype = _code_range(schema, bins)
-    if (size := bytes_needed(schema, bins)) > TRIFLE:
-        check_budget(
-            f"Holding the codes of {schema.n_rows:,} x {schema.n_attributes:,} values",
-            size,
-            backend.memory_budget(),
-            "Raise the budget, or select on a sample of the rows.",
-        )
     edges = (yield from need(binned.given(bins=bins))).edges
     pieces = (yield from tally_of(_CodeTally, schema, xp.asarray(edges), dtype)).pieces
     classes = np.arange(schema.n_groups, dtype=np.int32)
@@ -125,6 +122,15 @@ def _codes(data: Summaries, bins: int) -> Plan[tuple[Array, int, Array]]:
     return codes, n_codes, xp.asarray(np.concatenate(labels))
 
 
-def discrete(data: Summaries, bins: int) -> Discrete:
+def discrete(data: Summaries, bins: int, bytes_a_row: int) -> Discrete:
     """The labelled rows, in no particular order, with the bins of the information measures."""
-    return Discrete(data.backend, *data[_codes.given(bins=bins)], data.schema.n_groups)
+    backend, schema = data.backend, data.schema
+    bins = max(min(bins, schema.n_rows), 2)
+    if (size := bytes_needed(schema, bins, bytes_a_row)) > TRIFLE:
+        check_budget(
+            f"Holding the codes of {schema.n_rows:,} x {schema.n_attributes:,} values",
+            size,
+            backend.memory_budget(),
+            "Raise the budget, or select on a sample of the rows.",
+        )
+    return Discrete(backend, *data[_codes.given(bins=bins)], schema.n_groups)

@@ -22,6 +22,8 @@ class Tally:
 
     heavy = False
     """Too large to have one for each thread: a single one sees all blocks, in order."""
+    nbytes = 0
+    """Its size, if that should limit how many there are at once."""
 
     glances = False
     """It reads so few rows that, in memory, it gets a pass ahead of the others."""
@@ -141,11 +143,12 @@ def fold(
         add_part(tallies, part, schema, geometry, stop)
         return tallies, part.rows.stop - part.rows.start
 
+    part_bytes = getattr(source, "chunk_bytes", 0) + sum(total.nbytes for total in totals)
     try:
-        for tallies, n_rows in backend.map(summarise, parts, getattr(source, "chunk_bytes", 0)):
+        for tallies, n_rows in backend.map(summarise, parts, part_bytes):
             if tallies is not totals:
-                for total, tally in zip(totals, tallies, strict=True):
-                    total.merge(tally)
+                for total in totals:
+                    total.merge(tallies.pop(0))  # Freed before the next part makes its own.
             advance(n_rows)
     finally:
         stop.set()

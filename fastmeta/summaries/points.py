@@ -3,11 +3,23 @@
 import numpy as np
 
 from fastmeta.backends import Array
+from fastmeta.data.source import Schema
+from fastmeta.errors import check_budget
 from fastmeta.summaries.attributes import collect, targets
 from fastmeta.summaries.block import spans
+from fastmeta.summaries.fold import TRIFLE
 from fastmeta.summaries.moments import moments
 from fastmeta.summaries.plans import Summaries
 from fastmeta.summaries.rows import rows_at_a_time
+
+BOOKKEEPING = 64  # Bytes a row, for labels, orders, keys and the lines being worked on.
+SCORES = 200  # Bytes an attribute, for its moments and scores.
+
+
+def unit_table_bytes(schema: Schema) -> int:
+    """The table, a rearranged copy, and an eighth more for the work on them."""
+    n_rows = schema.n_rows + schema.target.n_unlabelled
+    return n_rows * (18 * schema.n_attributes + BOOKKEEPING) + SCORES * schema.n_attributes
 
 
 def unit_table(data: Summaries, name: str) -> Array:
@@ -15,10 +27,14 @@ def unit_table(data: Summaries, name: str) -> Array:
 
     Numbers are scaled from their range to [0, 1], and a constant is 0. Levels are their codes.
     """
-    schema, xp, found = data.schema, data.backend.xp, data[moments]
-    table = data.run(collect(data, name, "Raise the budget, or select on a sample of the rows."))
+    schema, xp = data.schema, data.backend.xp
+    way_out = "Raise the budget, or select on a sample of the rows."
+    if (size := unit_table_bytes(schema)) > TRIFLE:
+        what = f"Holding {schema.n_rows:,} x {schema.n_attributes:,} values for {name}"
+        check_budget(what, size, data.backend.memory_budget(), way_out)
+    found, table = data[moments], data.run(collect(data, name, way_out))
     if schema.target.n_unlabelled:
-        table = table[:, xp.asarray(np.flatnonzero(data[targets].labels >= 0))]
+        table = xp.take(table, xp.asarray(np.flatnonzero(data[targets].labels >= 0)), axis=1)
     numeric = ~schema.roles.is_qualitative
     scale, low, span, absent = np.tile([[1.0], [0.0], [1.0], [np.inf]], len(numeric))
     scale[numeric] = found.scale

@@ -17,8 +17,9 @@ from fastmeta.backends import Array, Backend
 from fastmeta.backends.protocol.counting import CountingKernels
 from fastmeta.backends.protocol.quantiles import Catch, QuantileKernels, Sieve
 from fastmeta.data.source import MemorySource
+from fastmeta.errors import check_budget
 from fastmeta.summaries.cells import Cells, Intervals, SieveTally, first_of_each, packed
-from fastmeta.summaries.fold import allowance
+from fastmeta.summaries.fold import TRIFLE, allowance
 from fastmeta.summaries.grid import (
     THINNING,
     HistogramTally,
@@ -38,6 +39,8 @@ MAX_BUCKETS = 2**15
 MAX_CATCH = 2**40
 MOST_CAUGHT = 0.06  # Catching a greater share of the values costs more than a full histogram.
 BYTES_A_CATCH = 24  # The value, its slot, and its sorted copy.
+CELLS_A_RANK = 10  # While ranges are being narrowed.
+CELL_ARRAYS = 7  # With a number for each cell, besides its count in each class.
 
 
 def _place_of(backend: Backend, running_counts: Array, ranks: Array) -> Array:
@@ -124,6 +127,14 @@ def sift(data: Summaries, ranks_of: RanksOf, n_ranks: int, few: int = 0) -> Plan
     """Find the values at the ranks, and all values of the columns with at most ``few`` distinct."""
     backend, schema, xp = data.backend, data.schema, data.backend.xp
     n_columns, n_values = schema.n_quantitative, schema.n_rows * schema.n_quantitative
+    n_cells = n_columns * n_ranks * CELLS_A_RANK
+    if (size := 2 * 8 * n_cells * (schema.n_groups + CELL_ARRAYS)) > TRIFLE:  # Half is for values.
+        check_budget(
+            f"Finding {n_ranks:,} ranks in each of {n_columns:,} columns",
+            size,
+            backend.memory_budget(),
+            "Raise the budget, or use fewer columns or bins.",
+        )
     wanted_buckets = min(max(schema.n_rows // 128, 32 * n_ranks), MAX_BUCKETS)
     n_buckets = max(
         allowance(backend, 4 * n_columns * wanted_buckets, 1 / 64) // (4 * n_columns), 4
@@ -152,6 +163,7 @@ def sift(data: Summaries, ranks_of: RanksOf, n_ranks: int, few: int = 0) -> Plan
         below = xp.where(xp.isfinite(pivots), xp.nextafter(pivots, -np.inf), np.inf)
         cells = Cells.cut_at(xp, *ranges, pivots, below)
     keep = ranges.hold(backend, cells.cuts) & ~cells.single
+    del histogram, distinct, pivots, below
 
     while True:
         lookup = backend.kernels(QuantileKernels).build_lookup(grid, cells.cuts, keep, n_buckets)
@@ -165,6 +177,7 @@ def sift(data: Summaries, ranks_of: RanksOf, n_ranks: int, few: int = 0) -> Plan
             return found
         ranges = cells.intervals(xp, needed)
         fits = int((found.by_cell * unknown).sum()) <= capacity
+        del tally, found, sieve, lookup  # The next pass needs their room.
         with np.errstate(over="ignore", under="ignore"):
             finer = [] if fits else [_splitters(data, cells.intervals(xp, unknown))]
             cells = Cells.cut_at(xp, *ranges, *finer)

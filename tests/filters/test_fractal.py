@@ -60,3 +60,12 @@ def test_the_target_plays_no_part():
     alone = FractalSelector().fit(X[:, :3])
     assert_array_equal(FractalSelector().fit(X, 3).dimensions_, alone.dimensions_)
     assert_array_equal(FractalSelector().fit(X[:, :3], X[:, 3]).ranking_, alone.ranking_)
+
+
+def test_levels_that_are_not_kept_give_the_same_result(monkeypatch):
+    X = np.random.default_rng(0).random((500, 2)) @ np.array([[1, 0, 1, 2], [0, 1, 1, -1]])
+    expected = FractalSelector().fit(X)
+    monkeypatch.setattr("fastmeta.selection.dimensions.allowance", lambda *_: 10_000)
+    found = FractalSelector().fit(X)
+    assert found.ranking_.tolist() == expected.ranking_.tolist()
+    assert found.dimensions_.tolist() == expected.dimensions_.tolist()

@@ -99,7 +99,7 @@ def test_what_cannot_fit_in_memory_is_not_recommended():
     X, y = table(40_000, 10)
     with fm.config_context(memory="5MB"):
         advice = fm.recommend(X, y)
-        assert set(advice.excluded) == {"relieff", "fractal", "genetic"}
+        assert set(advice.excluded) == {"relieff", "fractal", "genetic", "consistency"}
         assert advice.selector("cfs").fit(X, y).support_[1]
 
 

@@ -5,7 +5,10 @@ import os
 import signal
 import subprocess
 import sys
+import tracemalloc
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from functools import partial
 from pathlib import Path
 
 import joblib
@@ -80,3 +83,55 @@ fm.ops.correlation(X[:, :4000])
             assert b"KeyboardInterrupt" in child.communicate(timeout=120)[1]
         finally:
             child.kill()
+
+
+def traced_peak(call):
+    tracemalloc.start()
+    try:
+        with suppress(Enough):
+            call()
+        return tracemalloc.get_traced_memory()[1]
+    finally:
+        tracemalloc.stop()
+
+
+class Enough(Exception):
+    pass
+
+
+def stop_after_some(done, total):
+    if done > 3:
+        raise Enough
+
+
+@pytest.mark.parametrize("shape", [(60_000, 4), (2000, 200), (40, 10_000)], ids=str)
+@pytest.mark.parametrize(
+    "call",
+    [
+        fm.selection.information_gain,
+        partial(fm.selection.relieff, sample=20),
+        fm.selection.CFSSelector().fit,
+        fm.selection.MRMRSelector(3).fit,
+        fm.selection.ConsistencySelector().fit,
+        fm.selection.FractalSelector(progress=stop_after_some).fit,
+    ],
+    ids=["information_gain", "relieff", "cfs", "mrmr", "consistency", "fractal"],
+)
+def test_the_least_budget_that_is_accepted_is_kept(call, shape):
+    X, y = table(*shape)
+    with suppress(Enough):
+        call(X, y)  # Loading kernels takes memory too.
+    for budget in (int(3e6 * 1.1**step) for step in range(100)):
+        with fm.config_context(threads=1, memory=budget), suppress(fm.MemoryBudgetError):
+            peak = traced_peak(partial(call, X, y))
+            break
+    assert peak <= budget
+
+
+def test_the_cells_of_exact_quantiles_count_against_the_budget():
+    X, y = table(12_000, 150)
+    expected = fm.selection.information_gain(X, y)
+    with fm.config_context(memory="4MB"), pytest.raises(fm.MemoryBudgetError, match="ranks"):
+        fm.selection.information_gain(X, y)
+    with fm.config_context(threads=2, memory="6MB"):
+        assert_array_equal(fm.selection.information_gain(X, y), expected)
