@@ -1,9 +1,11 @@
 import gzip
 
+import numpy as np
 import pyarrow as pa
 import pytest
 from pyarrow import parquet
 
+import fastmeta as fm
 from fastmeta.data.files import read
 
 
@@ -41,3 +43,27 @@ def test_a_folder_without_parquet(tmp_path):
     (tmp_path / "a.csv").write_text("a\n1\n")
     with pytest.raises(ValueError, match="holds no Parquet file"):
         read(tmp_path)
+
+
+@pytest.mark.parametrize("memory", ["100kB", "2MB"])
+def test_a_wide_file_is_read_in_bands_of_columns(tmp_path, monkeypatch, memory):
+    monkeypatch.setattr("fastmeta.data.files.row_groups.FREE_READER_BYTES", 300_000)
+    monkeypatch.setattr("fastmeta.data.files.row_groups.BAND_BYTES", 100_000)
+    monkeypatch.setattr("fastmeta.data.files.parquet._RUN_BYTES", 200_000)
+    columns = {f"x.{k}": np.arange(2000.0) * k for k in range(20)}
+    columns |= {"x": [None, 1] * 1000, "text": [f"level {k % 700}" for k in range(2000)]}
+    path, table = tmp_path / "wide.parquet", pa.table(columns)
+    parquet.write_table(table, path, row_group_size=900)
+    assert fm.read(path).to_pydict() == table.to_pydict()
+
+    widths, iter_batches = [], parquet.ParquetFile.iter_batches
+
+    def watched(file, rows, groups, names, threaded):
+        widths.append(len(names))
+        return iter_batches(file, rows, groups, names, threaded)
+
+    monkeypatch.setattr(parquet.ParquetFile, "iter_batches", watched)
+    with fm.config_context(memory=memory):
+        streamed = pa.Table.from_batches(fm.read(path, stream=True).batches())
+    assert streamed.to_pydict() == table.to_pydict()
+    assert max(widths) <= 3

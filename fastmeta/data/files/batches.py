@@ -7,6 +7,8 @@ import pyarrow as pa
 
 from fastmeta.progress import Report
 
+_ARRAY_BYTES = 1000  # Besides its buffers. A wide file comes in very many short arrays.
+
 ReadBatches: TypeAlias = Callable[[Sequence[str] | None, int], Iterator[pa.RecordBatch]]
 """Takes the names of the columns wanted, and about how many bytes to read at a time.
 
@@ -38,7 +40,7 @@ def keep_within(
     """The batches unless they outgrow the limit, and their rows either way."""
     kept, size, rows = [], 0, 0
     for batch in batches:
-        size += batch.get_total_buffer_size()
+        size += batch.get_total_buffer_size() + _ARRAY_BYTES * batch.num_columns
         rows += batch.num_rows
         kept.append(batch)
         if size > limit:

@@ -14,16 +14,17 @@ import numpy as np
 import pyarrow as pa
 from pyarrow import parquet
 
-from fastmeta.backends.host import thread_count
 from fastmeta.data.files.arrays import from_numpy, from_texts
 from fastmeta.data.files.batches import ReadBatches, in_groups
 from fastmeta.data.files.cells import LEVELS
 from fastmeta.data.files.report import with_report
+from fastmeta.data.files.row_groups import BUFFER_BYTES, read_groups, stream_groups
 from fastmeta.data.files.text import file_error, shown
 from fastmeta.progress import Report
 
 # Parquet decodes so fast that holding more than this saves little time, and costs much memory.
 MOST_BYTES_LOADED = 10**9
+_RUN_BYTES = 64 << 20
 _UNNAMED = re.compile(r"__index_level_\d+__|__null_dask_index__")
 _HIVE_NULL = "__HIVE_DEFAULT_PARTITION__"
 
@@ -71,6 +72,8 @@ def _is_text(kind: pa.DataType) -> bool:
 
 def _with_own_levels(batch: pa.RecordBatch, text_columns: list[str]) -> pa.RecordBatch:
     """Arrow gives a batch the levels of its whole row group, which may be a million."""
+    if not text_columns:
+        return batch
     arrays = dict(zip(batch.schema.names, batch.columns, strict=True))
     for name in arrays.keys() & text_columns:
         if len(arrays[name].dictionary) > batch.num_rows:
@@ -154,7 +157,7 @@ class ParquetFiles:
                 metadata=self._metadata[index],
                 read_dictionary=self._text_columns[index],
                 pre_buffer=False,
-                buffer_size=1 << 16 if streaming else 0,
+                buffer_size=BUFFER_BYTES if streaming else 0,
                 page_checksum_verification=True,
             ) as file,
         ):
@@ -180,8 +183,10 @@ class ParquetFiles:
         batches = []
         for index in range(len(self.paths)):
             with self._open(index, streaming=False) as file:
-                stored = file.read(use_threads=thread_count() > 1).to_batches()
-                batches += [self._conformed(batch, index, self.schema) for batch in stored]
+                sizes = self._bytes_in(index)
+                for groups in in_groups(sizes, _RUN_BYTES):
+                    stored = read_groups(file, groups, sum(sizes[k] for k in groups)).to_batches()
+                    batches += [self._conformed(batch, index, self.schema) for batch in stored]
         return pa.Table.from_batches(batches, self.schema)
 
     def batches(self, names: Sequence[str] | None, block_bytes: int) -> Iterator[pa.RecordBatch]:
@@ -197,8 +202,7 @@ class ParquetFiles:
             stored = dict.fromkeys(file.schema_arrow.names)
             # With no stored column at all, Arrow would not count the rows.
             wanted = [name for name in schema.names if name in stored] or list(stored)[:1]
-            threaded = thread_count() > 1
-            for batch in file.iter_batches(rows, groups and list(groups), wanted, threaded):
+            for batch in stream_groups(file, groups or range(file.num_row_groups), wanted, rows):
                 compact = _with_own_levels(batch, self._text_columns[index])
                 yield self._conformed(compact, index, schema)
 
