@@ -11,6 +11,7 @@ if TYPE_CHECKING:
     from fastmeta import decomposition, explain, metalearning, ops, plot, preprocessing, selection
     from fastmeta.compilation import warmup
     from fastmeta.data.files import read
+    from fastmeta.data.files.report import FileWarning
     from fastmeta.measures.characterize import characterize
     from fastmeta.measures.many import characterize_many
     from fastmeta.measures.profile import Profile
@@ -30,6 +31,7 @@ _SUBPACKAGES = (
 )
 _HOMES = {
     "Dataset": "summaries.dataset",
+    "FileWarning": "data.files.report",
     "Profile": "measures.profile",
     "characterize": "measures.characterize",
     "characterize_many": "measures.many",
@@ -44,6 +46,7 @@ __all__ = [
     "BackendError",
     "BackendFallbackWarning",
     "Dataset",
+    "FileWarning",
     "MemoryBudgetError",
     "Profile",
     "__version__",

@@ -2,28 +2,28 @@
 
 import copy
 import os
-import warnings
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 from sklearn import get_config
 from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.utils.validation import check_is_fitted
 
+from fastmeta.backends.devices import on_device_of
 from fastmeta.config import config_context
 from fastmeta.config import get_config as settings
 from fastmeta.data.column import is_from
 from fastmeta.data.frames import Frame, as_frame
 from fastmeta.data.lazy import is_dask
 from fastmeta.data.pieces import example_of, is_stream, map_lazily, map_stream
-from fastmeta.data.rebuild import rebuild, table_of, take_columns
-from fastmeta.data.roles import ColumnKeys, is_column_key
+from fastmeta.data.rebuild import table_of
+from fastmeta.data.roles import ColumnKeys, MissingColumn, is_column_key, with_column
 from fastmeta.data.source import MemorySource
 from fastmeta.data.values import Indices
+from fastmeta.feature_names import FeatureNames
 from fastmeta.progress import Progress
 from fastmeta.stored import Stored
 from fastmeta.summaries.dataset import Dataset, as_dataset
@@ -46,16 +46,13 @@ class Input(NamedTuple):
     """Where the features are among its columns, which may still include the target."""
 
 
-class Estimator(Stored, TransformerMixin, BaseEstimator):  # type: ignore[misc]
+class Estimator(Stored, FeatureNames, TransformerMixin, BaseEstimator):  # type: ignore[misc]
     """A subclass's ``fit`` starts with ``_open`` or ``_survey``, and ends with ``_remember``.
 
     It defines ``_transform_chunk``, which ``transform`` applies to any kind of input.
     """
 
     _allows_nan = False
-    _names_in: Sequence[Any] | None
-    _n_columns_in: int
-    _features: Indices
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
@@ -87,7 +84,8 @@ class Estimator(Stored, TransformerMixin, BaseEstimator):  # type: ignore[misc]
             X = Survey.of(X).table
         if is_stream(X):
             return map_stream(X, lambda batch: getattr(self, method)(self._match(batch, warn)))
-        return getattr(self, method)(self._match(X, warn))
+        with on_device_of(X):
+            return getattr(self, method)(self._match(X, warn))
 
     def _apply_lazily(self, method: str, X: Any, warn: bool) -> Any:
         survey, own = Survey.of(X), copy.copy(self)  # A later fit must not reach into the graph.
@@ -121,38 +119,24 @@ class Estimator(Stored, TransformerMixin, BaseEstimator):  # type: ignore[misc]
             raise ValueError(
                 f"{type(self).__name__} requires y to be passed, but the target y is None."
             )
-        with _conventional_errors(X):
+        with _conventional_errors(X, y):
             return as_dataset(
                 X, y, task=task, categorical=categorical, ignore=ignore, progress=progress
             )
 
-    def _open_unlabelled(self, X: Any, y: Any, *, categorical: ColumnKeys = None) -> Dataset:
+    def _open_unlabelled(
+        self, X: Any, y: Any, *, categorical: ColumnKeys = None, ignore: ColumnKeys = None
+    ) -> Dataset:
         """For a ``fit`` without a target: labels are ignored, and so is a column that y names."""
-        with _conventional_errors(X):
-            return as_dataset(X, categorical=categorical, ignore=y if is_column_key(y) else None)
+        with _conventional_errors(X, y):
+            return as_dataset(X, categorical=categorical, ignore=with_column(ignore, y))
 
     def _survey(self, X: Any, y: Any) -> Survey:
         """Like ``_open_unlabelled``, for a ``fit`` that chooses its columns before it reads any."""
-        with _conventional_errors(X):
-            return Survey.of(X, y if is_column_key(y) else None, getattr(self, "progress", None))
-
-    def _remember(self, seen: Dataset | Survey) -> None:
-        """Record the features: ``n_features_in_``, and ``feature_names_in_`` if they are text."""
-        survey = seen if isinstance(seen, Survey) else Survey.of(seen)
-        self._features, self._names_in = survey.features, _text_names(survey.names)
-        self._n_columns_in, self.n_features_in_ = survey.n_columns, len(survey.features)
-        if self._names_in is not None:
-            self.feature_names_in_ = np.array(self._names_in, object)[self._features]
-        elif hasattr(self, "feature_names_in_"):
-            del self.feature_names_in_
-
-    def _check_same_features(self, survey: Survey) -> None:
-        """For ``partial_fit``: refuse other features than those seen so far."""
-        if hasattr(self, "n_features_in_"):
-            names = _text_names(survey.names)
-            self._check_features(
-                names and [names[k] for k in survey.features], len(survey.features)
-            )
+        with _conventional_errors(X, y):
+            survey = Survey.of(X, with_column(None, y), getattr(self, "progress", None))
+            survey.named(getattr(self, "categorical", None))
+        return survey
 
     def _match(self, X: Any, warn: bool = True) -> Input:
         """The input of ``transform`` and its like, in memory, with the features found in it."""
@@ -162,52 +146,6 @@ class Estimator(Stored, TransformerMixin, BaseEstimator):  # type: ignore[misc]
         if not hasattr(self, "n_features_in_"):
             return Input(table, frame, np.arange(frame.n_columns))
         return Input(table, frame, self._find_features(frame.names, frame.n_columns, warn))
-
-    def _find_features(
-        self, given: Sequence[Any] | None, n_columns: int, warn: bool = True
-    ) -> Indices:
-        names = _text_names(given)
-        if (names, n_columns) == (self._names_in, self._n_columns_in):
-            return self._features
-        self._check_features(names, n_columns, warn)
-        return np.arange(n_columns)
-
-    def _check_features(self, names: list[str] | None, n_columns: int, warn: bool = True) -> None:
-        owner, fitted = type(self).__name__, getattr(self, "feature_names_in_", None)
-        if names is not None and fitted is not None and names != list(fitted):
-            raise ValueError(_describe_mismatch(list(fitted), names))
-        if n_columns != self.n_features_in_:
-            raise ValueError(
-                f"X has {n_columns} features, but {owner} is expecting {self.n_features_in_} "
-                "features as input."
-            )
-        if warn and names is None and fitted is not None:
-            message = f"X does not have valid feature names, but {owner} was fitted with them."
-            warnings.warn(message, UserWarning, stacklevel=7)
-
-    def _input_names(self, input_features: Any = None) -> NDArray[np.object_]:
-        """The features' names, for ``get_feature_names_out``."""
-        check_is_fitted(self, "n_features_in_")
-        fitted = getattr(self, "feature_names_in_", None)
-        if input_features is None:
-            generated = [f"x{k}" for k in range(self.n_features_in_)] if fitted is None else fitted
-            return np.array(generated, object)
-        names = np.array(input_features, object)
-        if fitted is not None and not np.array_equal(fitted, names):
-            raise ValueError("input_features is not equal to feature_names_in_.")
-        if len(names) != self.n_features_in_:
-            raise ValueError(
-                "input_features should have length equal to the number of features "
-                f"({self.n_features_in_}), got {len(names)}."
-            )
-        return names
-
-    def _take_columns(self, given: Input, chosen: NDArray[Any]) -> Any:
-        """The features that a mask or indices choose: a selector's ``_transform_chunk``."""
-        positions, names = given.positions[chosen], given.frame.names
-        if names is not None and is_from(self._container(), given.table, "DataFrame"):
-            return rebuild(given.table, given.frame, [(names[k], k) for k in positions.tolist()])
-        return take_columns(given.table, given.frame, positions)
 
     def _container(self) -> str:
         """What ``set_output`` has asked for: "default", "pandas" or "polars"."""
@@ -247,7 +185,7 @@ def in_memory(X: Any) -> Any:
 
 
 @contextmanager
-def _conventional_errors(X: Any) -> Iterator[None]:
+def _conventional_errors(X: Any, y: Any = None) -> Iterator[None]:
     shape: Any = getattr(X, "shape", ())
     if len(shape) == 2 and shape[1] == 0:
         raise ValueError(
@@ -255,29 +193,18 @@ def _conventional_errors(X: Any) -> Iterator[None]:
         )
     try:
         yield
+    except MissingColumn as error:
+        if is_column_key(y) and error.key == y:
+            raise ValueError(
+                f"y: {str(error).removeprefix('ignore: ').removeprefix('y: ')} In a Pipeline, pass "
+                "the labels themselves: the first step drops their column."
+            ) from None
+        if not hasattr(X, "columns") and hasattr(X, "shape"):
+            hint = 'In a Pipeline, set_output(transform="pandas") keeps the names between steps.'
+            raise ValueError(f"{error} {hint}") from None
+        raise
     except (TypeError, ValueError) as error:
         for sign, kind, words in _CONVENTIONAL_WORDS:
             if sign in str(error):
                 raise kind(f"{error} {words}") from None
         raise
-
-
-def _text_names(names: Sequence[Any] | None) -> list[str] | None:
-    """As in scikit-learn, columns that are merely numbered have no names."""
-    named = names is not None and any(isinstance(name, str) for name in names)
-    return list(map(str, names or ())) if named else None
-
-
-def _describe_mismatch(fitted: list[str], given: list[str]) -> str:
-    lines = ["The feature names should match those that were passed during fit."]
-    unseen, missing = sorted(set(given) - set(fitted)), sorted(set(fitted) - set(given))
-    for title, names in (
-        ("Feature names unseen at fit time:", unseen),
-        ("Feature names seen at fit time, yet now missing:", missing),
-    ):
-        if names:
-            lines += [title, *(f"- {name}" for name in names[:5]), *["- ..."] * (len(names) > 5)]
-    if not unseen and not missing:
-        lines.append("Feature names must be in the same order as they were in fit.")
-        lines.append("Reorder them with X[estimator.feature_names_in_].")
-    return "\n".join(lines) + "\n"

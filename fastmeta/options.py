@@ -5,6 +5,8 @@ from collections.abc import Collection
 from numbers import Integral, Real
 from typing import Any
 
+import numpy as np
+
 from fastmeta.errors import unknown_name
 
 
@@ -36,3 +38,16 @@ def check_choice(name: str, value: Any, valid: Collection[str]) -> str:
     if not isinstance(value, str) or value not in valid:
         raise unknown_name(name, value, valid)
     return value
+
+
+def as_generator(random_state: Any) -> np.random.Generator:
+    """From None, a seed, a Generator or a RandomState."""
+    if isinstance(random_state, np.random.RandomState):
+        return np.random.default_rng(random_state.randint(2**31, size=4))
+    try:
+        return np.random.default_rng(random_state)
+    except (TypeError, ValueError):
+        raise ValueError(
+            "random_state must be a whole number from 0 up, a Generator or None; "
+            f"got {random_state!r}."
+        ) from None

@@ -1,6 +1,8 @@
 """Recognises arrays that live on a GPU, without importing CuPy for those that do not."""
 
-from typing import Any
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, contextmanager, nullcontext
+from typing import Any, cast
 
 import numpy as np
 from numpy.typing import NDArray
@@ -20,13 +22,27 @@ def device_of(array: object) -> int | None:
     return int(number) if kind in _DLPACK_CUDA else None
 
 
-def adopt(array: Any) -> Array:
-    """A GPU array of any library as a CuPy array on the same memory."""
+@contextmanager
+def _needing_cupy() -> Iterator[None]:
     try:
-        is_cupy = isinstance(array, xp.ndarray)
+        yield
     except ImportError:
         raise missing_extra("Input on a GPU", "CuPy", "cuda13") from None
+
+
+def adopt(array: Any) -> Array:
+    """A GPU array of any library as a CuPy array on the same memory."""
+    with _needing_cupy():
+        is_cupy = isinstance(array, xp.ndarray)
     return array if is_cupy else xp.from_dlpack(array)
+
+
+def on_device_of(array: object) -> AbstractContextManager[Any]:
+    """Makes the array's GPU the current one, for work on it that no dispatched job does."""
+    if (number := device_of(array)) is None:
+        return nullcontext()
+    with _needing_cupy():
+        return cast(AbstractContextManager[Any], xp.cuda.Device(number))
 
 
 def namespace_of(array: Array) -> Any:

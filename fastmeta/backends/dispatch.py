@@ -141,7 +141,7 @@ def _has_gpu() -> bool:
 def _run_on_gpu(job: Callable[[Backend], Result], name: str, number: int | None) -> Result:
     backend = CudaBackend(xp.cuda.runtime.getDevice() if number is None else number)
     log.debug("%s runs on cuda:%d", name, backend.device)
-    with backend.running():
+    with backend.running(), serial_blas():
         return job(backend)
 
 

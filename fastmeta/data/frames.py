@@ -171,7 +171,8 @@ def _check_matrix(array: Array) -> None:
     if array.shape == (0,):
         raise ValueError("X is empty: it has no rows.")
     if array.ndim != 2:
-        hint = " For a single column, pass X.reshape(-1, 1)." if array.ndim == 1 else ""
+        hint = " One column is X.reshape(-1, 1), and one row X.reshape(1, -1) or X.iloc[[row]]."
+        hint *= array.ndim == 1
         raise ValueError(f"X must have rows and columns, but has the shape {array.shape}.{hint}")
     if array.dtype.kind == "c":
         raise TypeError("X holds complex numbers. Pass their real and imaginary parts as columns.")

@@ -60,11 +60,11 @@ def take_columns(table: Any, frame: Frame, positions: Indices) -> Any:
     return np.stack(columns).T if columns else np.empty((frame.n_rows, 0))
 
 
-def assemble(table: Any, frame: Frame, layout: Layout, *, as_table: bool = False) -> Any:
-    """A matrix if the old columns are all numbers; otherwise a table of the old one's kind."""
+def assemble(table: Any, frame: Frame, layout: Layout) -> Any:
+    """A table of the old one's kind if any of its columns stay, so that they keep their types."""
     old = np.array([part for _, part in layout if isinstance(part, int)], np.intp)
     numeric = isinstance(frame, MatrixFrame) or plain_numbers(frame, old).all()
-    if not numeric or as_table:
+    if not numeric or (len(old) and frame.names is not None):
         return rebuild(table, frame, layout)
     columns = [
         as_floats(frame.column(part).numbers()[:]) if isinstance(part, int) else part

@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from dataclasses import dataclass
 from numbers import Integral
-from typing import Any, TypeAlias
+from typing import Any, TypeAlias, cast
 
 import numpy as np
 
@@ -23,10 +23,29 @@ def is_column_key(value: object) -> bool:
     return isinstance(value, str | Integral) and not isinstance(value, bool)
 
 
+class MissingColumn(ValueError):
+    """Carries the ``key``, for a caller that knows more of where it came from."""
+
+    key: Any = None
+
+
+class _Union(tuple[ColumnKeys, ...]):
+    """Several ways to give columns, of which one may be a mask."""
+
+
+def with_column(keys: ColumnKeys, other: object) -> ColumnKeys:
+    """These columns and ``other`` too, if that is a column's name or position."""
+    if not is_column_key(other):
+        return keys
+    return _Union((keys, cast(ColumnKeys, other)))
+
+
 def find_columns(frame: Frame, keys: ColumnKeys, argument: str) -> list[int]:
     """Positions of the columns. A number is a position, unless a column has it as its name."""
     if keys is None:
         return []
+    if isinstance(keys, _Union):
+        return [position for own in keys for position in find_columns(frame, own, argument)]
     wanted = list(keys) if isinstance(keys, Iterable) and not isinstance(keys, str) else [keys]
     if wanted and all(isinstance(key, bool | np.bool_) for key in wanted):
         if len(wanted) != frame.n_columns:
@@ -54,8 +73,12 @@ def _find_column(frame: Frame, places: dict[Any, list[int]], key: Any, argument:
             raise ValueError(f"{argument}: there is no column {key}; X has {frame.n_columns}.")
         return int(key) % frame.n_columns
     if frame.names is None:
-        raise ValueError(f"{argument}: X has no column names, so give a position, not {key!r}.")
-    raise unknown_name("column", key, map(str, frame.names))
+        message = f"{argument}: X has no column names, so give a position, not {key!r}."
+    else:
+        message = str(unknown_name("column", key, map(str, frame.names)))
+    error = MissingColumn(message)
+    error.key = key
+    raise error
 
 
 @dataclass(frozen=True)

@@ -13,6 +13,8 @@ from fastmeta.data.roles import Roles
 from fastmeta.data.target import Target
 from fastmeta.data.values import Indices, Numbers, Values
 
+FEWEST_IDENTIFIED = 20  # Rows. Fewer may well all differ by chance.
+
 
 @dataclass(frozen=True)
 class Schema:
@@ -64,6 +66,12 @@ class Schema:
     def n_groups(self) -> int:
         """The number of classes; without classes, all rows are one group."""
         return max(len(self.target.classes), 1)
+
+    @property
+    def identifiers(self) -> Indices:
+        """The positions of the named qualitative columns that have a level for each row."""
+        least = max(self.n_rows, FEWEST_IDENTIFIED) if self.input_names else np.inf
+        return self.roles.qualitative.compress([len(own) >= least for own in self.levels])
 
     def names(self, positions: Indices) -> list[str]:
         """The names of the input's columns at these positions; x0, x1, ... if it had none."""

@@ -8,7 +8,6 @@ from numpy.typing import NDArray
 from sklearn.utils.validation import check_is_fitted
 
 from fastmeta.backends import Array
-from fastmeta.backends.cpu.pool import serial_blas
 from fastmeta.data.frames import as_frame
 from fastmeta.data.lazy import is_dask, map_rows
 from fastmeta.estimator import Estimator, Input
@@ -46,8 +45,7 @@ class Reduction(Estimator):
         name = type(self).__name__
 
         def run(data: Summaries) -> Result:
-            with serial_blas():
-                return job(RowReader(data, name, allow_nan=self._allows_nan))
+            return job(RowReader(data, name, allow_nan=self._allows_nan))
 
         cost = seconds_a_value(n_products)
         return compute(

@@ -10,7 +10,7 @@ from fastmeta.backends.protocol import hebbian
 from fastmeta.backends.protocol.hebbian import HebbianKernels
 from fastmeta.decomposition.base import LinearReduction
 from fastmeta.decomposition.eigen import signs_of
-from fastmeta.options import check_count, check_number
+from fastmeta.options import as_generator, check_count, check_number
 from fastmeta.progress import Progress, silent
 from fastmeta.summaries.dataset import Dataset
 from fastmeta.summaries.moments import Floats
@@ -140,7 +140,7 @@ class GHA(LinearReduction):
     def _start(self, dataset: Dataset) -> _State:
         shape = self.n_components, dataset.shape[1]
         if self.init is None:
-            drawn = np.random.default_rng(self.random_state).standard_normal(shape)
+            drawn = as_generator(self.random_state).standard_normal(shape)
             weights = np.linalg.qr(drawn.T)[0].T
         else:
             weights = np.array(self.init, np.float64)

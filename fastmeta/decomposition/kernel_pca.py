@@ -1,5 +1,6 @@
 """Kernel PCA."""
 
+import warnings
 from collections.abc import Callable
 from functools import partial
 from typing import Any, Self
@@ -126,6 +127,12 @@ class KernelPCA(Reduction):
         n_points = min(self.landmarks or n_rows, n_rows)
         cost = n_points * (2 + (100 + n_points * bool(self.landmarks)) // n_columns)
         axes, kernel, points = self._learn(dataset, partial(self._fitted, options), cost)
+        if len(axes.eigenvalues) < (self.n_components or 0):
+            message = (
+                f"Only {len(axes.eigenvalues)} of the {self.n_components} components have an "
+                f"eigenvalue over N above threshold={self.threshold:g}. Lower it, or scale X."
+            )
+            warnings.warn(message, UserWarning, stacklevel=3)
         self._axes, self._kernel, self._approximate = axes, kernel, self.landmarks is not None
         self._function = self.kernel if callable(self.kernel) else None
         self._points = objects if self._function else points

@@ -9,6 +9,7 @@ from fastmeta.backends.protocol.gram import SQUARED_DISTANCE, Formula
 from fastmeta.decomposition.axes import SQUARES_HELD
 from fastmeta.errors import check_budget
 from fastmeta.ops.kernel_functions import Kernel, tile_of
+from fastmeta.options import as_generator
 from fastmeta.summaries.block import spans
 from fastmeta.summaries.fold import TRIFLE
 from fastmeta.summaries.moments import Floats
@@ -21,7 +22,7 @@ _SEEDING_ROUNDS = 50
 
 def choose_landmarks(reader: RowReader, kernel: Kernel, count: int, seed: Any) -> Floats:
     """As the kernel's points. They are fewer than ``count`` if the distinct rows are."""
-    backend, random, count = reader.backend, np.random.default_rng(seed), min(count, reader.n_rows)
+    backend, random, count = reader.backend, as_generator(seed), min(count, reader.n_rows)
     n_drawn = min(reader.n_rows, ROWS_A_LANDMARK * count)
     size = 8 * (2 * SQUARES_HELD * count**2 + 3 * n_drawn * reader.n_columns)
     budget = max(backend.memory_budget(), TRIFLE)

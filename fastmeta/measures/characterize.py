@@ -105,6 +105,8 @@ def _profile(chosen: list[Measure], bins: int, data: Summaries) -> Profile:
 
 def _data_notes(data: Summaries) -> dict[str, str]:
     schema, notes = data.schema, list(data.schema.notes)
+    for name in schema.names(schema.identifiers[:5]):
+        notes.append(f"Column {name!r} has a level for each row, as an identifier has.")
     if (found := data.known.get(moments)) is not None:
         for chosen, remark in (
             (found.infinite > 0, "Infinity was taken as missing in"),

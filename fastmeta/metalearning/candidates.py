@@ -48,9 +48,9 @@ def build(
     """The candidate, unfitted, for a table of that shape."""
     shortlist = SHORTLIST if name in ("fractal", "genetic") and shape[1] > SHORTLIST else None
     selector = None if name == ALL else _selector(name, shape, random_state)
-    if selector is None or shortlist or ignore is not None:
-        selector = RestrictedSelector(selector, shortlist=shortlist, ignore=ignore)
-    options = {"task": task, "categorical": categorical, "backend": backend}
+    if selector is None or shortlist:
+        selector = RestrictedSelector(selector, shortlist=shortlist)
+    options = {"task": task, "categorical": categorical, "ignore": ignore, "backend": backend}
     known = selector.get_params()
     return selector.set_params(**{key: value for key, value in options.items() if key in known})
 

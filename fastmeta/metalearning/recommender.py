@@ -18,8 +18,7 @@ from fastmeta.metalearning.knowledge import KnowledgeBase, as_knowledge
 from fastmeta.metalearning.predictors import META_LEARNERS, choose_meta_learner
 from fastmeta.metalearning.recommendation import Estimate, Recommendation
 from fastmeta.metalearning.trial import Result, run_trial
-from fastmeta.ops.subsets.splits import as_generator
-from fastmeta.options import check_number
+from fastmeta.options import as_generator, check_number
 from fastmeta.progress import Progress, reporter
 from fastmeta.summaries.dataset import as_dataset, compute
 
@@ -85,7 +84,7 @@ def recommend(
     if not isinstance(race, Integral | np.bool_) or race < 0:
         raise ValueError(f"race must be True, False or a number of candidates; got {race!r}.")
     base, random = as_knowledge(knowledge), as_generator(random_state)
-    dataset = as_dataset(X, y, task=task, categorical=categorical, ignore=ignore)
+    dataset = as_dataset(X, y, task=task, categorical=categorical, ignore=ignore, progress=progress)
     described, known = describe(dataset, backend, progress), Experience.of(base)
     excluded = compute(dataset, obstacles, name="recommend", backend=backend)
     for name in np.array(CANDIDATES)[~known.applied.any(axis=0)].tolist():

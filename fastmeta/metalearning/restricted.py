@@ -7,6 +7,7 @@ from sklearn.base import clone
 
 from fastmeta.data.roles import ColumnKeys
 from fastmeta.options import check_count
+from fastmeta.progress import Progress
 from fastmeta.selection.base import Selector
 from fastmeta.selection.rankers import information_gain
 from fastmeta.selection.ranking import best_first, run_ranker
@@ -15,11 +16,16 @@ from fastmeta.summaries.dataset import as_dataset, compute, schema_of
 
 
 class RestrictedSelector(Selector):
-    """Fit ``selector`` without the columns in ``ignore``, on a ``shortlist`` of the others.
+    """Fit ``selector`` on a ``shortlist`` of that many features, the best by information gain.
 
-    The shortlist is that many features, the best by information gain first. With no selector,
-    all of them are kept. The fitted one is ``selector_``. A recommendation gives one of these when
-    the table is wide, has ignored columns, or is best kept whole.
+    With no selector, all of the shortlist is kept. A recommendation gives one of these when the
+    table is wide, or is best kept whole. The other parameters are those of the selectors.
+
+    Attributes
+    ----------
+    selector_ : the fitted one, whose features are the shortlist, the best first
+    scores_ : each feature's information gain
+    support_ : boolean array of shape (n_features,)
 
     Examples
     --------
@@ -37,13 +43,15 @@ class RestrictedSelector(Selector):
         selector: Any = None,
         *,
         shortlist: int | None = None,
-        ignore: ColumnKeys = None,
         task: str = "auto",
         categorical: ColumnKeys = None,
+        ignore: ColumnKeys = None,
         backend: str | None = None,
+        progress: Progress = None,
     ) -> None:
-        self.selector, self.shortlist, self.ignore = selector, shortlist, ignore
-        self.task, self.categorical, self.backend = task, categorical, backend
+        self.selector, self.shortlist = selector, shortlist
+        self.task, self.categorical, self.ignore = task, categorical, ignore
+        self.backend, self.progress = backend, progress
 
     def fit(self, X: Any, y: Any = None) -> Self:
         """Choose among the features of X. ``y`` is labels, or a column's name or position."""
@@ -51,8 +59,8 @@ class RestrictedSelector(Selector):
             check_count("shortlist", self.shortlist)
         dataset = self._open(X, y, task=self.task, categorical=self.categorical, ignore=self.ignore)
         seen, columns = dataset, np.arange(dataset.shape[1])
+        scores = run_ranker(information_gain, dataset, backend=self.backend)
         if self.shortlist and self.shortlist < len(columns):
-            scores = run_ranker(information_gain, dataset, backend=self.backend)
             columns = best_first(scores)[: self.shortlist]
             values, labels = compute(
                 dataset,
@@ -67,8 +75,9 @@ class RestrictedSelector(Selector):
             )
         fitted = None
         if self.selector is not None:
-            fitted = clone(self.selector).set_params(backend=self.backend).fit(seen)
+            fitted = clone(self.selector).set_params(backend=self.backend, progress=self.progress)
+            fitted.fit(seen)
             columns = columns[fitted.get_support()]
         self._keep(dataset, np.isin(np.arange(dataset.shape[1]), columns))
-        self.selector_ = fitted
+        self.selector_, self.scores_ = fitted, scores
         return self

@@ -56,7 +56,7 @@ def box_count(
     1
     """
     chosen = None if levels is None else _first_and_last(levels)
-    dataset = as_dataset(X, categorical=categorical, ignore=ignore)
+    dataset = as_dataset(X, categorical=categorical, ignore=ignore, progress=progress)
     curve = compute(
         dataset,
         lambda data: data[box_curve.given(to_floor=True)],

@@ -10,7 +10,8 @@ from fastmeta.data.roles import ColumnKeys
 from fastmeta.errors import check_budget
 from fastmeta.progress import Progress
 from fastmeta.summaries.correlation import correlate_panels
-from fastmeta.summaries.dataset import as_dataset, compute, like_input, require_quantitative
+from fastmeta.summaries.dataset import compute, like_input
+from fastmeta.summaries.numeric import Survey
 from fastmeta.summaries.plans import Summaries
 
 _BYTES_A_PAIR = 64  # Two positions and a value, and their sorted copies.
@@ -40,8 +41,7 @@ def correlation(
     array([[ 1. , -0.5],
            [-0.5,  1. ]])
     """
-    dataset = as_dataset(X, ignore=ignore)
-    require_quantitative(dataset, "correlation")
+    dataset = Survey.of(X, ignore, progress).numbers("correlation")
     size = dataset.shape[1]
 
     def job(data: Summaries) -> Array:
@@ -89,7 +89,8 @@ def correlated_pairs(
     Returns
     -------
     i, j, r : arrays
-        The columns' positions in ``X``, with ``i < j`` and sorted by them, and the correlations.
+        The places that the pairs have in ``correlation``'s matrix, with ``i < j`` and sorted by
+        them, and the correlations. Ignored columns are not counted.
 
     Examples
     --------
@@ -100,8 +101,7 @@ def correlated_pairs(
     """
     if not isinstance(threshold, Real) or not 0 <= float(threshold) <= 1:
         raise ValueError(f"threshold must be a number from 0 to 1; got {threshold!r}.")
-    dataset = as_dataset(X, ignore=ignore)
-    require_quantitative(dataset, "correlated_pairs")
+    dataset = Survey.of(X, ignore, progress).numbers("correlated_pairs")
 
     def job(data: Summaries) -> Pairs:
         xp, size = data.backend.xp, data.schema.n_quantitative
@@ -126,9 +126,9 @@ def correlated_pairs(
 
         data.run(correlate_panels(data, collect))
         flat = xp.concatenate(places)
-        order, positions = xp.argsort(flat), xp.asarray(data.schema.roles.quantitative)
+        order = xp.argsort(flat)
         r = xp.concatenate(values)[order].astype(np.float32 if data.schema.float32 else np.float64)
-        found = positions[flat[order] // size], positions[flat[order] % size], r
+        found = flat[order] // size, flat[order] % size, r
         return Pairs(*(like_input(data, dataset, array) for array in found))
 
     cost = _seconds_a_value(dataset.shape[1])

@@ -28,7 +28,7 @@ def overlap_volume(
     >>> fm.ops.overlap_volume([[0.0], [2.0], [1.0], [4.0]], ["a", "a", "b", "b"])
     0.25
     """
-    dataset = as_dataset(X, y, task=task, categorical=categorical, ignore=ignore)
+    dataset = as_dataset(X, y, task=task, categorical=categorical, ignore=ignore, progress=progress)
     require_classes(dataset, "overlap_volume")
     return compute(
         dataset,

@@ -8,7 +8,6 @@ from numpy.typing import NDArray
 from sklearn.utils.validation import check_is_fitted
 
 from fastmeta.backends import Array
-from fastmeta.data.column import is_from
 from fastmeta.data.rebuild import assemble
 from fastmeta.data.roles import ColumnKeys
 from fastmeta.errors import check_budget
@@ -90,8 +89,7 @@ class NumericTransformer(Estimator):
             (names[position], next(columns) if changed else position)
             for position, changed in zip(given.positions.tolist(), chosen, strict=True)
         ]
-        as_table = is_from(self._container(), given.table, "DataFrame")
-        return assemble(given.table, given.frame, layout, as_table=as_table)
+        return assemble(given.table, given.frame, layout)
 
     def _sparse_copy(self, given: Input) -> Any:
         """The features as a CSR matrix of its own; None unless the input is sparse."""

@@ -109,8 +109,7 @@ class DateFeatures(Estimator):
             fields = (FIELDS[field](stamps).cast(pa.float64()) for field in self._fields)
             parts += [values.to_numpy(zero_copy_only=False) for values in fields]
         layout = list(zip(self.get_feature_names_out(), parts, strict=True))
-        as_table = is_from(self._container(), given.table, "DataFrame")
-        return assemble(given.table, given.frame, layout, as_table=as_table)
+        return assemble(given.table, given.frame, layout)
 
 
 def _as_table(X: Any) -> Any:

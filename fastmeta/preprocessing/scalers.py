@@ -17,7 +17,8 @@ class Scaler(MomentScaler):
     clip : bool
         Whether new data are clipped to [0, 1].
     with_mean : bool
-        False leaves out the shift and the clipping, so that a sparse matrix stays sparse.
+        False leaves out the shift and the clipping, so that a sparse matrix stays sparse. There is
+        no mean here, but scikit-learn's checks expect this option of a class named Scaler.
     categorical : names, positions or a mask, optional
         Numeric columns to pass through, as text, booleans and dates are.
 

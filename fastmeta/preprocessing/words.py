@@ -16,6 +16,7 @@ from scipy import sparse
 from sklearn.utils.validation import check_is_fitted
 
 from fastmeta.data.codes import is_missing
+from fastmeta.data.lazy import is_dask
 from fastmeta.data.rebuild import unique_names
 from fastmeta.estimator import Estimator
 from fastmeta.options import check_count
@@ -189,6 +190,7 @@ def _any_words() -> re.Pattern[str]:
 
 
 def _documents(X: Any) -> Any:
+    X = X.compute() if is_dask(X) else X
     if hasattr(X, "columns"):
         if X.shape[1] != 1:
             raise ValueError(f"BagOfWords takes one column of documents, but X has {X.shape[1]}.")

@@ -9,11 +9,14 @@ from scipy import sparse
 from sklearn.feature_selection import SelectorMixin
 from sklearn.utils.validation import check_is_fitted
 
-from fastmeta.backends.devices import adopt, device_of, namespace_of, to_host
+from fastmeta.backends.devices import adopt, device_of, namespace_of, on_device_of, to_host
+from fastmeta.data.column import is_from
 from fastmeta.data.frames import Frame, MatrixFrame
 from fastmeta.data.pieces import example_of
+from fastmeta.data.rebuild import rebuild, take_columns
 from fastmeta.data.values import Indices, as_floats
 from fastmeta.estimator import Estimator, Input
+from fastmeta.selection.ranking import warn_of_identifiers
 from fastmeta.summaries.dataset import Dataset, schema_of
 
 
@@ -28,6 +31,7 @@ class Selector(Estimator, SelectorMixin):  # type: ignore[misc]
         return tags
 
     def _keep(self, dataset: Dataset, support: NDArray[np.bool_]) -> None:
+        warn_of_identifiers(dataset, support)
         self._remember(dataset)
         self.support_, self._is_qualitative = support, schema_of(dataset).roles.is_qualitative
 
@@ -44,7 +48,13 @@ class Selector(Estimator, SelectorMixin):  # type: ignore[misc]
     def _transform_chunk(self, given: Input) -> Any:
         if not self._passes_gaps():
             self._refuse_gaps(given.frame, given.positions[~self._is_qualitative])
-        return self._take_columns(given, self.support_)
+        positions, names = given.positions[self.support_], given.frame.names
+        as_table = self._is_qualitative.any() or is_from(
+            self._container(), given.table, "DataFrame"
+        )
+        if names is not None and as_table:
+            return rebuild(given.table, given.frame, [(names[k], k) for k in positions.tolist()])
+        return take_columns(given.table, given.frame, positions)
 
     def _passes_gaps(self) -> bool:
         return bool(self.__sklearn_tags__().input_tags.allow_nan)
@@ -77,8 +87,9 @@ class Selector(Estimator, SelectorMixin):  # type: ignore[misc]
         if sparse.issparse(X):
             return super().inverse_transform(X)
         xp = namespace_of(X)
-        restored = xp.zeros((len(X), self.n_features_in_), X.dtype)
-        restored[:, xp.asarray(kept)] = X
+        with on_device_of(X):
+            restored = xp.zeros((len(X), self.n_features_in_), X.dtype)
+            restored[:, xp.asarray(kept)] = X
         return restored
 
     def get_feature_names_out(self, input_features: Any = None) -> NDArray[np.object_]:

@@ -84,7 +84,7 @@ class CFSSelector(BinnedSelector):
     bins : int, optional
         Numbers are cut into this many bins of equal frequency, by default the cube root of the
         rows. Missing is a value of its own.
-    task, categorical, backend, progress
+    task, categorical, ignore, backend, progress
         As in ``fastmeta.characterize``.
 
     Attributes
@@ -111,11 +111,12 @@ class CFSSelector(BinnedSelector):
         bins: int | None = None,
         task: str = "auto",
         categorical: ColumnKeys = None,
+        ignore: ColumnKeys = None,
         backend: str | None = None,
         progress: Progress = None,
     ) -> None:
         self.patience, self.bins = patience, bins
-        self.task, self.categorical = task, categorical
+        self.task, self.categorical, self.ignore = task, categorical, ignore
         self.backend, self.progress = backend, progress
 
     def _check(self) -> None:

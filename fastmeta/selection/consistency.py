@@ -33,7 +33,7 @@ class ConsistencySelector(BinnedSelector):
         features until they tell every row apart.
     depth : int, optional
         By default as deep as is quick for a table of this shape: see ``depth_``.
-    bins, task, categorical, backend, progress
+    bins, task, categorical, ignore, backend, progress
         As in ``CFSSelector``.
 
     Attributes
@@ -65,11 +65,12 @@ class ConsistencySelector(BinnedSelector):
         bins: int | None = None,
         task: str = "auto",
         categorical: ColumnKeys = None,
+        ignore: ColumnKeys = None,
         backend: str | None = None,
         progress: Progress = None,
     ) -> None:
         self.tolerance, self.depth, self.bins = tolerance, depth, bins
-        self.task, self.categorical = task, categorical
+        self.task, self.categorical, self.ignore = task, categorical, ignore
         self.backend, self.progress = backend, progress
 
     def _check(self) -> None:

@@ -23,6 +23,7 @@ class BinnedSelector(Selector):
     bins: int | None
     task: str
     categorical: ColumnKeys
+    ignore: ColumnKeys
     backend: str | None
     progress: Progress
 
@@ -38,7 +39,7 @@ class BinnedSelector(Selector):
         """Choose among the features of X. ``y`` is labels, or a column's name or position."""
         self._check()
         name = type(self).__name__
-        dataset = self._open(X, y, task=self.task, categorical=self.categorical)
+        dataset = self._open(X, y, task=self.task, categorical=self.categorical, ignore=self.ignore)
         require_classes(dataset, name)
         bins = choose_bins(self.bins, dataset.shape[0])
 

@@ -33,7 +33,7 @@ class FractalSelector(Selector):
         How many to keep. By default, the fewest that keep the dimension.
     tolerance : float
         Without ``k``: how far under the whole table's dimension the kept features' may lie.
-    categorical, backend, progress
+    categorical, ignore, backend, progress
         As in ``fastmeta.characterize``.
 
     Attributes
@@ -65,10 +65,12 @@ class FractalSelector(Selector):
         *,
         tolerance: float = 0.5,
         categorical: ColumnKeys = None,
+        ignore: ColumnKeys = None,
         backend: str | None = None,
         progress: Progress = None,
     ) -> None:
-        self.k, self.tolerance, self.categorical = k, tolerance, categorical
+        self.k, self.tolerance = k, tolerance
+        self.categorical, self.ignore = categorical, ignore
         self.backend, self.progress = backend, progress
 
     def __sklearn_tags__(self) -> Any:
@@ -80,7 +82,7 @@ class FractalSelector(Selector):
         """Choose among the features of X. Labels are ignored, and so is a column that y names."""
         check_limits(self.k, None)
         check_number("tolerance", self.tolerance, least=0)
-        dataset = self._open_unlabelled(X, y, categorical=self.categorical)
+        dataset = self._open_unlabelled(X, y, categorical=self.categorical, ignore=self.ignore)
         name, n_features = type(self).__name__, dataset.shape[1]
         if self.k and self.k > n_features:
             message = f"k={self.k} is more than the {n_features:,} features that there are."

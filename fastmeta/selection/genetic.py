@@ -8,12 +8,12 @@ from typing import Any, Self
 
 import numpy as np
 
-from fastmeta.data.roles import ColumnKeys, is_column_key
+from fastmeta.data.roles import ColumnKeys, with_column
 from fastmeta.ops import SubsetScorer
 from fastmeta.ops.subsets.external import is_passed_on
 from fastmeta.ops.subsets.fitness import Fitness
-from fastmeta.ops.subsets.splits import as_generator, read_groups
-from fastmeta.options import check_choice, check_count, check_number
+from fastmeta.ops.subsets.splits import read_groups
+from fastmeta.options import as_generator, check_choice, check_count, check_number
 from fastmeta.progress import Progress, reporter
 from fastmeta.selection.base import Selector
 from fastmeta.selection.breeding import CROSSOVERS, SELECTIONS, Breeder
@@ -56,7 +56,7 @@ class GeneticSelector(Selector):
         Given each generation: its ``number``, ``population``, ``scores``, ``best_mask``,
         ``best_score`` and ``n_evaluations``. It ends the search by returning True.
     random_state : int or Generator, optional
-    task, categorical, backend, progress
+    task, categorical, ignore, backend, progress
         As in ``fastmeta.characterize``.
 
     Attributes
@@ -109,6 +109,7 @@ class GeneticSelector(Selector):
         random_state: Any = None,
         task: str = "auto",
         categorical: ColumnKeys = None,
+        ignore: ColumnKeys = None,
         backend: str | None = None,
         progress: Progress = None,
     ) -> None:
@@ -122,7 +123,7 @@ class GeneticSelector(Selector):
         self.select_by, self.min_frequency = select_by, min_frequency
         self.n_neighbors, self.alpha, self.n_jobs = n_neighbors, alpha, n_jobs
         self.callback, self.random_state = callback, random_state
-        self.task, self.categorical = task, categorical
+        self.task, self.categorical, self.ignore = task, categorical, ignore
         self.backend, self.progress = backend, progress
 
     def __sklearn_tags__(self) -> Any:
@@ -186,7 +187,7 @@ class GeneticSelector(Selector):
         roles: dict[str, Any] = {
             "task": fitness.task(self.task),
             "categorical": self.categorical,
-            "ignore": groups if is_column_key(groups) else None,
+            "ignore": with_column(self.ignore, groups),
         }
         with fitness.explaining_labels():
             dataset = self._open(X, y, **roles, progress=self.progress is True)

@@ -29,7 +29,7 @@ class MRMRSelector(BinnedSelector):
         How many to keep. By default half, and at most twice the square root of their number.
     scheme : "difference" or "quotient"
         Maximise ``relevance - redundancy``, or ``relevance / (redundancy + 1e-4)``.
-    bins, task, categorical, backend, progress
+    bins, task, categorical, ignore, backend, progress
         As in ``CFSSelector``.
 
     Attributes
@@ -56,11 +56,12 @@ class MRMRSelector(BinnedSelector):
         bins: int | None = None,
         task: str = "auto",
         categorical: ColumnKeys = None,
+        ignore: ColumnKeys = None,
         backend: str | None = None,
         progress: Progress = None,
     ) -> None:
         self.k, self.scheme, self.bins = k, scheme, bins
-        self.task, self.categorical = task, categorical
+        self.task, self.categorical, self.ignore = task, categorical, ignore
         self.backend, self.progress = backend, progress
 
     def _check(self) -> None:

@@ -45,7 +45,7 @@ class RankSelector(Selector):
         fitted. By default, a random forest of 100 trees with up to 256 leaves.
     random_state : int or Generator, optional
         For fitting that model.
-    task, categorical, backend, progress
+    task, categorical, ignore, backend, progress
         As in ``fastmeta.characterize``.
 
     Attributes
@@ -78,12 +78,13 @@ class RankSelector(Selector):
         random_state: Any = None,
         task: str = "auto",
         categorical: ColumnKeys = None,
+        ignore: ColumnKeys = None,
         backend: str | None = None,
         progress: Progress = None,
     ) -> None:
         self.method, self.k, self.threshold, self.bins = method, k, threshold, bins
         self.model, self.random_state = model, random_state
-        self.task, self.categorical = task, categorical
+        self.task, self.categorical, self.ignore = task, categorical, ignore
         self.backend, self.progress = backend, progress
 
     def fit(self, X: Any, y: Any = None) -> Self:
@@ -93,7 +94,12 @@ class RankSelector(Selector):
         if self.model is not None and self.method not in ("importance", "shap"):
             raise ValueError('Only the methods "importance" and "shap" take a model.')
         dataset = self._open(
-            X, y, task=self.task, categorical=self.categorical, progress=self.progress
+            X,
+            y,
+            task=self.task,
+            categorical=self.categorical,
+            ignore=self.ignore,
+            progress=self.progress,
         )
         if is_ours(ranker):
             options: dict[str, Any] = {
@@ -112,7 +118,8 @@ class RankSelector(Selector):
     def _arrays(self, X: Any, y: Any, dataset: Dataset) -> tuple[Any, Any]:
         """For a function that knows nothing of files, target columns or missing labels."""
         foreign = isinstance(X, Dataset | str | os.PathLike | dict) or in_pieces(X) or is_dask(y)
-        if not (foreign or is_column_key(y) or schema_of(dataset).target.n_unlabelled):
+        left_out = is_column_key(y) or self.ignore is not None
+        if not (foreign or left_out or schema_of(dataset).target.n_unlabelled):
             return X, y
         way_out = "Raise the budget, or choose a method by name: those stream."
         return compute(

@@ -15,7 +15,7 @@ from fastmeta.options import check_count, check_number
 from fastmeta.selection.rankers import information_gain, signal_noise_ratio, sum_squares_ratio
 from fastmeta.selection.relief import relieff
 from fastmeta.selection.trees import tree_importance, tree_shap
-from fastmeta.summaries.dataset import Dataset
+from fastmeta.summaries.dataset import Dataset, schema_of
 from fastmeta.summaries.moments import Floats
 
 Ranker: TypeAlias = Callable[..., Any]
@@ -85,3 +85,14 @@ def choose(scores: Floats, k: int | None, threshold: float | None) -> NDArray[np
         message = f"No feature reaches the threshold of {threshold:g}: the best scores {best:g}."
         warnings.warn(message, UserWarning, stacklevel=3)
     return chosen
+
+
+def warn_of_identifiers(dataset: Dataset, chosen: NDArray[np.bool_]) -> None:
+    """A level for each row tells the class of the known rows perfectly, and of no others."""
+    schema = schema_of(dataset)
+    for name in schema.names(np.intersect1d(schema.identifiers, schema.roles.attributes[chosen])):
+        message = (
+            f"Column {name!r} was kept, but has a level for each row. "
+            "If it is an identifier, leave it out with ignore=."
+        )
+        warnings.warn(message, UserWarning, stacklevel=4)

@@ -7,8 +7,7 @@ import numpy as np
 from fastmeta.backends import Array
 from fastmeta.backends.protocol.relief import ReliefKernels
 from fastmeta.data.roles import ColumnKeys
-from fastmeta.ops.subsets.splits import as_generator
-from fastmeta.options import check_count
+from fastmeta.options import as_generator, check_count
 from fastmeta.progress import Progress, Report, reporter
 from fastmeta.summaries.attributes import targets
 from fastmeta.summaries.block import spans

@@ -9,6 +9,7 @@ from fastmeta.backends.devices import to_host
 from fastmeta.backends.host import thread_count
 from fastmeta.data.source import MemorySource
 from fastmeta.data.values import SparseMatrix
+from fastmeta.options import as_generator
 from fastmeta.progress import Progress, reporter
 from fastmeta.summaries.attributes import labelled_arrays, targets
 from fastmeta.summaries.dataset import Dataset, compute, require_classes, schema_of
@@ -96,7 +97,7 @@ def _fit(
         y = np.unique(y, return_inverse=True)[1]
     seed = random_state
     if not isinstance(seed, Integral):
-        seed = int(np.random.default_rng(random_state).integers(2**31))
+        seed = int(as_generator(random_state).integers(2**31))
     if model is None:
         X = _as_ranks(X) if isinstance(X, np.ndarray) else X
         return _grow_forest(X, y, has_classes, seed, progress), X

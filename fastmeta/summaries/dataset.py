@@ -6,6 +6,7 @@ from functools import partial
 from typing import Any, TypeVar
 
 from fastmeta.backends import Array, Backend, dispatch
+from fastmeta.backends.cpu.pool import serial_blas
 from fastmeta.backends.devices import device_of
 from fastmeta.data.inputs import open_source
 from fastmeta.data.lazy import is_partitioned
@@ -138,7 +139,8 @@ def compute(
     if is_partitioned(dataset._source):
         from fastmeta.summaries.cluster import Coordinator
 
-        return run(Coordinator(backend, name, work))
+        with serial_blas():
+            return run(Coordinator(backend, name, work))
     return dispatch(
         run,
         name=name,
@@ -164,11 +166,12 @@ def prepare(
     categorical: ColumnKeys = None,
     ignore: ColumnKeys = None,
     backend: str | None = None,
+    progress: Progress = None,
 ) -> Dataset:
     """Type a table once, for several calls that then share its summaries.
 
-    If a GPU is chosen and the table fits, a copy stays there. The arguments are those of
-    ``characterize``.
+    It refers to the caller's arrays, which must not change while it is in use. If a GPU is chosen
+    and the table fits, a copy stays there. The arguments are those of ``characterize``.
 
     Examples
     --------
@@ -176,7 +179,7 @@ def prepare(
     >>> fm.prepare([[1.0, "a"], [2.0, "b"], [4.0, "a"]], ["no", "yes", "no"])
     <fastmeta.Dataset: 3 rows, 2 attributes, classification>
     """
-    dataset = as_dataset(X, y, task=task, categorical=categorical, ignore=ignore)
+    dataset = as_dataset(X, y, task=task, categorical=categorical, ignore=ignore, progress=progress)
 
     def keep_copy(data: Summaries) -> None:
         if copy := copy_to(data.backend, data.source):

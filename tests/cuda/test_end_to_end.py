@@ -8,6 +8,7 @@ import fastmeta as fm
 from fastmeta.backends.cuda.library import xp
 from fastmeta.summaries import fold
 from tests.cuda_harness import on_device, to_device
+from tests.release import calls as release
 
 SORTED, SIFTED = 300, 12_001  # Rows, on each side of the change in how quantiles are found.
 
@@ -158,6 +159,18 @@ def test_input_on_another_gpu_is_typed_and_measured_there(card):
         resident, labels = to_device(X), to_device(y)
     assert_as_on_cpu(fm.characterize(resident, labels), X, y)
     assert fm.ops.correlation(resident).device.id == 1
+
+
+def test_estimators_work_on_the_gpu_of_their_input(card):
+    X, y = release.table(40)
+    card.count = 2
+    with xp.cuda.Device(1):
+        resident = to_device(X)
+    partly = fm.preprocessing.Standardizer(categorical=[0])
+    for model in fm.selection.RankSelector(k=2), partly, fm.decomposition.PCA(2):
+        result = model.fit(resident, y).transform(resident)
+        assert (result.device.id, model.inverse_transform(result).device.id) == (1, 1)
+        np.testing.assert_allclose(result.get(), model.transform(X), atol=1e-9)
 
 
 @pytest.mark.parametrize("launches", [0, 4, 12])

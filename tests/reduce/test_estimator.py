@@ -6,6 +6,7 @@ from sklearn.feature_selection import SelectorMixin
 from sklearn.utils.validation import check_is_fitted
 
 import fastmeta as fm
+from fastmeta.data.rebuild import take_columns
 from fastmeta.estimator import Estimator
 from tests.cuda_harness import on_device, to_device
 from tests.reduce.conventions import check_conventions
@@ -25,7 +26,7 @@ class EveryOther(Estimator, SelectorMixin):
         return np.arange(self.n_features_in_) % 2 == 0
 
     def _transform_chunk(self, given):
-        return self._take_columns(given, self.get_support())
+        return take_columns(given.table, given.frame, given.positions[self.get_support()])
 
 
 def test_follows_scikit_learn():

@@ -11,6 +11,7 @@ from sklearn.base import clone
 
 import fastmeta as fm
 from fastmeta import stored
+from tests.release.calls import table
 from tests.release.public import surface
 from tests.release.store import ODD, inputs, output
 
@@ -52,6 +53,15 @@ def test_stored_models_give_their_old_answers_and_go_on_learning(folder):
         if hasattr(model, "partial_fit"):
             fresh = clone(model).fit(X).partial_fit(2 * X)
             assert_allclose(output(model.partial_fit(2 * X), X), output(fresh, X), atol=1e-9)
+
+
+def test_stored_results(folder):
+    content = pickle.loads((folder / "models.pickle").read_bytes())
+    advice, text = content["advice"]
+    assert json.loads(advice.to_json()).items() >= json.loads(text).items()
+    for name in advice.ranking:
+        assert advice.selector(name).fit(*table(30, 4)).get_support().any()
+    assert content["boxes"].s2.tolist() == fm.ops.box_count(content["matrix"]).s2.tolist()
 
 
 def test_every_model_is_stored():

@@ -12,6 +12,7 @@ from fastmeta.backends.devices import to_host
 from fastmeta.data.roles import ColumnKeys, is_column_key
 from fastmeta.data.source import Schema
 from fastmeta.data.target import read_target, target_column
+from fastmeta.options import as_generator
 from fastmeta.summaries.attributes import Targets, targets
 from fastmeta.summaries.dataset import Dataset, as_dataset, compute
 
@@ -165,13 +166,6 @@ class _Dealer:
         folds = np.argsort(np.argsort(y, kind="stable")) % self.n_folds
         for fold in range(self.n_folds):
             yield np.flatnonzero(folds != fold), np.flatnonzero(folds == fold)
-
-
-def as_generator(random_state: Any) -> np.random.Generator:
-    """From None, a seed, a Generator or a RandomState."""
-    if isinstance(random_state, np.random.RandomState):
-        return np.random.default_rng(random_state.randint(2**31, size=4))
-    return np.random.default_rng(random_state)
 
 
 def _group_codes(groups: Any, n_rows: int, rows: Rows) -> NDArray[np.int32]:
