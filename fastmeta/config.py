@@ -36,6 +36,8 @@ _context_settings: ContextVar[dict[str, Any] | None] = ContextVar("fastmeta", de
 def parse_backend(backend: object) -> str:
     if isinstance(backend, str) and re.fullmatch(r"auto|cpu|cuda(:\d+)?", backend):
         return backend
+    if str(backend).casefold().startswith("gpu"):
+        raise ValueError(f"Unknown back end {backend!r}. Did you mean 'cuda'?")
     raise unknown_name("back end", backend, ["auto", "cpu", "cuda", "cuda:1"])
 
 

@@ -9,9 +9,10 @@ import typer
 
 from fastmeta.cli.files import Opener, reads_files
 from fastmeta.cli.manifest import Entry, read_manifest, with_targets
-from fastmeta.cli.output import check_destination, complain, describe_error, emit, printable
+from fastmeta.cli.output import check_destination, complain, describe_error, emit
 from fastmeta.cli.profiles import Format, Outcome, render
 from fastmeta.errors import BAD_INPUT
+from fastmeta.escaping import printable
 
 if TYPE_CHECKING:
     from fastmeta.measures.profile import Profile

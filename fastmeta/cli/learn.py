@@ -1,5 +1,6 @@
 """``fastmeta learn`` and ``fastmeta evaluate``."""
 
+import math
 from collections import Counter
 from dataclasses import replace
 from functools import partial
@@ -114,12 +115,15 @@ def evaluate(knowledge: Knowledge = None, compactness: Compactness = 0.1) -> Non
     found = metalearning.evaluate(knowledge, compactness=compactness, progress=True)
     rows = [["choice", "regret, points", "regret saved, %", "top 1, %", "top 3, %"]]
     for name, score in found.scores.items():
-        cells = (
-            "{:.{d}f} ({:.{d}f} to {:.{d}f})".format(*(100 * x for x in interval), d=digits)
-            for interval, digits in zip(score, (2, 0, 0, 0), strict=True)
-        )
-        rows.append([name, *cells])
+        rows.append([name, *map(_percentages, score, (2, 0, 0, 0))])
     lines = [as_table(rows, numeric=True)]
     for title, counts in ("meta-learner", found.meta_learners), ("best single", found.best_single):
         lines.append(f"{title}: " + ", ".join(f"{name} in {n} folds" for name, n in counts.items()))
     emit("\n".join(lines) + "\n", None)
+
+
+def _percentages(interval: tuple[float, float, float], digits: int) -> str:
+    value, low, high = ("n/a" if math.isnan(x) else f"{100 * x:.{digits}f}" for x in interval)
+    if low == "n/a":
+        return value if value == "n/a" else f"{value} (n/a)"
+    return f"{value} ({low} to {high})"

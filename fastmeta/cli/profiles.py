@@ -4,7 +4,8 @@ import json
 from enum import StrEnum
 from typing import TYPE_CHECKING, NamedTuple
 
-from fastmeta.cli.output import as_csv, as_table, printable
+from fastmeta.cli.output import as_csv, as_table
+from fastmeta.escaping import printable
 
 if TYPE_CHECKING:
     from fastmeta.measures.profile import Profile

@@ -7,8 +7,9 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from fastmeta.cli.files import Opener, reads_files
-from fastmeta.cli.output import as_csv, as_table, check_destination, emit, printable
+from fastmeta.cli.output import as_csv, as_table, check_destination, emit
 from fastmeta.cli.profiles import Format
+from fastmeta.escaping import printable
 
 if TYPE_CHECKING:
     from fastmeta.metalearning import Recommendation
@@ -52,7 +53,7 @@ def recommend(
     """Rank the feature selectors for a file, and say why."""
     from fastmeta import metalearning
     from fastmeta.data.roles import NameOrPosition
-    from fastmeta.metalearning.recommendation import Estimate
+    from fastmeta.metalearning.recommendation import Estimate, ranking_cells
 
     check_destination(output)
     accept_small_classes()
@@ -82,7 +83,7 @@ def recommend(
         lines = "".join(
             f"{printable(line)}\n" for line in [*advice.reasons, *left_out, *_next_step(advice)]
         )
-        text = f"{as_table(advice.rows(), numeric=True)}\n{lines}"
+        text = f"{as_table(ranking_cells(advice.estimates), numeric=True)}\n{lines}"
     emit(text, output)
 
 

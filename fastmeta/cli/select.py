@@ -1,7 +1,6 @@
 """``fastmeta select``."""
 
 import json
-import math
 import sys
 from collections.abc import Iterator
 from functools import partial
@@ -14,6 +13,7 @@ from fastmeta.cli.files import Opener, reads_files
 from fastmeta.cli.output import as_csv, as_table, emit
 from fastmeta.cli.profiles import Format
 from fastmeta.cli.searches import find_search, run_search
+from fastmeta.stored import strict_float
 
 _METHODS = (
     "A ranker: information_gain, relieff, sum_squares_ratio or signal_noise_ratio; "
@@ -167,8 +167,7 @@ def _write(table: Any, columns: list[int], output: Path | None) -> None:
 
 def _render(rows: list[tuple[str, float]], format: Format) -> str:
     if format is Format.json:
-        # Strict JSON has no infinity: as in a profile, it is the string that float() reads back.
-        strict = [{"column": n, "score": x if math.isfinite(x) else json.dumps(x)} for n, x in rows]
+        strict = [{"column": name, "score": strict_float(x)} for name, x in rows]
         return json.dumps(strict, indent=2) + "\n"
     if format is Format.csv:
         return as_csv([("column", "score"), *rows])

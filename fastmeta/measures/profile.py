@@ -2,7 +2,6 @@
 
 import html
 import json
-import math
 from collections.abc import Callable, Iterator, Mapping
 from functools import cached_property
 from typing import Any
@@ -11,18 +10,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fastmeta.errors import unknown_name
+from fastmeta.stored import strict_float
 
 FORMAT = 1
 _TEXT_COLUMNS = ("name", "kind")
 
 Columns = dict[str, list[Any]]
-
-
-def _to_strict(value: float | None) -> float | str | None:
-    """JSON has no NaN or infinity: they are stored as the strings that ``float`` reads back."""
-    if value is None or math.isfinite(value):
-        return value
-    return "NaN" if math.isnan(value) else "Infinity" if value > 0 else "-Infinity"
 
 
 def _convert(columns: Columns, number: Callable[[Any], Any]) -> Columns:
@@ -118,11 +111,11 @@ class Profile(Mapping[str, float]):
         """Strict JSON that ``from_json`` reads back whole."""
         document = {
             "format": FORMAT,
-            "measures": {name: _to_strict(value) for name, value in self.items()},
+            "measures": {name: strict_float(value) for name, value in self.items()},
             "notes": self._notes,
             "backend": self._backend,
             "settings": self._settings,
-            "attributes": _convert(self._columns(), _to_strict),
+            "attributes": _convert(self._columns(), strict_float),
         }
         return json.dumps(document, allow_nan=False)
 

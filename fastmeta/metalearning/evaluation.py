@@ -20,6 +20,8 @@ from fastmeta.summaries.moments import Floats
 BASELINE = "best single candidate"
 RESAMPLES = 5000
 TIE = 1e-9
+LEAST_REGRET = 1e-3  # A tenth of a point. A share of less than this is only noise.
+TAIL = 0.025
 
 
 class Interval(NamedTuple):
@@ -34,7 +36,7 @@ class Score(NamedTuple):
     regret: Interval
     """The mean utility lost against the best candidate for each data set."""
     regret_saved: Interval
-    """The share of the best single candidate's regret that is avoided."""
+    """The share of the best single candidate's regret that is avoided; NaN if that is tiny."""
     top_1: Interval
     top_3: Interval
     """How often a best candidate is among the first three."""
@@ -139,12 +141,16 @@ def summarise(outcomes: dict[str, Floats], family_of: NDArray[np.intp]) -> dict[
         :, family_of
     ]  # The first is the sample itself.
     means = {name: (weights @ own).T / weights.sum(axis=1) for name, own in outcomes.items()}
-    baseline = np.maximum(means[BASELINE][0], TIE)
-
-    def interval(values: Floats) -> Interval:
-        return Interval(float(values[0]), *np.quantile(values[1:], [0.025, 0.975]).tolist())
-
+    baseline = np.where(means[BASELINE][0] < LEAST_REGRET, np.nan, means[BASELINE][0])
     return {
-        name: Score(*map(interval, (regret, 1 - np.maximum(regret, TIE) / baseline, *hits)))
+        name: Score(*map(_interval, (regret, 1 - regret / baseline, *hits)))
         for name, (regret, *hits) in means.items()
     }
+
+
+def _interval(values: Floats) -> Interval:
+    """The bounds are unknown if a whole tail of the resamples could be among the undefined."""
+    value, resampled = float(values[0]), values[1:]
+    if np.isnan(value) or np.isnan(resampled).mean() >= TAIL:
+        return Interval(value, np.nan, np.nan)
+    return Interval(value, *np.nanquantile(resampled, [TAIL, 1 - TAIL]).tolist())

@@ -1,21 +1,22 @@
 """A knowledge base: known data sets, their measures, and how each candidate did on them."""
 
 import json
-import math
 import os
 from dataclasses import asdict, dataclass, field
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from fastmeta.metalearning.candidates import ALL, CANDIDATES
 from fastmeta.metalearning.descriptors import MEASURES
 from fastmeta.metalearning.trial import Protocol, Result
+from fastmeta.stored import strict_float
 from fastmeta.version import __version__
 
 FORMAT = 1
 ROUNDS = 2  # So that a race can be decided by one round and judged by the other.
-_DIGITS = 6
+
+rounded = partial(strict_float, digits=6)
 
 
 class Record(NamedTuple):
@@ -101,17 +102,12 @@ def _shipped() -> KnowledgeBase:
     return KnowledgeBase.load(Path(__file__).with_name("knowledge.json"))
 
 
-def strict(value: float) -> float | str:
-    """JSON has no NaN or infinity: as in a profile, they are the strings that float() reads."""
-    return float(f"{value:.{_DIGITS}g}") if math.isfinite(value) else json.dumps(value)
-
-
 def _plain(record: Record) -> dict[str, Any]:
     results = {
-        name: {key: [strict(getattr(one, key)) for one in rounds] for key in Result._fields}
+        name: {key: [rounded(getattr(one, key)) for one in rounds] for key in Result._fields}
         for name, rounds in record.results.items()
     }
-    measures = {name: strict(value) for name, value in record.measures.items()}
+    measures = {name: rounded(value) for name, value in record.measures.items()}
     return {**record._asdict(), "measures": measures, "results": results}
 
 

@@ -6,8 +6,9 @@ from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 from fastmeta.errors import unknown_name
+from fastmeta.escaping import printable
 from fastmeta.metalearning.candidates import ALL
-from fastmeta.metalearning.knowledge import strict
+from fastmeta.metalearning.knowledge import rounded
 from fastmeta.metalearning.reasons import Driver, Similar, figure
 
 FORMAT = 1
@@ -22,6 +23,21 @@ class Estimate(NamedTuple):
     share_kept: float
     raced: bool
     """Whether these were measured on the table, and not predicted."""
+
+
+def ranking_cells(estimates: dict[str, Estimate]) -> list[tuple[str, ...]]:
+    """The ranking as cells of text, under a header."""
+    body = [
+        (
+            name,
+            f"{own.gain:+.3f}",
+            f"{own.accuracy_gain:+.3f}",
+            f"{figure(100 * own.share_kept)}%",
+            "raced" if own.raced else "predicted",
+        )
+        for name, own in estimates.items()
+    ]
+    return [("candidate", "gain", "accuracy", "kept", "from"), *body]
 
 
 @dataclass(frozen=True, repr=False)
@@ -101,25 +117,11 @@ class Recommendation:
             lines.append(f"The table is unlike the known data sets: {self.unfamiliar}.")
         return lines
 
-    def rows(self) -> list[tuple[str, ...]]:
-        """The ranking as cells of text, under a header."""
-        body = [
-            (
-                name,
-                f"{own.gain:+.3f}",
-                f"{own.accuracy_gain:+.3f}",
-                f"{figure(100 * own.share_kept)}%",
-                "raced" if own.raced else "predicted",
-            )
-            for name, own in self.estimates.items()
-        ]
-        return [("candidate", "gain", "accuracy", "kept", "from"), *body]
-
     def __repr__(self) -> str:
-        table = [f"{name:<18}" + "".join(f"{c:>11}" for c in cells) for name, *cells in self.rows()]
+        rows = ranking_cells(self.estimates)
+        table = [f"{name:<18}" + "".join(f"{cell:>11}" for cell in cells) for name, *cells in rows]
         # The names of known data sets come from a file, and must not act on a terminal.
-        reasons = ["".join(c if c.isprintable() else "?" for c in line) for line in self.reasons]
-        return "\n".join([*table, "", *reasons])
+        return "\n".join([*table, "", *map(printable, self.reasons)])
 
     def to_json(self) -> str:
         """Strict JSON, with a format number."""
@@ -130,9 +132,9 @@ class Recommendation:
             "estimates": {name: own._asdict() for name, own in self.estimates.items()},
             "reasons": self.reasons,
             "similar": [one._asdict() for one in self.similar],
-            "drivers": [{**one._asdict(), "value": strict(one.value)} for one in self.drivers],
+            "drivers": [{**one._asdict(), "value": rounded(one.value)} for one in self.drivers],
             "excluded": self.excluded,
             "unfamiliar": self.unfamiliar,
-            "measures": {name: strict(value) for name, value in self.measures.items()},
+            "measures": {name: rounded(value) for name, value in self.measures.items()},
         }
         return json.dumps(content, indent=2, allow_nan=False)

@@ -1,13 +1,13 @@
 """What all pictures share. matplotlib is imported only when one is drawn."""
 
 import os
-import re
 from collections.abc import Sequence
 from importlib import import_module
 from pathlib import Path
 from typing import Any, TypeAlias
 
 from fastmeta.errors import missing_extra
+from fastmeta.escaping import printable
 
 Axes: TypeAlias = Any
 """``matplotlib.axes.Axes``."""
@@ -15,7 +15,6 @@ Axes: TypeAlias = Any
 MAIN, ACCENT, MUTED = "#1f77b4", "#d95f02", "#999999"
 
 _FORMATS = (".png", ".svg", ".pdf")
-_CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
 
 
 def library(module: str) -> Any:
@@ -54,7 +53,7 @@ def _only_axes(figure: Any, three_d: bool) -> Axes:
 
 def plain(text: object, most: int = 40) -> str:
     """A user's name or label as one short line that matplotlib will not read as a formula."""
-    line = _CONTROL.sub(lambda found: ascii(found[0])[1:-1], str(text))
+    line = printable(str(text))
     return (line if len(line) <= most else f"{line[: most - 1]}…").replace("$", r"\$")
 
 

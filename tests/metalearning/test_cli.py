@@ -5,7 +5,7 @@ import pytest
 from numpy.testing import assert_allclose
 
 from fastmeta.cli import main
-from fastmeta.metalearning import KnowledgeBase, builder, predictors
+from fastmeta.metalearning import KnowledgeBase, builder, evaluate, predictors
 from tests.metalearning.worlds import long_or_short, record, table
 
 
@@ -130,3 +130,17 @@ def test_evaluate(run, tmp_path):
     status, out, _ = run("evaluate --knowledge known.json --compactness 0")
     assert status == 0
     assert "keep all 40.00 (40.00 to 40.00)" in " ".join(out.split())
+
+
+@pytest.mark.parametrize("n_upsets", [0, 1])
+def test_no_share_is_taken_of_no_regret(run, tmp_path, n_upsets):
+    """One upset in four gives a share, but a third of the resamples miss it."""
+    records = [
+        record(f"set {k}", {"cfs": 0.9, "mrmr": 0.95 if k < n_upsets else 0.8}) for k in range(4)
+    ]
+    known = KnowledgeBase(tuple(records))
+    value, *bounds = evaluate(known).scores["random"].regret_saved
+    assert np.isnan([value, *bounds]).tolist() == [not n_upsets, True, True]
+    (tmp_path / "known.json").write_text(known.to_json())
+    row = run("evaluate --knowledge known.json")[1].splitlines()[1]
+    assert (f" {100 * value:.0f} (n/a) " if n_upsets else " n/a ") in row
