@@ -1,7 +1,7 @@
 """The main job: a table in, its measures out."""
 
 from collections.abc import Iterable
-from functools import partial
+from functools import lru_cache, partial
 from typing import Any
 
 from fastmeta.data.roles import ColumnKeys
@@ -13,7 +13,7 @@ from fastmeta.summaries.bins import binned, choose_bins
 from fastmeta.summaries.dataset import as_dataset, compute, schema_of
 from fastmeta.summaries.information import information
 from fastmeta.summaries.moments import moments
-from fastmeta.summaries.plans import Summaries
+from fastmeta.summaries.plans import Summaries, Summary
 from fastmeta.summaries.separation import fisher_ratios
 from fastmeta.version import __version__
 
@@ -72,10 +72,15 @@ def characterize(
     )
 
 
+@lru_cache(maxsize=1024)
+def _with_bins(summaries: tuple[Summary[Any], ...], bins: int) -> tuple[Summary[Any], ...]:
+    return tuple(summary.given(bins=bins) for summary in summaries)
+
+
 def _profile(chosen: list[Measure], bins: int, data: Summaries) -> Profile:
     target = data.schema.target
     uses = {
-        measure.info.name: [summary.given(bins=bins) for summary in measure.uses]
+        measure.info.name: _with_bins(measure.uses, bins)
         for measure in chosen
         if target.classes or not measure.info.needs_classes
     }
@@ -94,9 +99,7 @@ def _profile(chosen: list[Measure], bins: int, data: Summaries) -> Profile:
         values[name] = float(value)
 
     # Only these small summaries outlive the call: the profile must not keep the input alive.
-    described = (
-        summary.given(bins=bins) for summary in (moments, binned, information, fisher_ratios)
-    )
+    described = _with_bins((moments, binned, information, fisher_ratios), bins)
     kept = {summary: data.known[summary] for summary in described if summary in data.known}
     settings = {"task": target.task, "bins": bins, "version": __version__}
     columns = partial(attribute_columns, data.schema, kept, bins)
