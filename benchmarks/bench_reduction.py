@@ -15,6 +15,7 @@ from sklearn.metrics.pairwise import rbf_kernel
 import fastmeta as fm
 from benchmarks.race import Peer, extra_memory, timed
 from benchmarks.tables import VARIANTS, gaussian, shape_of, tall, variant
+from fastmeta.backends.cpu.pool import run_all
 from fastmeta.decomposition import PCA, KernelPCA
 from fastmeta.errors import format_bytes
 from fastmeta.preprocessing import BagOfWords, RobustStandardizer, Standardizer
@@ -91,7 +92,12 @@ def test_pca_of_other_shapes(race, quick, shape):
 
 def test_gram(race, pendigits):
     peer = Peer("rbf_kernel", lambda: rbf_kernel(pendigits, gamma=GAMMA), same_matrix, 1.5, 4)
-    race("Gaussian gram, pendigits", lambda: fm.ops.gram(pendigits, sigma=SIGMA), peer)
+
+    def fill():
+        run_all(lambda band: band.fill(1), np.array_split(np.empty([len(pendigits)] * 2), 16))
+
+    floor = Peer("floor: filling a new matrix", fill)
+    race("Gaussian gram, pendigits", lambda: fm.ops.gram(pendigits, sigma=SIGMA), peer, floor)
 
 
 def test_kernel_pca(race, pendigits):
