@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import Any, TypedDict, cast
 
 from fastmeta.errors import unknown_name
+from fastmeta.version import __version__
 
 
 class Config(TypedDict):
@@ -125,4 +126,14 @@ def cache_directory() -> Path:
     if chosen := os.environ.get("FASTMETA_CACHE_DIR"):
         return Path(chosen)
     base = os.environ.get("XDG_CACHE_HOME") or os.environ.get("LOCALAPPDATA")
-    return Path(base or os.path.expanduser("~/.cache")) / "fastmeta"
+    home = os.path.expanduser("~")  # Still "~" for a container's nameless user.
+    return Path(base or Path(os.sep if home == "~" else home, ".cache")) / "fastmeta"
+
+
+def cache_obstacle() -> str | None:
+    """Why newly compiled kernels cannot be kept, if so."""
+    folder = (cache_directory() / __version__).absolute()
+    nearest = next(path for path in (folder, *folder.parents) if os.path.exists(path))
+    if nearest.is_dir() and os.access(nearest, os.W_OK | os.X_OK):
+        return None
+    return f"{cache_directory()} cannot be written. Set FASTMETA_CACHE_DIR to keep new kernels"

@@ -17,6 +17,7 @@ from fastmeta.cli.output import complain, describe_error
 from fastmeta.cli.recommend import recommend
 from fastmeta.cli.reduce import reduce
 from fastmeta.cli.select import select
+from fastmeta.config import cache_obstacle
 from fastmeta.errors import USER_ERRORS
 from fastmeta.version import __version__
 
@@ -49,7 +50,8 @@ class _CompileNotice(logging.Handler):
     def emit(self, record: logging.LogRecord) -> None:
         if not self.said:
             self.said = True
-            complain("compiling kernels for this machine; later runs will find them cached")
+            outlook = cache_obstacle() or "later runs will find them cached"
+            complain(f"compiling kernels for this machine; {outlook}")
 
 
 def _show_warning(message: Warning | str, *details: Any, **more: Any) -> None:

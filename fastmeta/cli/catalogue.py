@@ -7,7 +7,7 @@ import typer
 
 from fastmeta.cli.output import as_csv, as_table, emit
 from fastmeta.cli.profiles import Format
-from fastmeta.config import cache_directory
+from fastmeta.config import cache_directory, cache_obstacle
 
 
 def measures(
@@ -31,4 +31,5 @@ def warmup(
     from fastmeta.compilation import warmup as compile_all
 
     compile_all(backend=backend, progress=True)
-    emit(f"The kernels are compiled. The CPU's are cached in {cache_directory()}\n", None)
+    outlook = cache_obstacle() or f"The CPU's are cached in {cache_directory()}"
+    emit(f"The kernels are compiled. {outlook}\n", None)
