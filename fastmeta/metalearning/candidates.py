@@ -10,6 +10,7 @@ from fastmeta.backends.host import memory_budget
 from fastmeta.data.roles import ColumnKeys
 from fastmeta.metalearning.restricted import RestrictedSelector
 from fastmeta.ops.subsets.design import MOST_LEVELS
+from fastmeta.ops.subsets.splits import SPLITTING_BYTES
 from fastmeta.selection.ranking import RANKERS, usual_k
 from fastmeta.summaries.bins import choose_bins
 from fastmeta.summaries.discrete import NESTED_GROUPINGS, ONE_GROUPING, bytes_needed
@@ -97,7 +98,7 @@ def obstacles(data: Summaries) -> dict[str, str]:
     bins = choose_bins(None, schema.n_rows)
     n_values = (schema.n_rows + schema.target.n_unlabelled) * schema.n_attributes
     needs = dict.fromkeys(("relieff", "fractal"), unit_table_bytes(schema))
-    needs["genetic"] = 16 * n_values
+    needs["genetic"] = max(16 * n_values, SPLITTING_BYTES * schema.n_rows)
     needs |= dict.fromkeys(("mrmr", "cfs"), bytes_needed(schema, bins, ONE_GROUPING))
     needs["consistency"] = bytes_needed(schema, bins, NESTED_GROUPINGS)
     budget, why = memory_budget(), "it holds the table in memory, which the budget does not allow"

@@ -1,5 +1,6 @@
 """The whole library under concurrent callers, in other processes, and in little memory."""
 
+import logging
 import multiprocessing
 import os
 import signal
@@ -16,6 +17,8 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 import fastmeta as fm
+from fastmeta.cli import main
+from fastmeta.config import cache_directory
 from tests.release.calls import everything, table
 
 ROWS = 2500
@@ -114,8 +117,9 @@ def stop_after_some(done, total):
         fm.selection.MRMRSelector(3).fit,
         fm.selection.ConsistencySelector().fit,
         fm.selection.FractalSelector(progress=stop_after_some).fit,
+        fm.selection.GeneticSelector(population_size=4, n_generations=0, random_state=0).fit,
     ],
-    ids=["information_gain", "relieff", "cfs", "mrmr", "consistency", "fractal"],
+    ids=["information_gain", "relieff", "cfs", "mrmr", "consistency", "fractal", "genetic"],
 )
 def test_the_least_budget_that_is_accepted_is_kept(call, shape):
     if call is fm.selection.information_gain and shape[0] > 10_000:
@@ -137,3 +141,24 @@ def test_the_cells_of_exact_quantiles_count_against_the_budget():
         fm.selection.information_gain(X, y)
     with fm.config_context(threads=2, memory="6MB"):
         assert_array_equal(fm.selection.information_gain(X, y), expected)
+
+
+@pytest.mark.parametrize("writable", [True, False])
+def test_the_command_says_whether_kernels_are_kept(tmp_path, monkeypatch, capsys, writable):
+    def compile_one(**options):
+        logging.getLogger("fastmeta.compile").info("compiling")
+
+    if not writable:
+        (tmp_path / "cache").touch()  # A file in the way stops root too.
+    monkeypatch.setenv("FASTMETA_CACHE_DIR", str(tmp_path / "cache" / "kernels"))
+    monkeypatch.setattr("fastmeta.compilation.warmup", compile_one)
+    assert main(["warmup"]) == 0
+    for said in capsys.readouterr():
+        assert ("cached" in said, "cannot be written" in said) == (writable, not writable)
+
+
+def test_a_user_without_a_home_has_no_cache_in_the_working_folder(monkeypatch):
+    for name in ("FASTMETA_CACHE_DIR", "XDG_CACHE_HOME", "LOCALAPPDATA"):
+        monkeypatch.delenv(name, raising=False)
+    monkeypatch.setattr("os.path.expanduser", lambda path: path)
+    assert cache_directory().root

@@ -64,9 +64,12 @@ def prepare(data: Summaries, fitness: Fitness, splits: Splits) -> Prepared:
     table = pieces = None
     if wide or name == "knn":
         request = Request(design, request.n_classes, with_scatter=False)
-        table = _whole_table(data, fitness, design, len(splits.targets.labels), test_bytes)
+        more = test_bytes + (0 if name == "knn" else _training_bytes(request, splits))
+        table = _whole_table(data, fitness, design, len(splits.targets.labels), more)
         pieces = [_cut(backend, fitness, design, table, splits, rows) for rows in tests.sets]
-    elif not is_partitioned(data.source) and _fits(backend, 2 * test_bytes):
+    elif not is_partitioned(data.source) and _fits(
+        backend, 2 * test_bytes + _training_bytes(request, splits)
+    ):
         pieces = data.run(tally_of(_PieceTally, design, tests, has_few_parts(data))).pieces
     trained = _train(data, fitness, request, splits, table)
     most_rows = 0 if table is None else max(sizes)
@@ -76,6 +79,10 @@ def prepare(data: Summaries, fitness: Fitness, splits: Splits) -> Prepared:
 
 def _fits(backend: Backend, n_bytes: int) -> bool:
     return n_bytes <= TRIFLE or n_bytes <= backend.memory_budget()
+
+
+def _training_bytes(request: Request, splits: Splits) -> int:
+    return 3 * len(splits) * request.n_bytes()
 
 
 def _truth(data: Summaries, fitness: Fitness, splits: Splits, rows: Rows) -> Truth:
@@ -90,7 +97,7 @@ def _whole_table(data: Summaries, fitness: Fitness, design: Design, n_rows: int,
     way_out = _FEWER
     if fitness.estimator == "knn":
         way_out = 'Raise the budget, or use "lda", which streams.'
-    if (size := 8 * design.width * n_rows + more) > TRIFLE:
+    if (size := (8 * design.width * n_rows + more) * 5 // 4) > TRIFLE:  # A quarter is for tiles.
         what = f"Holding {n_rows:,} x {design.width:,} values and the folds for {fitness.title}"
         check_budget(what, size, data.backend.memory_budget(), way_out)
     return design.apply(data.backend, data.run(collect(data, fitness.title, way_out)))
@@ -139,7 +146,7 @@ def _train(
             models.Neighbours(table, upload(rows.astype(np.int64)), upload(labels[rows]), *settings)
             for rows in map(splits.train, range(len(splits)))
         ]
-    if (size := 3 * len(splits) * request.n_bytes()) > TRIFLE:
+    if (size := _training_bytes(request, splits)) > TRIFLE:
         what = f"Training on {request.design.width:,} columns in {len(splits):,} folds"
         check_budget(what, size, backend.memory_budget(), _FEWER)
     trained = data.run(training_statistics(data, request, splits))

@@ -9,14 +9,19 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fastmeta.backends.devices import to_host
+from fastmeta.backends.host import memory_budget
 from fastmeta.data.roles import ColumnKeys, is_column_key
 from fastmeta.data.source import Schema
 from fastmeta.data.target import read_target, target_column
+from fastmeta.errors import check_budget
 from fastmeta.options import as_generator
 from fastmeta.summaries.attributes import Targets, targets
 from fastmeta.summaries.dataset import Dataset, as_dataset, compute
+from fastmeta.summaries.fold import TRIFLE
 
 Rows: TypeAlias = NDArray[np.integer]
+
+SPLITTING_BYTES = 72  # For each row, in scikit-learn's splitters.
 
 
 @dataclass(frozen=True)
@@ -82,6 +87,9 @@ def with_column(ignore: ColumnKeys, column: Any) -> list[Any]:
 
 def make_splits(cv: Any, schema: Schema, found: Targets, groups: Any, random_state: Any) -> Splits:
     labels = found.labels
+    if (size := SPLITTING_BYTES * len(labels)) > TRIFLE:
+        way_out = "Raise the budget, or select on a sample of the rows."
+        check_budget(f"Splitting {len(labels):,} rows into folds", size, memory_budget(), way_out)
     row_type: Any = np.int32 if len(labels) < 2**31 else np.int64
     tests: list[Rows] = []
     trains: list[Rows | None] = []
