@@ -11,7 +11,7 @@ from fastmeta.preprocessing.base import ColumnScaler
 from fastmeta.progress import Progress
 from fastmeta.summaries.moments import Floats, moments
 from fastmeta.summaries.numeric import Mask, Survey
-from fastmeta.summaries.quantiles import counted_quantiles
+from fastmeta.summaries.quantiles import quantiles
 from fastmeta.summaries.rows import RowReader
 
 
@@ -24,7 +24,7 @@ class _QuantileScaler(ColumnScaler):
 
     def _fit_columns(self, survey: Survey, chosen: Mask) -> None:
         def measure(reader: RowReader) -> tuple[Floats, Any]:
-            data, wanted = reader.data, counted_quantiles.given(levels=self._levels())
+            data, wanted = reader.data, quantiles.given(levels=self._levels())
             # Only moments tell infinity from NaN. In memory they can wait until one is found.
             data.compute([wanted] if isinstance(data.source, MemorySource) else [wanted, moments])
             values, counts = data[wanted]

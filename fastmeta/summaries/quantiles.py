@@ -10,7 +10,7 @@ from fastmeta.data.source import MemorySource
 from fastmeta.summaries.block import Tile
 from fastmeta.summaries.fold import Geometry, Tally
 from fastmeta.summaries.moments import Floats
-from fastmeta.summaries.plans import Plan, Summaries, need, summary, tally_of
+from fastmeta.summaries.plans import Plan, Summaries, summary, tally_of
 from fastmeta.summaries.sifting import sift
 
 MAX_SORTED_ROWS = 10_000
@@ -57,17 +57,11 @@ def between(low: Floats, high: Floats, share: Floats | float) -> Floats:
 
 
 @summary
-def quantiles(data: Summaries, levels: tuple[float, ...]) -> Plan[Floats]:
-    """(attributes, levels), interpolated as NumPy does; NaN for an attribute without values.
+def quantiles(data: Summaries, levels: tuple[float, ...]) -> Plan[tuple[Floats, Array]]:
+    """(attributes, levels), interpolated as NumPy does; and how many values each attribute has.
 
-    Use as ``data[quantiles.given(levels=(0.25, 0.75))]``.
+    NaN for an attribute without values. Use as ``data[quantiles.given(levels=(0.25, 0.75))]``.
     """
-    return (yield from need(counted_quantiles.given(levels=levels)))[0]
-
-
-@summary
-def counted_quantiles(data: Summaries, levels: tuple[float, ...]) -> Plan[tuple[Floats, Array]]:
-    """The same, and how many values each attribute has."""
     backend, xp = data.backend, data.backend.xp
     if not data.schema.n_quantitative:
         return np.empty((0, len(levels))), np.empty(0, np.int64)

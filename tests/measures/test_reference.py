@@ -38,7 +38,7 @@ def test_all_measures(backend, X, n_words, n_classes, bins, limits, seed):
 
 def quantiles_and_passes(X, levels):
     def job(data):
-        return data[quantiles.given(levels=levels)], data.passes
+        return data[quantiles.given(levels=levels)][0], data.passes
 
     return compute(fm.prepare(X), job, name="test", backend=None)
 
