@@ -103,6 +103,8 @@ class ColumnFrame:
 
 
 def as_frame(table: Any) -> Frame:
+    if type(table) is np.ndarray:  # The usual case need not ask after every library.
+        return _from_array(table)
     if is_from("pandas", table, "DataFrame"):
         return _from_pandas(table)
     if is_from("polars", table, "LazyFrame"):
@@ -124,14 +126,20 @@ def as_frame(table: Any) -> Frame:
 
 
 def _from_pandas(table: Any) -> Frame:
-    names = list(table.columns)
-    dtypes = set(table.dtypes)
-    if len(dtypes) == 1 and isinstance(dtype := dtypes.pop(), np.dtype) and dtype.kind in "biuf":
-        # Take the matrix whole, but only if pandas holds it as one: otherwise it would copy.
-        head = table.iloc[:2]
-        if np.may_share_memory(head.to_numpy(), head.iloc[:, 0].to_numpy()):
-            return MatrixFrame(table.to_numpy(), names)
+    names = table.columns.tolist()
+    dtypes = set(table.dtypes.tolist())
+    dtype = dtypes.pop() if len(dtypes) == 1 else None
+    if isinstance(dtype, np.dtype) and dtype.kind in "biuf" and _is_one_matrix(table):
+        return MatrixFrame(table.to_numpy(), names)
     return ColumnFrame(names, table.shape, [column for _, column in table.items()].__getitem__)
+
+
+def _is_one_matrix(table: Any) -> bool:
+    """Whether ``to_numpy`` gives a view, or copies no more than a row."""
+    if len(table) == 1:
+        return True
+    head = table.iloc[:2]
+    return bool(np.may_share_memory(head.to_numpy(), head.iloc[:, 0].to_numpy()))
 
 
 def _from_mapping(table: Mapping[Any, Any]) -> Frame:

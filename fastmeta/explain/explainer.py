@@ -91,7 +91,7 @@ class TreeExplainer(Stored):
         def job(chosen: Backend, report: Report) -> Array:
             stays = table.device is not None
             _check_fit(
-                f"The result, {' x '.join(f'{size:,}' for size in shape)} values,",
+                f"The result, {shape[0]:,} x {shape[1]:,} x {shape[2]:,} values,",
                 8 * shape[0] * shape[1] * shape[2],
                 chosen.memory_budget if stays else host.memory_budget,
                 "Explain fewer rows at a time, or use mean_abs.",

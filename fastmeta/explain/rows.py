@@ -28,10 +28,9 @@ class Rows:
         check_columns(inputs, frame.names, frame.n_columns, role)
         self.lookups = self._find_lookups()
         """For the tile's columns that are not read as numbers: a table, and each row's entry."""
-        self.numeric = np.arange(len(used))
-        if self.lookups:
-            self.numeric = np.delete(self.numeric, list(self.lookups))
-        self.values = frame.values(used[self.numeric])
+        self.numeric = np.delete(used, list(self.lookups)) if self.lookups else used
+        """The features that are."""
+        self.values = frame.values(self.numeric)
 
     def tile(self, backend: Backend, start: int, stop: int) -> Array:
         xp, inputs = backend.xp, self.inputs
@@ -43,7 +42,7 @@ class Rows:
                 return numbers
         tile = xp.empty((len(self.used), stop - start))
         if len(self.numeric):
-            tile[xp.asarray(self.numeric)] = numbers
+            tile[xp.asarray(np.searchsorted(self.used, self.numeric))] = numbers
         for place, (table, entries) in self.lookups.items():
             tile[place] = xp.asarray(table)[xp.asarray(entries[start:stop])]
         if inputs.missing_ranges:
@@ -59,7 +58,7 @@ class Rows:
         if not (isinstance(self.frame, MatrixFrame) and self.frame.sparse):
             strip: Any = self.values.rows(start, stop).strip(slice(None))
             return strip.astype(np.float32) if self._is_rounded() else strip
-        block = self.frame.matrix[start:stop][:, self.used[self.numeric]].tocoo()
+        block = self.frame.matrix[start:stop][:, self.numeric].tocoo()
         block.sum_duplicates()
         stored = as_floats(block.data)
         strip = np.full(block.shape, self.inputs.absent, stored.dtype, order="F")
@@ -84,9 +83,9 @@ class Rows:
             return
         size = backend.xp.abs(numbers)
         wrong = size > largest if allows_nan else ~(size <= largest)
-        if wrong.any():
+        if backend.xp.count_nonzero(wrong):
             row, place = np.argwhere(backend.to_host(wrong).T)[0].tolist()
-            feature = int(self.used[self.numeric[place]])
+            feature = int(self.numeric[place])
             raise ValueError(
                 f"{self._title(feature)} holds {float(numbers[place, row])} in row {start + row}, "
                 "which this model cannot predict from. Replace it, or drop the row."

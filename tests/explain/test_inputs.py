@@ -62,6 +62,14 @@ def test_every_form_of_table(backend, form):
     assert TreeExplainer(MODEL, given).expected_value == pytest.approx(MODEL.predict(FRAME).mean())
 
 
+@pytest.mark.parametrize("with_background", [False, True])
+def test_one_row_has_the_values_that_it_has_among_others(backend, with_background):
+    explainer = TreeExplainer(MODEL, X[:7] if with_background else None)
+    expected = explainer.shap_values(X[:20])[11:12]
+    for form in X, X.astype(np.float32), np.asfortranarray(X), FRAME, FRAME.astype({"b": int}):
+        assert_allclose(explainer.shap_values(form[11:12]), expected, rtol=1e-12)
+
+
 @pytest.mark.parametrize("streams", [False, True])
 def test_a_file(backend, tmp_path, monkeypatch, streams):
     if streams:

@@ -17,8 +17,8 @@ from fastmeta.backends.protocol.subsets import Subsets
 def solve(matrices: Array, subsets: Subsets, ridge: Array, floors: Array, right: Array) -> Array:
     _, width, n_outputs = right.shape
     solutions, n_lines = np.zeros(right.shape), width + 1
-    panels = aligned_zeros((-(-(width + n_outputs) // WIDTH), n_lines, WIDTH))
-    work = panels, aligned_zeros((n_lines, WIDTH)), np.empty(n_lines)
+    panels = aligned_zeros(-(-(width + n_outputs) // WIDTH), n_lines, WIDTH)
+    work = panels, aligned_zeros(n_lines, WIDTH), np.empty(n_lines)
     _solve(matrices, *subsets, ridge, floors, right, *work, solutions)
     return solutions
 

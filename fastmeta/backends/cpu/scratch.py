@@ -28,7 +28,7 @@ def empty(shape: tuple[int, int]) -> Array:
     return lent.reshape(shape)
 
 
-def aligned_zeros(shape: tuple[int, ...]) -> Array:
+def aligned_zeros(*shape: int) -> Array:
     """Like ``np.zeros``, starting on a cache line. The caller may keep it."""
     size = math.prod(shape)
     space = np.zeros(size + CACHE_LINE // 8)

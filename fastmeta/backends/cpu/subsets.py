@@ -23,7 +23,7 @@ MOST_FETCHED = 2**17  # Bytes of a panel. Two must fit the second cache.
 def pack(tile: Array) -> Array:
     """(panels, columns, WIDTH): the columns of a few rows are together, and stay in cache."""
     n_columns, n_rows = tile.shape
-    packed = aligned_zeros((-(-n_rows // WIDTH), n_columns, WIDTH))
+    packed = aligned_zeros(-(-n_rows // WIDTH), n_columns, WIDTH)
     _pack(tile, packed)
     return packed
 
@@ -42,13 +42,13 @@ def _pack(tile: Array, packed: Array) -> None:
 
 def scores(packed: Array, n_rows: int, terms: Terms) -> Array:
     found = np.empty((*terms.bias.shape, n_rows))
-    _scores(packed, *terms, aligned_zeros((terms.bias.shape[1], WIDTH)), found)
+    _scores(packed, *terms, aligned_zeros(terms.bias.shape[1], WIDTH), found)
     return found
 
 
 def count_hits(packed: Array, labels: Array, terms: Terms) -> Array:
     hits = np.zeros(terms.bias.shape, np.int64)
-    _count_hits(packed, labels, *terms, aligned_zeros((hits.shape[1], WIDTH)), hits)
+    _count_hits(packed, labels, *terms, aligned_zeros(hits.shape[1], WIDTH), hits)
     return hits
 
 

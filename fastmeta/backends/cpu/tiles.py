@@ -53,6 +53,8 @@ def contiguous_rows(matrix: Array) -> Array:
 
 
 def load(strip: Strip, order: Array) -> Array:
+    if isinstance(strip, np.ndarray) and len(strip) == len(order) == 1:
+        return np.array(strip.T, np.float64, order="C")  # Serving: sooner than finding addresses.
     rows = order.view(np.uint32)  # An unsigned index needs no test for wrapping around.
     if columns := column_addresses(strip):
         tile = empty((len(columns[0]), len(order)))

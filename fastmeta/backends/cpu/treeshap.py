@@ -2,7 +2,7 @@
 
 import math
 from dataclasses import replace
-from functools import partial
+from functools import lru_cache, partial
 from itertools import accumulate, pairwise
 from typing import Any
 
@@ -13,6 +13,7 @@ from fastmeta.backends.cpu import treeshap_background as against
 from fastmeta.backends.cpu import treeshap_tables as lookup
 from fastmeta.backends.cpu.lanes import WIDTH
 from fastmeta.backends.cpu.pool import run_all
+from fastmeta.backends.cpu.scratch import aligned_zeros
 from fastmeta.backends.cpu.treeshap_paths import PANEL, POINTS, explain_paths
 from fastmeta.backends.protocol.treeshap import SPLIT, Plan, Solver, coalition_weights
 from fastmeta.config import get_config
@@ -45,26 +46,25 @@ def path_dependent(plan: Plan, n_rows: int) -> Solver:
     return Solver(partial(_walk, plan), block_rows, partial(_walk_bytes, plan))
 
 
-def _walk_sizes(plan: Plan, n_rows: int) -> list[int]:
-    """Of the buffers of a Walk."""
-    levels, points = plan.depth + 2, min(POINTS, (plan.slots + 1) // 2)
+@lru_cache(256)
+def _walk_bounds(n_columns: int, depth: int, slots: int, n_rows: int) -> tuple[int, ...]:
+    """Where each buffer of a Walk starts, and the last one ends."""
+    levels, points = depth + 2, min(POINTS, (slots + 1) // 2)
     panel = PANEL if 3 * 8 * levels * points * PANEL <= _CACHED_WALK_BYTES else PANEL // 2
     stride = min(_whole_lanes(n_rows), panel)
-    by_column, by_point = plan.n_columns * stride, levels * points * stride
+    by_column, by_point = n_columns * stride, levels * points * stride
     by_level = levels * stride, levels * POINTS, levels * POINTS, by_point, 2 * by_point
-    return [by_column, by_column, *by_level, 2 * POINTS]
+    return 0, *accumulate([by_column, by_column, *by_level, 2 * POINTS])
 
 
 def _walk_bytes(plan: Plan, n_rows: int) -> int:
-    return 8 * sum(_walk_sizes(plan, n_rows))
+    return 8 * _walk_bounds(plan.n_columns, plan.depth, plan.slots, n_rows)[-1]
 
 
 def _walk(plan: Plan, tile: NDArray[np.float64]) -> NDArray[np.float64]:
-    bounds = [0, *accumulate(_walk_sizes(plan, tile.shape[1]))]
-    memory = _aligned_zeros(bounds[-1])
-    work = tuple(memory[start:stop] for start, stop in pairwise(bounds))
-    values = np.zeros((plan.n_outputs, *tile.shape))
-    explain_paths(plan.splits, plan.trees, plan.sets, plan.rules, tile, work, values)
+    bounds = _walk_bounds(plan.n_columns, plan.depth, plan.slots, tile.shape[1])
+    space, values = np.zeros(bounds[-1] + WIDTH), np.zeros((plan.n_outputs, *tile.shape))
+    explain_paths(plan.splits, plan.trees, plan.sets, plan.rules, tile, space, bounds, values)
     return values.T
 
 
@@ -91,7 +91,7 @@ class _Tables:
         lookup.cut_pieces(plan.splits, self.trees, n_bits, pieces)
         owners["start"] = n_bits * np.arange(len(owners))
         owners["output"] = np.arange(len(owners)) % _PIECES_AT_ONCE
-        tables = _aligned_zeros(len(owners), 2**n_bits, lookup.MOST_BITS)
+        tables: NDArray[np.float64] = aligned_zeros(len(owners), 2**n_bits, lookup.MOST_BITS)
         patterns = lookup.all_patterns(n_bits)
 
         def fill(first: int) -> None:
@@ -106,11 +106,11 @@ class _Tables:
     def explain(self, tile: NDArray[np.float64]) -> NDArray[np.float64]:
         plan, n_rows = self.rest, tile.shape[1]
         # An odd number of cache lines, so that the columns do not compete for the same sets.
-        padded = _aligned_zeros(plan.n_columns, _whole_lanes(n_rows) + 8)
+        padded = aligned_zeros(plan.n_columns, _whole_lanes(n_rows) + 8)
         padded[:, :n_rows] = tile
-        totals = _aligned_zeros(plan.n_outputs, *padded.shape)
+        totals = aligned_zeros(plan.n_outputs, *padded.shape)
         lookup.add_looked_up(plan.splits, self.trees, self.n_bits, self.tables, padded, totals)
-        values = totals[:, :, :n_rows].T
+        values: NDArray[np.float64] = totals[:, :, :n_rows].T
         if len(plan.trees):
             values += _walk(plan, tile)
         return values
@@ -125,7 +125,7 @@ def interventional(plan: Plan, n_rows: int, background: NDArray[np.float64]) -> 
     weights = coalition_weights(plan.slots) / n_background
     width, n_nodes = _whole_lanes(plan.slots), 2 * (plan.depth + 2)
     entry_words = against.STRAYS + math.ceil(plan.slots / 64)
-    by_output = [plan.trees[first:last] for first, last in pairwise(plan.output_starts)]
+    by_output = [plan.trees[first:last] for first, last in pairwise(plan.output_starts.tolist())]
     n_patterns = 2 ** min(plan.slots, against.REMEMBERED_SLOTS)
 
     def explain(tile: NDArray[np.float64]) -> NDArray[np.float64]:
@@ -133,13 +133,13 @@ def interventional(plan: Plan, n_rows: int, background: NDArray[np.float64]) -> 
         values = np.zeros((plan.n_outputs, *tile.shape))
         slab = np.zeros((plan.n_columns, against.SLAB))
         work = (
-            _aligned_zeros(n_rows, width),
-            _aligned_zeros(against.SLAB, width),
+            aligned_zeros(n_rows, width),
+            aligned_zeros(against.SLAB, width),
             np.zeros(against.SLAB, np.int64),
             weights,
             np.zeros(n_nodes, against.NODE),
-            _aligned_zeros(n_nodes, n_rows, entry_words).view(np.int64),
-            _aligned_zeros(n_patterns, WIDTH),
+            aligned_zeros(n_nodes, n_rows, entry_words).view(np.int64),
+            aligned_zeros(n_patterns, WIDTH),
             np.zeros(n_patterns, np.uint8),
         )
         for start in range(0, n_background, against.SLAB):
@@ -171,11 +171,3 @@ def _block_rows(fewest: float, most: float, n_rows: int, steps_a_row: int) -> in
     shared_out = max(n_rows / _BLOCKS_TO_SHARE_OUT, fewest, _STEPS_WORTH_A_THREAD / steps_a_row)
     rows = max(min(shared_out, most, _STEPS_TO_INTERRUPT / steps_a_row), WIDTH)
     return 1 << int(math.log2(rows))
-
-
-def _aligned_zeros(*shape: int) -> NDArray[Any]:
-    """Starting on a cache line, so that no vector straddles two."""
-    size = math.prod(shape)
-    memory = np.zeros(size + 8)
-    start = -memory.ctypes.data % 64 // 8
-    return memory[start : start + size].reshape(shape)

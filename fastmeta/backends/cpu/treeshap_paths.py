@@ -22,6 +22,7 @@ import numpy as np
 
 from fastmeta.backends.cpu.jit import inlined, kernel
 from fastmeta.backends.cpu.lanes import WIDTH, load, pointer_to, spread, store, where
+from fastmeta.backends.cpu.scratch import CACHE_LINE
 
 PANEL: Final = 8 * WIDTH
 """The most rows that share one walk."""
@@ -165,15 +166,28 @@ def _walk_tree(splits: Any, root: int, sets: Any, walk: Any) -> None:
 
 @kernel
 def explain_paths(
-    splits: Any, trees: Any, sets: Any, rules: Any, tile: Any, work: Any, values: Any
+    splits: Any, trees: Any, sets: Any, rules: Any, tile: Any, space: Any, bounds: Any, values: Any
 ) -> None:
-    """Fill the (outputs, columns, rows) ``values``. ``work`` is the buffers of a Walk, all 0."""
-    x, credit, lean, pull, gain, reach, mean, rule = work
+    """Fill the (outputs, columns, rows) ``values``.
+
+    ``space`` is all 0. The buffers of a Walk lie at ``bounds`` from its first cache line on.
+    """
+    work = space[-np.int64(space.ctypes.data) % CACHE_LINE // 8 :]
+    x, credit, lean, pull, gain, reach, mean, rule = (
+        pointer_to(work[bounds[0] :]),
+        pointer_to(work[bounds[1] :]),
+        pointer_to(work[bounds[2] :]),
+        pointer_to(work[bounds[3] :]),
+        pointer_to(work[bounds[4] :]),
+        pointer_to(work[bounds[5] :]),
+        pointer_to(work[bounds[6] :]),
+        pointer_to(work[bounds[7] :]),
+    )
     n_columns, n_rows = tile.shape
-    stride = len(x) // n_columns
+    stride = bounds[1] // n_columns
     for start in range(0, n_rows, stride):
         count = min(stride, n_rows - start)
-        _copy_rows(pointer_to(tile[0, start:]), n_rows, pointer_to(x), stride, n_columns, count)
+        _copy_rows(pointer_to(tile[0, start:]), n_rows, x, stride, n_columns, count)
         for index in range(len(trees)):
             tree = trees[index]
             for done in range(0, tree.rule_size, POINTS):
@@ -181,25 +195,13 @@ def explain_paths(
                 for point in range(n_points):
                     rule[point] = rules[tree.rule_start + done + point, 0]
                     rule[POINTS + point] = rules[tree.rule_start + done + point, 1]
-                walk = Walk(
-                    pointer_to(x),
-                    pointer_to(credit),
-                    pointer_to(lean),
-                    pointer_to(pull),
-                    pointer_to(gain),
-                    pointer_to(reach),
-                    pointer_to(mean),
-                    pointer_to(rule),
-                    stride,
-                    count,
-                    n_points,
-                )
+                walk = Walk(x, credit, lean, pull, gain, reach, mean, rule, stride, count, n_points)
                 _walk_tree(pointer_to(splits), tree.start, pointer_to(sets), walk)
             if index + 1 == len(trees) or trees[index + 1].output != tree.output:
                 out = pointer_to(values[tree.output, 0, start:])
-                _copy_rows(pointer_to(credit), stride, out, n_rows, n_columns, count)
-                for at in range(0, len(credit), WIDTH):
-                    store(pointer_to(credit), at, 0.0)
+                _copy_rows(credit, stride, out, n_rows, n_columns, count)
+                for at in range(0, n_columns * stride, WIDTH):
+                    store(credit, at, 0.0)
 
 
 @inlined

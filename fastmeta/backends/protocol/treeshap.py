@@ -7,6 +7,7 @@ gives. Here NaN alone is missing, and a categorical column holds codes from 0 up
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import Any, Final, Protocol
 
 import numpy as np
@@ -71,16 +72,19 @@ class Plan:
     @property
     def output_starts(self) -> NDArray[np.int64]:
         """Where each output's trees start, and the last one's end."""
-        return np.searchsorted(self.trees["output"], range(self.n_outputs + 1)).astype(np.int64)
+        return self.trees["output"].searchsorted(np.arange(self.n_outputs + 1)).astype(np.int64)
 
 
+@lru_cache(4)
 def coalition_weights(slots: int) -> NDArray[np.float64]:
     """``[c, a]`` holds (a - 1)! c! / (a + c)! and (c - 1)! a! / (a + c)!, or 0 where undefined."""
     counts = np.arange(slots + 1.0)
     a, c = counts[1:], counts[:, None]
     given = np.zeros((slots + 1, slots + 1))
     given[:, 1:] = np.cumprod(a / (a + c), axis=1) / a
-    return np.stack([given, given.T], axis=2)
+    weights = np.stack([given, given.T], axis=2)
+    weights.flags.writeable = False
+    return weights
 
 
 @dataclass(frozen=True)
