@@ -8,10 +8,10 @@ import numpy as np
 from numpy.random import Generator
 from numpy.typing import NDArray
 
+from fastmeta.ops.subsets.batching import Places
 from fastmeta.summaries.moments import Floats
 
 Masks: TypeAlias = NDArray[np.bool_]
-Places: TypeAlias = NDArray[np.intp]
 
 MOST_AT_FIRST = 128
 SPREAD = 4  # The largest first subsets over the smallest. Most are near the largest.
@@ -113,7 +113,6 @@ class Breeder:
         empty = np.flatnonzero(sizes == 0)
         masks[empty, self.rng.integers(masks.shape[1], size=len(empty))] = True
         for row in np.flatnonzero(sizes > self.max_features):
-            masks[row, self.rng.permutation(np.flatnonzero(masks[row]))[self.max_features :]] = (
-                False
-            )
+            surplus = self.rng.permutation(np.flatnonzero(masks[row]))[self.max_features :]
+            masks[row, surplus] = False
         return masks

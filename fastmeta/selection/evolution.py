@@ -8,10 +8,12 @@ from typing import NamedTuple
 import numpy as np
 
 from fastmeta.ops import SubsetScorer
-from fastmeta.selection.breeding import Masks, Places
+from fastmeta.ops.subsets.batching import Places
+from fastmeta.selection.breeding import Masks
 from fastmeta.summaries.moments import Floats
 
 TIE_BITS = 40  # Equal accuracies, added up over the folds in another order, differ in the last few.
+HISTORY = ("generation", "best_score", "mean_score", "best_size", "mean_size", "n_evaluations")
 
 
 class Generation(NamedTuple):
@@ -28,8 +30,15 @@ class Generation(NamedTuple):
     n_evaluations: int
 
 
+class Best(NamedTuple):
+    merit: tuple[float, int]
+    """Its fitness, and then minus its size."""
+    mask: Masks
+    score: float
+
+
 class OutOfTime(Exception):
-    pass
+    """The time limit passed in the middle of a generation."""
 
 
 class Evolution:
@@ -38,7 +47,7 @@ class Evolution:
     def __init__(self, scorer: SubsetScorer, size_penalty: float, deadline: float) -> None:
         self.scorer, self.size_penalty, self.deadline = scorer, size_penalty, deadline
         self.known: dict[bytes, float] = {}
-        self.best: tuple[tuple[float, int], Masks, float] | None = None
+        self.best: Best | None = None
         self.last: Generation | None = None
         self.improved_in = 0
         self.history: list[tuple[int, float, float, int, float, int]] = []
@@ -59,8 +68,8 @@ class Evolution:
     def _offer(self, masks: Masks, scores: Floats) -> None:
         place = self._best_first(masks, scores)[0]
         merit = float(self.fitness(masks, scores)[place]), -int(masks[place].sum())
-        if self.best is None or merit > self.best[0]:
-            self.best = merit, masks[place].copy(), float(scores[place])
+        if self.best is None or merit > self.best.merit:
+            self.best = Best(merit, masks[place].copy(), float(scores[place]))
             self.improved_in = self.number
 
     def advance(self, masks: Masks) -> Generation:
@@ -78,9 +87,8 @@ class Evolution:
         try:
             self.scorer.score(new, callback=take)
         except (OutOfTime, KeyboardInterrupt):
-            if self.last is None and (
-                done := [k for k, key in enumerate(keys) if key in self.known]
-            ):
+            done = [k for k, key in enumerate(keys) if key in self.known]
+            if self.last is None and done:
                 self._record(masks[done], [keys[k] for k in done])
             raise
         return self._record(masks, keys)
@@ -95,9 +103,6 @@ class Evolution:
         self.history.append((last.number, score, float(scores.mean()), *sizes, len(self.known)))
         self.last = last
         return last
-
-
-HISTORY = ("generation", "best_score", "mean_score", "best_size", "mean_size", "n_evaluations")
 
 
 @dataclass(frozen=True)

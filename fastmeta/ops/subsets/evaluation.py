@@ -57,9 +57,11 @@ def _in_memory(
             if abandoned.is_set():
                 raise InterruptedError  # Unheard: it frees the thread after Ctrl-C.
             parts = metric.add(backend, parts, predictor, piece)
-        value = partial(metric.value, backend, parts, prepared.truths[fold])
-        # Reading sums waits for a GPU, and so is left until all folds are queued. Ranking is work.
-        return value().copy if metric.ranks else value
+        finish = partial(metric.value, backend, parts, prepared.truths[fold])
+        if not metric.ranks:
+            return finish  # Reading sums waits for a GPU, so it is left until all folds are queued.
+        ranked = finish()  # Here, as it is work for a thread, and frees the scores.
+        return lambda: ranked
 
     tasks = (
         task for places in batches for task in product([Batch.of(backend, masks[places])], folds)

@@ -18,7 +18,7 @@ from fastmeta.summaries.moments import empty_state
 from fastmeta.summaries.plans import Plan, Summaries, tally_of
 
 HEAVY_BYTES = 2**25
-FEW_PARTS = 8
+FEW_PARTS = 8  # Of a pass. With fewer, some threads would have none, or one too many.
 FEW_CLASSES = 32  # Up to here, a call for each class costs less than a second tile.
 
 
@@ -139,6 +139,8 @@ def training_statistics(data: Summaries, request: Request, splits: Splits) -> Pl
         for fold in folds:
             part = tally.found[fold]
             assert part is not None
-            trained[fold] = _merged(backend, trained[fold], so_far and so_far.copy())
+            trained[fold] = _merged(
+                backend, trained[fold], None if so_far is None else so_far.copy()
+            )
             so_far = _merged(backend, so_far, part if so_far else part.copy())
     return trained
