@@ -17,6 +17,7 @@ from fastmeta.cli.output import complain, describe_error
 from fastmeta.cli.recommend import recommend
 from fastmeta.cli.reduce import reduce
 from fastmeta.cli.select import select
+from fastmeta.cli.wording import in_flags, running_flags
 from fastmeta.config import cache_obstacle
 from fastmeta.errors import USER_ERRORS
 from fastmeta.version import __version__
@@ -34,12 +35,16 @@ def _show_version(wanted: bool) -> None:
 
 @app.callback()
 def _options(
+    context: typer.Context,
     version: Annotated[
         bool,
         typer.Option("--version", callback=_show_version, is_eager=True, help="Show the version."),
     ] = False,
 ) -> None:
     """What a table is like, and which of its columns matter."""
+    commands = context.command.commands  # type: ignore[attr-defined]
+    options = commands[context.invoked_subcommand].params
+    running_flags.set({flag for option in options for flag in option.opts + option.secondary_opts})
 
 
 class _CompileNotice(logging.Handler):
@@ -55,7 +60,7 @@ class _CompileNotice(logging.Handler):
 
 
 def _show_warning(message: Warning | str, *details: Any, **more: Any) -> None:
-    complain(f"warning: {message}")
+    complain(f"warning: {in_flags(str(message))}")
 
 
 def main(arguments: Sequence[str] | None = None) -> int:

@@ -1,5 +1,6 @@
 """``fastmeta characterize``."""
 
+from collections.abc import Callable
 from enum import StrEnum
 from functools import partial
 from pathlib import Path
@@ -7,10 +8,22 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from fastmeta.cli.files import Opener, reads_files
+from fastmeta.cli.destinations import check_destinations, text_format
+from fastmeta.cli.files import Opener, find_names, reads_files
 from fastmeta.cli.manifest import Entry, read_manifest, with_targets
-from fastmeta.cli.output import check_destination, complain, describe_error, emit
-from fastmeta.cli.profiles import Format, Outcome, render
+from fastmeta.cli.options import (
+    Backend,
+    Bins,
+    Categorical,
+    Format,
+    Ignore,
+    Target,
+    Task,
+    TextFormat,
+    TextOutput,
+)
+from fastmeta.cli.output import complain, describe_error, emit
+from fastmeta.cli.profiles import Outcome, render
 from fastmeta.errors import BAD_INPUT
 from fastmeta.escaping import printable
 
@@ -32,10 +45,7 @@ def characterize(
     files: Annotated[
         list[Path] | None, typer.Argument(help="CSV, TSV, ARFF or Parquet files.", readable=False)
     ] = None,
-    target: Annotated[
-        str | None,
-        typer.Option(help="The class column: its name, or its position (-1 is the last)."),
-    ] = None,
+    target: Target = None,
     manifest: Annotated[
         Path | None, typer.Option(help="A CSV file with the columns file, target and ignore.")
     ] = None,
@@ -45,37 +55,25 @@ def characterize(
     measures: Annotated[
         list[str] | None, typer.Option(help="Measures or groups, separated by commas.")
     ] = None,
-    ignore: Annotated[
-        list[str] | None, typer.Option(help="A column to leave out; repeat for more.")
-    ] = None,
-    categorical: Annotated[
-        list[str] | None,
-        typer.Option(help="A numeric column that is qualitative; repeat for more."),
-    ] = None,
-    task: Annotated[str, typer.Option(help="auto, classification or regression.")] = "auto",
-    bins: Annotated[int | None, typer.Option(min=2, help="For the information measures.")] = None,
-    format: Annotated[
-        Format | None, typer.Option(help="By default a table, or as the name of --output says.")
-    ] = None,
-    output: Annotated[Path | None, typer.Option(help="Write here instead of to stdout.")] = None,
+    ignore: Ignore = None,
+    categorical: Categorical = None,
+    task: Task = "auto",
+    bins: Bins = None,
+    format: TextFormat = None,
+    output: TextOutput = None,
     report: Annotated[
         Path | None, typer.Option(help="Also write an HTML page with pictures, for one file.")
     ] = None,
-    backend: Annotated[str | None, typer.Option(help="auto, cpu, cuda or cuda:N.")] = None,
+    backend: Backend = None,
     *,
-    open_table: Opener,
+    open_file: Opener,
 ) -> None:
     """Compute the meta-features of each file."""
     if bool(example) == bool(files or manifest):
         raise ValueError("Give files, a --manifest, or an --example such as wine (that one alone).")
-    from fastmeta.config import parse_backend
-    from fastmeta.data.target import check_task
     from fastmeta.measures.registry import list_measures
 
-    check_destination(output)
-    check_destination(report, "--report")
-    check_task(task)
-    parse_backend(backend or "auto")
+    format = text_format(output, format)
     wanted = [name.strip() for option in measures or ["core"] for name in option.split(",")]
     names = [info.name for info in list_measures(wanted)]
     options = {"measures": names, "bins": bins, "backend": backend}
@@ -91,18 +89,20 @@ def characterize(
         for entry in entries or [Entry(str(example), Path(), "target")]
     ]
     several = len(entries) > 1 or not (files or example)
+    inputs = [] if example else [manifest, *(entry.path for entry in (*entries, *listed))]
+    check_destinations(inputs, output=output, report=report)
     if report:
         _check_report(report, several)
+    # A table on the screen shows the reader's warnings among its notes.
+    read = partial(_read, open_file, warn=output is not None or format is not Format.table)
     if several:
-        outcomes = _profile_each(entries, task, options, open_table)
+        outcomes = _profile_each(entries, task, options, read)
     else:
-        table = _load_example(example) if example else open_table(entries[0].path)
+        table = _load_example(example) if example else read(entries[0], bar=True)
         dataset = _typed(table, entries[0], task)
         profile = _profile(dataset, options, progress=True)
         outcomes = [Outcome(entries[0].name, profile)]
 
-    by_suffix = {".json": Format.json, ".csv": Format.csv}
-    format = format or by_suffix.get(output.suffix.lower() if output else "", Format.table)
     emit(render(outcomes, names, format, several), output)
     if report:
         from fastmeta.plot.report.page import report_page
@@ -112,6 +112,13 @@ def characterize(
         emit(report_page(title, profile, dataset, keeping, backend), report)
     if any(outcome.error for outcome in outcomes):
         raise typer.Exit(2)
+
+
+def _read(open_file: Opener, entry: Entry, *, bar: bool, warn: bool) -> Any:
+    opened = open_file(entry.path, bar=bar)
+    if warn:
+        opened.warn(unused=find_names(opened.table, ignore=entry.ignore))
+    return opened.table
 
 
 def _load_example(example: Example) -> dict[str, Any]:
@@ -134,15 +141,14 @@ def _check_report(report: Path, several: bool) -> None:
 def _typed(
     table: Any, entry: Entry, task: str, unwanted: Any = None, progress: bool = True
 ) -> "Dataset":
-    from fastmeta.data.roles import NameOrPosition
     from fastmeta.summaries.dataset import as_dataset
 
     return as_dataset(
         table,
-        None if entry.target is None else NameOrPosition(entry.target),
+        entry.target,
         task=task,
-        ignore=unwanted or [NameOrPosition(name) for name in entry.ignore],
-        categorical=[NameOrPosition(name) for name in entry.categorical],
+        ignore=unwanted or entry.ignore,
+        categorical=entry.categorical,
         progress=progress,
     )
 
@@ -159,7 +165,7 @@ def _profile(dataset: "Dataset", options: dict[str, Any], progress: bool) -> "Pr
 
 
 def _profile_each(
-    entries: list[Entry], task: str, options: dict[str, Any], open_table: Opener
+    entries: list[Entry], task: str, options: dict[str, Any], read: Callable[..., Any]
 ) -> list[Outcome]:
     """A bad file is reported, and the others go on."""
     from fastmeta.progress import reporter
@@ -168,7 +174,7 @@ def _profile_each(
     with reporter(True, "characterize") as report:
         for done, entry in enumerate(entries, 1):
             try:
-                dataset = _typed(open_table(entry.path, bar=False), entry, task, progress=False)
+                dataset = _typed(read(entry, bar=False), entry, task, progress=False)
                 outcomes.append(Outcome(entry.name, _profile(dataset, options, progress=False)))
                 del dataset  # Or two files would be in memory at once.
             except BAD_INPUT as error:

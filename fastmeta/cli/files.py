@@ -1,20 +1,20 @@
 """The options that every command with an input file shares: its dialect, and where it is read."""
 
 import inspect
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
-from functools import partial, wraps
-from typing import Annotated, Any, TypeAlias
+from dataclasses import dataclass
+from functools import wraps
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 from fastmeta.errors import missing_extra
 
-Opener: TypeAlias = Callable[..., Any]
-"""Gives a path's Arrow table, or a ``FileStream`` if the file is large or meant for a cluster.
-
-A terminal shows the reading of a large text file, unless the caller passes ``bar=False``.
-"""
+if TYPE_CHECKING:
+    from fastmeta.data.files import ReadOptions
+    from fastmeta.data.tables import OpenFile
 
 CONNECT_SECONDS = 10
 
@@ -55,6 +55,46 @@ _PARAMETERS = [
 ]
 
 
+@dataclass(frozen=True)
+class Opener:
+    options: "ReadOptions"
+    scheduler: str | None
+
+    def __call__(self, path: Path, *, bar: bool = True) -> "OpenFile":
+        """The caller gives its warnings, as only the caller knows which columns it uses."""
+        from fastmeta.data.tables import open_quietly
+
+        return open_quietly(path, self.options, on_cluster=self.scheduler is not None, bar=bar)
+
+    def flags(self) -> list[str]:
+        """What makes another command read in the same way."""
+        words = ["--scheduler", self.scheduler] if self.scheduler else []
+        for name, value in self.options.items():
+            flag = _OPTIONS["input_format" if name == "format" else name][1]
+            if isinstance(value, bool):
+                words.append(flag.split("/")[not value])
+            else:
+                for one in value if isinstance(value, tuple) else [value]:
+                    words += [flag, "tab" if (name, one) == ("delimiter", "\t") else str(one)]
+        return words
+
+
+def find_positions(table: Any, **keys: Iterable[str] | str | None) -> list[list[int]]:
+    """The columns that each option names."""
+    from fastmeta.data.frames import as_frame
+    from fastmeta.data.pieces import is_stream
+    from fastmeta.data.roles import find_columns
+
+    frame = table.example() if is_stream(table) else as_frame(table)
+    return [find_columns(frame, own, f"--{option}") for option, own in keys.items()]
+
+
+def find_names(table: Any, **keys: Iterable[str] | str | None) -> list[str]:
+    """The names of the columns that any of the options name."""
+    names = table.column_names
+    return [names[k] for own in find_positions(table, **keys) for k in own]
+
+
 @contextmanager
 def _connected(address: str | None) -> Iterator[None]:
     if address is None:
@@ -80,20 +120,18 @@ def _connected(address: str | None) -> Iterator[None]:
 
 
 def reads_files(command: Callable[..., None]) -> Callable[..., None]:
-    """Adds the options to a command, and passes it an ``Opener`` for them as ``open_table``."""
-    own = [p for p in inspect.signature(command).parameters.values() if p.name != "open_table"]
+    """Adds the options to a command, and passes it an ``Opener`` for them as ``open_file``."""
+    own = [p for p in inspect.signature(command).parameters.values() if p.name != "open_file"]
 
     @wraps(command)
     def run(*, scheduler: str | None, **arguments: Any) -> None:
         from fastmeta.data.files.options import checked_options
-        from fastmeta.data.tables import open_table
 
         given = {name: arguments.pop(name) for name in _OPTIONS}
         given["format"] = given.pop("input_format")
         options = checked_options({name: value for name, value in given.items() if value != []})
-        opener = partial(open_table, options=options, on_cluster=scheduler is not None, bar=True)
         with _connected(scheduler):
-            command(**arguments, open_table=opener)
+            command(**arguments, open_file=Opener(options, scheduler))
 
     signature = inspect.Signature([*own, *_PARAMETERS])
     run.__signature__ = signature  # type: ignore[attr-defined]

@@ -9,10 +9,13 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from fastmeta.cli.files import Opener, reads_files
+from fastmeta.cli.destinations import check_destinations, is_stdout
+from fastmeta.cli.files import Opener, find_names, reads_files
 from fastmeta.cli.manifest import Entry, read_manifest
-from fastmeta.cli.output import as_table, check_destination, complain, emit
-from fastmeta.cli.recommend import Compactness, Knowledge, accept_small_classes
+from fastmeta.cli.options import Backend, Compactness, Knowledge
+from fastmeta.cli.output import as_table, complain, emit
+from fastmeta.cli.recommend import accept_small_classes
+from fastmeta.cli.wording import in_flags
 
 if TYPE_CHECKING:
     from fastmeta.metalearning.knowledge import KnowledgeBase
@@ -32,18 +35,18 @@ def learn(
     ] = None,
     random_state: Annotated[int | None, typer.Option(min=0, help="0 by default.")] = None,
     credit: Annotated[str | None, typer.Option(help="Where the data came from.")] = None,
-    backend: Annotated[str | None, typer.Option(help="auto, cpu, cuda or cuda:N.")] = None,
+    backend: Backend = None,
     *,
-    open_table: Opener,
+    open_file: Opener,
 ) -> None:
     """Try every selector on each data set, and save a knowledge base for recommend."""
-    from fastmeta.config import parse_backend
     from fastmeta.metalearning import builder
 
-    check_destination(output)
-    accept_small_classes()
-    parse_backend(backend or "auto")
     entries = read_manifest(manifest)
+    check_destinations([manifest, *(entry.path for entry in entries)], output=output)
+    if output.suffix.lower() not in (".json", "") or is_stdout(output):
+        raise ValueError(f"--output {output}: a knowledge base is a JSON file. Name it .json.")
+    accept_small_classes()
     name, count = Counter(entry.name for entry in entries).most_common(1)[0]
     if count > 1:
         raise ValueError(f"{manifest} lists {name} {count} times. Give each data set its own file.")
@@ -54,14 +57,14 @@ def learn(
             entry.family or entry.name,
             entry.path,
             repr((entry.target, entry.ignore, entry.categorical)),
-            partial(_open, entry, open_table),
+            partial(_open, entry, open_file),
         )
         for entry in entries
     ]
 
     def on_done(lesson: builder.Lesson, outcome: str) -> None:
         if outcome != "known":
-            verdict = outcome if outcome == "measured" else f"error: {outcome}"
+            verdict = outcome if outcome == "measured" else f"error: {in_flags(outcome)}"
             complain(f"{lessons.index(lesson) + 1}/{len(lessons)} {lesson.name}: {verdict}")
 
     start = replace(start, credit=credit or start.credit)
@@ -94,17 +97,15 @@ def _starting_point(output: Path, max_rows: int | None, seed: int | None) -> "Kn
     return found
 
 
-def _open(entry: Entry, open_table: Opener) -> Any:
-    from fastmeta.data.roles import NameOrPosition
+def _open(entry: Entry, open_file: Opener) -> Any:
     from fastmeta.summaries.dataset import as_dataset
 
     if entry.target is None:
         raise ValueError("The manifest gives it no target.")
+    opened = open_file(entry.path)
+    opened.warn(unused=find_names(opened.table, ignore=entry.ignore))
     return as_dataset(
-        open_table(entry.path),
-        NameOrPosition(entry.target),
-        categorical=[*map(NameOrPosition, entry.categorical)],
-        ignore=[*map(NameOrPosition, entry.ignore)],
+        opened.table, entry.target, categorical=entry.categorical, ignore=entry.ignore
     )
 
 

@@ -1,8 +1,14 @@
 """A manifest: a CSV file that lists data files, each with its target."""
 
 import csv
+import difflib
+import warnings
 from pathlib import Path
 from typing import NamedTuple
+
+from fastmeta.cli.options import column_keys
+
+COLUMNS = ("file", "target", "ignore", "categorical", "family")
 
 
 class Entry(NamedTuple):
@@ -18,6 +24,7 @@ def read_manifest(manifest: Path) -> list[Entry]:
     """Columns: ``file`` and ``target``, and optionally ``ignore``, ``categorical``, ``family``."""
     header, *rows = _read_rows(manifest) or [[]]
     columns = [name.strip().lower() for name in header]
+    _warn_of_slips(manifest, columns)
     if missing := [name for name in ("file", "target") if name not in columns]:
         raise ValueError(f"{manifest}: a manifest needs a header with a {missing[0]!r} column.")
     entries = []
@@ -27,10 +34,21 @@ def read_manifest(manifest: Path) -> list[Entry]:
             raise ValueError(f"{manifest}: the row {','.join(row)!r} names no file.")
         ignore, categorical = (_split(cells.get(key, "")) for key in ("ignore", "categorical"))
         target, family = (cells.get(key) or None for key in ("target", "family"))
-        entries.append(Entry(name, _locate(manifest, name), target, ignore, categorical, family))
+        path = _locate(manifest, name)
+        entries.append(Entry(name, path, column_keys(target), ignore, categorical, family))
     if not entries:
         raise ValueError(f"{manifest}: the manifest lists no files.")
     return entries
+
+
+def _warn_of_slips(manifest: Path, columns: list[str]) -> None:
+    """Other columns are the user's own, unless they resemble one of ours that is absent."""
+    absent = [name for name in COLUMNS if name not in columns]
+    for column in (name for name in columns if name not in COLUMNS):
+        near = difflib.get_close_matches(column, absent, n=1, cutoff=0.7)
+        if near := near or [name for name in absent if column.startswith(name)]:
+            message = f"{manifest}: the column {column!r} is not used. Did you mean {near[0]!r}?"
+            warnings.warn(message, UserWarning, stacklevel=1)
 
 
 def _read_rows(manifest: Path) -> list[list[str]]:
@@ -47,7 +65,7 @@ def _read_rows(manifest: Path) -> list[list[str]]:
 
 
 def _split(names: str) -> tuple[str, ...]:
-    return tuple(name.strip() for name in names.split(";") if name.strip())
+    return tuple(column_keys(name.strip()) for name in names.split(";") if name.strip())
 
 
 def _locate(manifest: Path, name: str) -> Path:

@@ -2,10 +2,15 @@
 
 import csv
 import io
+import json
 import sys
 from collections.abc import Iterable, Sequence
 from pathlib import Path
+from typing import Any
 
+from fastmeta.cli.destinations import is_stdout
+from fastmeta.cli.options import Format
+from fastmeta.cli.wording import in_flags
 from fastmeta.escaping import printable
 
 
@@ -16,7 +21,7 @@ def complain(message: str) -> None:
 def describe_error(error: BaseException) -> str:
     if isinstance(error, OSError) and error.strerror and error.filename:
         return f"{error.filename}: {error.strerror}"
-    return str(error) or type(error).__name__
+    return in_flags(str(error)) or type(error).__name__
 
 
 def as_table(rows: Iterable[Sequence[str]], *, numeric: bool = False) -> str:
@@ -45,17 +50,17 @@ def as_csv(rows: Iterable[Sequence[str | float | None]]) -> str:
     return text.getvalue()
 
 
-def check_destination(output: Path | None, option: str = "--output") -> None:
-    """Before long work, so that a typo costs nothing."""
-    if output is not None and output.is_dir():
-        raise ValueError(f"{option} {output} is a folder. Name a file in it.")
-    if output is not None and not output.parent.is_dir():
-        raise ValueError(f"{option} {output}: its folder does not exist. Create it first.")
+def as_json(document: Any, format: Format) -> str:
+    """For jsonl, a line for each item of a list, or one for anything else."""
+    if format is Format.json:
+        return json.dumps(document, indent=2) + "\n"
+    items = document if isinstance(document, list) else [document]
+    return "".join(f"{json.dumps(item)}\n" for item in items)
 
 
 def emit(text: str, output: Path | None) -> None:
     """Write to stdout, or replace a file atomically."""
-    if output is None or str(output) == "-":
+    if output is None or is_stdout(output):
         encoding = sys.stdout.encoding or "utf-8"
         sys.stdout.write(text.encode(encoding, "backslashreplace").decode(encoding))
         sys.stdout.flush()

@@ -1,20 +1,15 @@
 """Profiles as text: a table for people, JSON or CSV for programs."""
 
 import json
-from enum import StrEnum
 from typing import TYPE_CHECKING, NamedTuple
 
-from fastmeta.cli.output import as_csv, as_table
+from fastmeta.cli.options import Format
+from fastmeta.cli.output import as_csv, as_json, as_table
+from fastmeta.cli.wording import in_flags
 from fastmeta.escaping import printable
 
 if TYPE_CHECKING:
     from fastmeta.measures.profile import Profile
-
-
-class Format(StrEnum):
-    table = "table"
-    json = "json"
-    csv = "csv"
 
 
 class Outcome(NamedTuple):
@@ -24,17 +19,18 @@ class Outcome(NamedTuple):
 
 
 def render(outcomes: list[Outcome], names: list[str], format: Format, several: bool) -> str:
-    if format is Format.json:
+    if format in (Format.json, Format.jsonl):
         documents = [
             {"file": file, **(json.loads(profile.to_json()) if profile else {"error": error})}
             for file, profile, error in outcomes
         ]
-        return json.dumps(documents if several else documents[0], indent=2) + "\n"
+        return as_json(documents if several else documents[0], format)
     if format is Format.csv:
         return as_csv([["file", *names, "notes", "error"], *(_csv_row(o, names) for o in outcomes)])
     if several:
         return _row_each(outcomes, names)
-    return "".join(f"{printable(line)}\n" for line in repr(outcomes[0].profile).split("\n"))
+    lines = repr(outcomes[0].profile).split("\n")
+    return "".join(f"{printable(in_flags(line))}\n" for line in lines)
 
 
 def _csv_row(outcome: Outcome, names: list[str]) -> list[str | float | None]:
@@ -56,7 +52,7 @@ def _row_each(outcomes: list[Outcome], names: list[str]) -> str:
         for file, profile, _ in outcomes
     ]
     notes = [
-        printable(f"{file}: {join_notes(profile.notes)}") + "\n"
+        printable(f"{file}: {in_flags(join_notes(profile.notes))}") + "\n"
         for file, profile, _ in outcomes
         if profile and profile.notes
     ]

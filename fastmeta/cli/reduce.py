@@ -6,7 +6,18 @@ from typing import Annotated, Any
 
 import typer
 
-from fastmeta.cli.files import Opener, reads_files
+from fastmeta.cli.destinations import check_destinations, is_stdout
+from fastmeta.cli.files import Opener, find_positions, reads_files
+from fastmeta.cli.options import (
+    Backend,
+    Categorical,
+    File,
+    Ignore,
+    Keep,
+    RandomState,
+    TableOutput,
+    Target,
+)
 
 
 class Method(StrEnum):
@@ -21,7 +32,7 @@ _CLASSES = {"pca": "PCA", "ppca": "ProbabilisticPCA", "kpca": "KernelPCA", "gha"
 
 @reads_files
 def reduce(
-    file: Annotated[Path, typer.Argument(help="A CSV, TSV, ARFF or Parquet file.", readable=False)],
+    file: File,
     method: Annotated[
         Method,
         typer.Option(
@@ -31,20 +42,15 @@ def reduce(
     components: Annotated[
         float, typer.Option(help="How many; for pca also a share of the variance, such as 0.95.")
     ] = 2,
-    output: Annotated[
-        Path | None, typer.Option(help="A .csv, .tsv or .parquet file. By default CSV on stdout.")
-    ] = None,
+    output: TableOutput = None,
     plot: Annotated[
         Path | None, typer.Option(help="A .png, .svg or .pdf of the rows on the first two.")
     ] = None,
     scree: Annotated[Path | None, typer.Option(help="The same, of the variance shares.")] = None,
-    target: Annotated[
-        str | None,
-        typer.Option(help="The class column, which colours the plot: its name, or its position."),
-    ] = None,
-    ignore: Annotated[
-        list[str] | None, typer.Option(help="A column to copy and not reduce; repeat for more.")
-    ] = None,
+    target: Target = None,
+    keep: Keep = None,
+    ignore: Ignore = None,
+    categorical: Categorical = None,
     standardize: Annotated[
         bool,
         typer.Option(
@@ -60,22 +66,23 @@ def reduce(
         int | None, typer.Option(help="kpca: approximate through so many cluster centres.")
     ] = None,
     learning_rate: Annotated[float | None, typer.Option(help="gha: a constant rate.")] = None,
-    random_state: Annotated[
-        int, typer.Option(min=0, help="For landmarks, and gha's first weights.")
-    ] = 0,
-    backend: Annotated[str | None, typer.Option(help="auto, cpu, cuda or cuda:N.")] = None,
+    random_state: RandomState = 0,
+    backend: Backend = None,
     *,
-    open_table: Opener,
+    open_file: Opener,
 ) -> None:
-    """Replace a file's numeric columns by a few components, and copy the others."""
+    """Replace a file's numeric columns by a few components, and copy the others.
+
+    The table goes to stdout by default. The target comes last in it, and colours the plot.
+    """
+    check_destinations([file], output=output, plot=plot, scree=scree)
     from fastmeta import decomposition
-    from fastmeta.cli.reduction import run
-    from fastmeta.config import parse_backend
+    from fastmeta.cli.reduction import Columns, run
     from fastmeta.data.files import check_output
     from fastmeta.plot.canvas import check_picture
 
-    parse_backend(backend or "auto")
-    if output is not None and str(output) != "-":
+    output = None if is_stdout(output) else output
+    if output is not None:
         check_output(output)
     for picture in filter(None, (plot, scree)):
         check_picture(picture)
@@ -94,4 +101,8 @@ def reduce(
     given |= {"random_state": random_state, "correlation": standardize}
     model.set_params(**{k: v for k, v in given.items() if v is not None and hasattr(model, k)})
     scale_first = standardize and method != Method.pca
-    run(model, open_table(file), target, ignore or [], scale_first, output, (plot, scree))
+    opened = open_file(file)
+    found = find_positions(
+        opened.table, target=target, keep=keep, categorical=categorical, ignore=ignore
+    )
+    run(model, opened, Columns(*found), scale_first, output, (plot, scree))

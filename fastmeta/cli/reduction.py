@@ -5,19 +5,19 @@ from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
 
 from fastmeta import plot
 from fastmeta.cli.output import as_table, complain
-from fastmeta.data.files import write_table
+from fastmeta.data.copies import for_writing
+from fastmeta.data.files import check_output, write_table
 from fastmeta.data.files.arrays import from_numpy
 from fastmeta.data.pieces import is_stream
 from fastmeta.data.rebuild import unique_names
-from fastmeta.data.roles import NameOrPosition, find_columns
-from fastmeta.data.tables import batches_of
+from fastmeta.data.tables import OpenFile, batches_of
 from fastmeta.plot.canvas import detached_axes, plain, save
 from fastmeta.preprocessing import Standardizer
 from fastmeta.progress import reporter
@@ -27,23 +27,33 @@ MOST_POINTS = 50_000
 _MOST_LISTED = 20
 
 
+class Columns(NamedTuple):
+    """The positions that each option names."""
+
+    target: list[int]
+    keep: list[int]
+    categorical: list[int]
+    ignore: list[int]
+
+
 def run(
     model: Any,
-    table: Any,
-    target: str | None,
-    ignore: list[str],
+    opened: OpenFile,
+    columns: Columns,
     scale_first: bool,
     output: Path | None,
     pictures: tuple[Path | None, Path | None],
 ) -> None:
-    left_out = [NameOrPosition(name) for name in (*ignore, *filter(None, [target]))]
+    table, label, given = opened.table, columns.target, opened.table.column_names
+    left_out = [k for own in columns for k in own]
+    dates = [field.name for field in table.schema if pa.types.is_temporal(field.type)]
+    opened.warn(unused=[*(given[k] for k in left_out), *dates])
     survey = Survey.of(table, left_out)
-    assert survey.example is not None
     if not (numeric := survey.plain()).any():
         raise ValueError("The file has no numeric column to reduce.")
-    label = find_columns(survey.example, target and NameOrPosition(target), "--target")
-    copied = np.setdiff1d(np.arange(survey.n_columns), [*survey.features[numeric], *label]).tolist()
-    if others := [table.column_names[k] for k in survey.features[~numeric]]:
+    kept = {*columns.keep, *set(columns.categorical).difference(columns.ignore)}
+    copied = sorted({*kept, *survey.features[~numeric].tolist()}.difference(label))
+    if others := [given[k] for k in survey.features[~numeric]]:
         more = f" and {len(others) - 5:,} more" if len(others) > 5 else ""
         complain(f"not numeric, so only copied: {', '.join(map(repr, others[:5]))}{more}")
 
@@ -51,18 +61,21 @@ def run(
     if scale_first:
         scaler = Standardizer(backend=model.backend, progress=True).fit(dataset)
     model.fit(dataset if scaler is None else _scaled(scaler, table))
-    made, given = model.get_feature_names_out().tolist(), table.column_names
+    made = model.get_feature_names_out().tolist()
     names = [*(given[k] for k in copied), *made, *(given[k] for k in label)]
     names = [*unique_names(names, [*range(len(copied)), *range(len(copied + made), len(names))])]
     shown: list[pa.RecordBatch] = []
 
     def batches() -> Iterator[pa.RecordBatch]:
         done, step = 0, -(-table.num_rows // MOST_POINTS)
+        parquet, same = output is not None and check_output(output) == "parquet", copied + label
+        rows = for_writing(opened, same, same, target=next(iter(label), None), parquet=parquet)
         with reporter(True, "writing") as report:
-            for batch in filter(len, batches_of(table)):
+            for batch, copies in rows:
                 scores = model.transform(batch if scaler is None else _scaled_batch(scaler, batch))
                 new, last = [*map(from_numpy, scores.T)], [*map(batch.column, label)]
-                yield pa.RecordBatch.from_arrays([*map(batch.column, copied), *new, *last], names)
+                arrays = [*copies[: len(copied)], *new, *copies[len(copied) :]]
+                yield pa.RecordBatch.from_arrays(arrays, names)
                 if pictures[0]:
                     points = pa.RecordBatch.from_arrays(
                         new[:2] + last, made[:2] + ["y"] * len(last)
@@ -72,7 +85,7 @@ def run(
 
     if pictures[0] and len(made) < 2:
         raise ValueError("--plot needs two components, but there is one. --scree can show it.")
-    write_table(batches(), None if output is None else str(output))
+    write_table(batches(), output)
     _report(made, model.explained_variance_ratio_)
     if pictures[0]:
         title = given[label[0]] if label else None

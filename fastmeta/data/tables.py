@@ -1,7 +1,7 @@
 """A file as a table in memory if it fits, or else as a stream that is read for every pass."""
 
 import os
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -10,13 +10,16 @@ import pyarrow as pa
 from fastmeta.backends.host import memory_budget
 from fastmeta.data.files import ReadOptions, notes_of
 from fastmeta.data.files.batches import ReadBatches, TableFile
+from fastmeta.data.files.delimited import CsvFile
 from fastmeta.data.files.reading import open_file
+from fastmeta.data.files.report import warn_about, warnings_of
 from fastmeta.data.frames import ColumnFrame, Frame, as_frame
 from fastmeta.progress import reporter
 
 CHUNK_BYTES = 32 << 20
 PART_BYTES = 128 << 20
 _SMALLEST_CHUNK = 1 << 16
+CHANGED = "The file changed while it was being read. Try again once it is whole."
 
 
 @dataclass(frozen=True, repr=False)
@@ -62,9 +65,7 @@ class FileStream:
             if batch.num_rows:
                 yield batch
         if left:
-            raise ValueError(
-                "The file changed while it was being read. Try again once it is whole."
-            )
+            raise ValueError(CHANGED)
 
     def batches(self) -> Iterator[pa.RecordBatch]:
         """Read the file again, a batch at a time."""
@@ -97,6 +98,20 @@ def _joined(batches: Iterable[pa.RecordBatch], size: int, most_rows: int) -> Ite
         yield pa.Table.from_batches(held)
 
 
+@dataclass(frozen=True)
+class OpenFile:
+    path: str | os.PathLike[str]
+    file: TableFile
+    table: pa.Table | FileStream
+
+    def warn(self, unused: Collection[str] = ()) -> None:
+        """Give the reader's warnings, but for those about columns whose values nobody uses."""
+        if unused and isinstance(self.file, CsvFile):
+            warn_about(self.path, self.file.warnings(set(unused)))
+        else:
+            warn_about(self.path, warnings_of(self.table.schema))
+
+
 def open_table(
     path: str | os.PathLike[str],
     options: ReadOptions | None = None,
@@ -105,6 +120,20 @@ def open_table(
     on_cluster: bool = False,
     bar: bool = False,
 ) -> pa.Table | FileStream:
+    """The table of ``open_quietly``, with the reader's warnings."""
+    opened = open_quietly(path, options, stream=stream, on_cluster=on_cluster, bar=bar)
+    opened.warn()
+    return opened.table
+
+
+def open_quietly(
+    path: str | os.PathLike[str],
+    options: ReadOptions | None = None,
+    *,
+    stream: bool = False,
+    on_cluster: bool = False,
+    bar: bool = False,
+) -> OpenFile:
     """A table if it takes at most half the memory budget, or else a stream.
 
     A text file is read through once either way, which ``bar`` shows if the file is large.
@@ -117,8 +146,9 @@ def open_table(
     is_large = Path(path).expanduser().stat().st_size > CHUNK_BYTES
     with reporter(bar and is_large, "reading") as report:
         if (table := file.read(limit, chunk_bytes, report)) is not None:
-            return table
-    return FileStream(file.schema, file.n_rows, file.batches, chunk_bytes, file, on_cluster)
+            return OpenFile(path, file, table)
+    rows = FileStream(file.schema, file.n_rows, file.batches, chunk_bytes, file, on_cluster)
+    return OpenFile(path, file, rows)
 
 
 def batches_of(table: pa.Table | FileStream) -> Iterator[pa.RecordBatch]:

@@ -10,6 +10,7 @@ from fastmeta.escaping import printable
 from fastmeta.metalearning.candidates import ALL
 from fastmeta.metalearning.knowledge import rounded
 from fastmeta.metalearning.reasons import Driver, Similar, figure
+from fastmeta.stored import Stored
 
 FORMAT = 1
 
@@ -41,7 +42,7 @@ def ranking_cells(estimates: dict[str, Estimate]) -> list[tuple[str, ...]]:
 
 
 @dataclass(frozen=True, repr=False)
-class Recommendation:
+class Recommendation(Stored):
     """The candidates for one table, the best first. ``fastmeta.recommend`` makes one.
 
     Attributes

@@ -83,7 +83,7 @@ def test_what_cannot_be_drawn_is_explained(report):
 
 @pytest.mark.parametrize(
     ("line", "message"),
-    [("a.csv b.csv --report r.html", "one table"), ("a.csv --report a.csv", "name the page .html")],
+    [("a.csv b.csv --report r.html", "one table"), ("a.csv --report b.csv", "name the page .html")],
 )
 def test_refusals_come_before_any_work(capsys, line, message):
     assert main(["characterize", *line.split()]) == 2

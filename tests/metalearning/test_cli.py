@@ -66,7 +66,7 @@ def test_learn_reports_failures_resumes_and_serves_recommend(
 
     status, out, err = run("recommend a.csv --target class --knowledge known.json")
     assert (status, out.split()[5]) == (0, "cfs")
-    assert out.endswith("fastmeta select --method cfs\n")
+    assert out.endswith("fastmeta select a.csv --target class --method cfs\n")
     assert "warning: This table is unlike" in err
 
     # A changed file is measured again, and a set that is no longer listed stays.

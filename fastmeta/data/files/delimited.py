@@ -5,7 +5,8 @@ do not fit; where they prove a style wrong, it is changed and the pass runs agai
 not depend on how the file is cut into blocks, or on whether it is streamed.
 """
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from dataclasses import replace
 from functools import cached_property, partial
 from itertools import accumulate
 from typing import Any, TypeVar
@@ -218,16 +219,6 @@ class CsvFile:
         kept = [
             c for c, bare in zip(self._columns, unnamed, strict=True) if c.tally.values or not bare
         ]
-        warnings = [warning for column in kept if (warning := column.warning())]
-        if (more := len(warnings) - _MOST_COLUMN_WARNINGS) > 1:
-            warnings[_MOST_COLUMN_WARNINGS:] = [f"{more:,} more columns have such cells."]
-        numeric = {column.name for column in kept if isinstance(column.style, Numerals)}
-        warnings += [
-            f"Column {shown(name)} is read as numbers, which changes codes such as {shown(cell)}. "
-            "The text option keeps them."
-            for name, cell in self._survey.codes.items()
-            if name in numeric
-        ][:1]
         remarks = self._survey.remarks()
         for lines, what in (
             (self._skipped_lines, "of bare delimiters or comments"),
@@ -247,9 +238,40 @@ class CsvFile:
             others = f" and {len(names) - 1:,} more" * (len(names) > 1)
             remarks.append(f"Read column {shown(names[0])}{others} as numbers with {how}.")
         fields = pa.schema([(column.name, column.type) for column in kept])
-        return with_report(
-            fields, self._survey.detected(), remarks, self._survey.warnings() + warnings
-        )
+        left_out = {column.name for column in self._columns}.difference(fields.names)
+        return with_report(fields, self._survey.detected(), remarks, self.warnings(left_out))
+
+    def warnings(self, unused: Collection[str]) -> list[str]:
+        """Where content was left out or changed, apart from the cells of some columns."""
+        used = [column for column in self._columns if column.name not in unused]
+        warnings = [warning for column in used if (warning := column.warning())]
+        if (more := len(warnings) - _MOST_COLUMN_WARNINGS) > 1:
+            warnings[_MOST_COLUMN_WARNINGS:] = [f"{more:,} more columns have such cells."]
+        numeric = {column.name for column in used if isinstance(column.style, Numerals)}
+        warnings += [
+            f"Column {shown(name)} is read as numbers, which changes codes such as {shown(cell)}. "
+            "The text option keeps them."
+            for name, cell in self._survey.codes.items()
+            if name in numeric
+        ][:1]
+        return self._survey.warnings() + warnings
+
+    def cells(self, names: Sequence[str], *, keep_markers: bool) -> Iterator[pa.RecordBatch]:
+        """Columns as text, without padding. Null is an empty cell, or also a marker such as NA."""
+        survey, own = self._survey, self._conventions
+        own = replace(own, missing=("",)) if keep_markers else own
+        places = {name: index for index, name in enumerate(survey.names)}
+        types = {places[name]: pa.string() for name in names}
+
+        def parsed(lines: Lines) -> pa.RecordBatch:
+            block = Block(lines, self.text, survey.syntax, survey.layout, own)
+            arrays = [*map(own.tidy, block.parse(types, [*types]))]
+            if _has_empty_row(arrays) and block.has_bare_delimiters():
+                block.mend()
+                arrays = [*map(own.tidy, block.parse(types, [*types]))]
+            return pa.RecordBatch.from_arrays(arrays, names=names)
+
+        return ordered_map(parsed, survey.data_blocks(self._block_bytes), 2 * self._block_bytes)
 
     def _batches_in(
         self, blocks: Iterable[Lines], names: Sequence[str] | None

@@ -4,7 +4,6 @@ import logging
 import math
 import os
 import sys
-import warnings
 from pathlib import Path
 from typing import Unpack
 
@@ -14,7 +13,7 @@ from fastmeta.data.files.arff import ArffFile, looks_like_arff
 from fastmeta.data.files.batches import TableFile
 from fastmeta.data.files.delimited import CsvFile
 from fastmeta.data.files.options import ReadOptions, checked_options
-from fastmeta.data.files.report import FileWarning, detected_in, warnings_of
+from fastmeta.data.files.report import detected_in, warn_about, warnings_of
 from fastmeta.data.files.text import TextFile
 from fastmeta.progress import silent
 
@@ -132,9 +131,7 @@ def read(
     if stream:
         from fastmeta.data.tables import open_table
 
-        table = open_table(path, options, stream=True)
-    else:
-        table = read_quietly(path, options)
-    for warning in warnings_of(table.schema):
-        warnings.warn(f"{Path(path).name}: {warning}", FileWarning, stacklevel=2)
+        return open_table(path, options, stream=True)
+    table = read_quietly(path, options)
+    warn_about(path, warnings_of(table.schema))
     return table

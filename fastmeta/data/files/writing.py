@@ -18,9 +18,9 @@ from fastmeta.data.files.arrays import from_texts
 from fastmeta.data.files.report import without_report
 from fastmeta.data.files.text import file_error
 
-# A cell that starts like a formula, unless it is only a signed number or a lone sign.
+# A cell that starts like a formula, unless it is only a signed amount or a lone sign.
 _FORMULA = r"^\s*[=+\-@\t\r]"
-_HARMLESS = r"^[+-]?(?:\d*\.?\d*|\d+\.?\d*[eE][+-]?\d+)$"
+_HARMLESS = r"^[+-]?[$€£¥₹]?(?:[\d.,]*%?|\d+[.,]?\d*[eE][+-]?\d+)$"
 _CONTROL = r"[\x00-\x08\x0b-\x1f\x7f-\x9f]"
 _ROW_GROUP_BYTES = 64 << 20
 
