@@ -62,8 +62,11 @@ class Residuals:
 
     def solve(self, backend: Backend, batch: Batch, ridge: Array, right: Array) -> Array:
         xp, columns = backend.xp, batch.columns
-        residuals = xp.take(batch.pick(self.table), self.rows, axis=2)
-        residuals -= xp.take(batch.pick(self.means), self.labels, axis=2)
+        # A population's subsets share most of their columns, so each is centred once.
+        distinct, places = xp.unique(columns.ravel(), return_inverse=True)
+        residuals = xp.take(self.table[distinct], self.rows, axis=1)
+        residuals -= xp.take(self.means[distinct], self.labels, axis=1)
+        residuals = xp.take(residuals, places.reshape(columns.shape), axis=0)
         scale = ((batch.counted & batch.pick(self.varies)) / xp.sqrt(ridge))[:, :, None]
         residuals *= scale  # Now the ridge is 1.
         root, transposed = xp.sqrt(ridge)[:, :, None], residuals.transpose(0, 2, 1)
