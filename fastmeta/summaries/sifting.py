@@ -40,7 +40,7 @@ MAX_CATCH = 2**40
 MOST_CAUGHT = 0.06  # Catching a greater share of the values costs more than a full histogram.
 BYTES_A_CATCH = 24  # The value, its slot, and its sorted copy.
 CELLS_A_RANK = 10  # While ranges are being narrowed.
-CELL_ARRAYS = 7  # With a number for each cell, besides its count in each class.
+CELL_ARRAYS = 10  # With a number for each cell, besides its count in each class.
 
 
 def _place_of(backend: Backend, running_counts: Array, ranks: Array) -> Array:

@@ -139,7 +139,7 @@ def test_the_cells_of_exact_quantiles_count_against_the_budget():
     expected = fm.selection.information_gain(X, y)
     with fm.config_context(memory="4MB"), pytest.raises(fm.MemoryBudgetError, match="ranks"):
         fm.selection.information_gain(X, y)
-    with fm.config_context(threads=2, memory="6MB"):
+    with fm.config_context(threads=2, memory="7MB"):
         assert_array_equal(fm.selection.information_gain(X, y), expected)
 
 
