@@ -18,6 +18,12 @@ from fastmeta.summaries.plans import Summaries
 SECONDS_A_KEY = 3e-8  # At a few levels.
 DIGITS = 11  # Changes that only rounding parts are equal.
 GROWTH = 8
+NOISE = 1  # No part has more dimensions than the whole, but its estimate may have this many more.
+_TOO_FEW_ROWS = (
+    "FractalSelector has too few rows to measure this table's dimension, which came out far under "
+    "that of some of its features, so too few are kept. Pass k: dimensions_.argmax() + 1 features "
+    "show the most."
+)
 
 
 class FractalSelector(Selector):
@@ -97,6 +103,8 @@ class FractalSelector(Selector):
             dataset, job, name=name, backend=self.backend, seconds_a_value=cost
         )
         size = self.k or 1 + int(np.argmax(dimensions >= dimensions[-1] - self.tolerance))
+        if not self.k and dimensions.max() > dimensions[-1] + self.tolerance + NOISE:
+            warnings.warn(_TOO_FEW_ROWS, UserWarning, stacklevel=2)
         places = np.argsort(order)
         self._keep(dataset, places < size)
         self.dimension_, self.dimensions_ = float(dimensions[-1]), dimensions

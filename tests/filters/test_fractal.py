@@ -69,3 +69,10 @@ def test_levels_that_are_not_kept_give_the_same_result(monkeypatch):
     found = FractalSelector().fit(X)
     assert found.ranking_.tolist() == expected.ranking_.tolist()
     assert found.dimensions_.tolist() == expected.dimensions_.tolist()
+
+
+def test_a_dimension_that_collapses_for_want_of_rows_is_warned_of():
+    X = np.random.default_rng(0).normal(size=(5000, 13))
+    with pytest.warns(UserWarning, match="too few rows"):
+        best = FractalSelector().fit(X).dimensions_.argmax() + 1
+    assert FractalSelector(best).fit(X).support_.sum() > 5
