@@ -47,7 +47,7 @@ def run(
     table, label, given = opened.table, columns.target, opened.table.column_names
     left_out = [k for own in columns for k in own]
     dates = [field.name for field in table.schema if pa.types.is_temporal(field.type)]
-    opened.warn(unused=[*(given[k] for k in left_out), *dates])
+    opened.warn(unused=[*(given[k] for k in left_out if k not in label), *dates])
     survey = Survey.of(table, left_out)
     if not (numeric := survey.plain()).any():
         raise ValueError("The file has no numeric column to reduce.")

@@ -30,6 +30,7 @@ PHRASES = {
     "lower sigma or the threshold, or scale X": "lower --sigma, or pass --standardize",
     "Raise max_iter or tol": "Fewer --components, or --standardize, may help",
     ' or "auto"': ", or leave it out",
+    ", or None; got": "; got",
     "Let a race decide": "Let --race decide",
     "the dayfirst option": "--dayfirst or --monthfirst",
     "Raise the budget": "Raise FASTMETA_MEMORY",

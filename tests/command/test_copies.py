@@ -88,6 +88,11 @@ def test_a_parquet_target_is_fit_for_a_model(run):
         assert parquet.read_table("o.pq")[target].to_pylist() == expected
 
 
+def test_a_target_that_loses_a_cell_in_parquet_is_warned_of(run):
+    save({"a": range(30), "b": [k % 7 for k in range(30)], "y": ["A7", *["0.5"] * 29]})
+    assert "'A7' in row 1" in run("reduce k.csv --target y --output o.parquet")[2]
+
+
 def test_chosen_dates_say_what_the_file_said(run):
     Path("k.csv").write_text(
         "day,zoned,local,fine,y\n"
