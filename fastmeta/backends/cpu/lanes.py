@@ -95,6 +95,8 @@ def _pointer_to(typing: Any, array: Any) -> Any:
         _keep_loops_rolled(builder)
         return context.make_array(array)(context, builder, arguments[0]).data
 
+    if array == types.none:
+        return array(array), lambda context, *_: context.get_dummy_value()
     pointer = _RecordPointer if isinstance(array.dtype, types.Record) else types.CPointer
     return pointer(array.dtype)(array), generate
 
@@ -186,7 +188,10 @@ def _lowest_bit(typing: Any, word: Any) -> Any:
 
 
 pointer_to: Any = intrinsic(_pointer_to)
-"""A contiguous array's data, to index with no reference counting. The caller keeps it alive."""
+"""A contiguous array's data, to index with no reference counting. The caller keeps it alive.
+
+None stays None.
+"""
 load: Any = intrinsic(_load)
 """``load(pointer, offset)``: the lanes that start there."""
 load_floats: Any = intrinsic(_load_floats)

@@ -15,6 +15,7 @@ from fastmeta.backends.cpu.lanes import WIDTH
 _QUAD = ir.VectorType(ir.DoubleType(), 4)
 _SUM = ir.ArrayType(_QUAD, WIDTH // 4)
 _WORD = ir.IntType(32)
+_FUSABLE = ("contract",)
 
 
 class _Sum(types.Type):  # type: ignore[misc]
@@ -37,23 +38,39 @@ def _empty_sum(typing: Any) -> Any:
     return _Sum()(), lambda *_: _SUM(None)
 
 
-def _add_multiples(typing: Any, sums: Any, values: Any, offset: Any, factors: Any, at: Any) -> Any:
+def _spread_each(builder: Any, pointer: Any, offset: Any, count: int) -> list[Any]:
+    first, quads = builder.gep(pointer, [offset]), []
+    for k in range(count):
+        value = builder.load(builder.gep(first, [_WORD(k)]))
+        lone = builder.insert_element(_QUAD(ir.Undefined), value, _WORD(0))
+        quads.append(builder.shuffle_vector(lone, lone, ir.VectorType(_WORD, 4)(None)))
+    return quads
+
+
+def _add_terms(
+    typing: Any, sums: Any, values: Any, offset: Any, weights: Any, shifts: Any, at: Any
+) -> Any:
+    is_linear = shifts == types.none
+
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        totals, first_factor, scales = arguments[0], builder.gep(arguments[3], [arguments[4]]), []
-        for k in range(len(sums)):
-            factor = builder.load(builder.gep(first_factor, [_WORD(k)]))
-            lone = builder.insert_element(_QUAD(ir.Undefined), factor, _WORD(0))
-            scales.append(builder.shuffle_vector(lone, lone, ir.VectorType(_WORD, 4)(None)))
+        totals, table, start, weight_table, shift_table, place = arguments
+        factors = _spread_each(builder, weight_table, place, len(sums))
+        addends = [] if is_linear else _spread_each(builder, shift_table, place, len(sums))
         for quad in range(_SUM.count):
-            loaded = builder.load(_quad_at(builder, arguments[1], arguments[2], quad), align=8)
-            for k, scale in enumerate(scales):
-                product = builder.fmul(loaded, scale, flags=("contract",))
+            loaded = builder.load(_quad_at(builder, table, start, quad), align=8)
+            for k, factor in enumerate(factors):
                 total = builder.extract_value(totals, [k, quad])
-                total = builder.fadd(total, product, flags=("contract",))
+                term = builder.fmul(loaded, factor, flags=_FUSABLE)
+                if is_linear:
+                    total = builder.fadd(total, term, flags=_FUSABLE)
+                else:
+                    distance = builder.fadd(term, addends[k], flags=_FUSABLE)
+                    square = builder.fmul(distance, distance, flags=_FUSABLE)
+                    total = builder.fsub(total, square, flags=_FUSABLE)
                 totals = builder.insert_value(totals, total, [k, quad])
         return totals
 
-    return sums(sums, values, types.int64, factors, types.int64), generate
+    return sums(sums, values, types.int64, weights, shifts, types.int64), generate
 
 
 def _add_to(typing: Any, pointer: Any, offset: Any, sums: Any) -> Any:
@@ -68,10 +85,11 @@ def _add_to(typing: Any, pointer: Any, offset: Any, sums: Any) -> Any:
 
 empty_sum: Any = intrinsic(_empty_sum)
 """Zero in every lane. The others take a tuple of sums."""
-add_multiples: Any = intrinsic(_add_multiples)
-"""``add_multiples(sums, values, offset, factors, at)``, of two pointers.
+add_terms: Any = intrinsic(_add_terms)
+"""``add_terms(sums, values, offset, weights, shifts, at)``, of pointers; ``shifts`` may be None.
 
-Gives each ``sums[k] + load(values, offset) * factors[at + k]``.
+With ``x = load(values, offset) * weights[at + k]``, it gives each ``sums[k] + x``, or else each
+``sums[k] - (x + shifts[at + k]) ** 2``. Shifts take registers too, and leave room for two sums.
 """
 add_to: Any = intrinsic(_add_to)
 """``add_to(pointer, offset, sums)``: add them to the lanes there, one sum after another."""

@@ -10,7 +10,7 @@ from fastmeta.backends.cpu.cholesky import solve as solve
 from fastmeta.backends.cpu.intrinsics import prefetch
 from fastmeta.backends.cpu.jit import inlined, kernel
 from fastmeta.backends.cpu.lanes import WIDTH, count_bits, load, pointer_to, store, to_bits, where
-from fastmeta.backends.cpu.running_sums import add_multiples, add_to, empty_sum
+from fastmeta.backends.cpu.running_sums import add_terms, add_to, empty_sum
 from fastmeta.backends.cpu.scratch import CACHE_LINE, aligned_zeros
 from fastmeta.backends.protocol import Array
 from fastmeta.backends.protocol.subsets import Terms
@@ -64,13 +64,12 @@ def _scores(
     found: Array,
 ) -> None:
     (n_subsets, n_outputs, n_rows), lines, out = found.shape, pointer_to(space), pointer_to(found)
-    terms, shape = _pointers(columns, sizes, weights, bias), (*weights.shape[1:], n_outputs)
-    shift = None if shifts is None else pointer_to(shifts)
+    terms, shape = _pointers(columns, sizes, weights, shifts, bias), (*weights.shape[1:], n_outputs)
     for panel in range(len(packed)):
         table, n_left = pointer_to(packed[panel]), n_rows - panel * WIDTH
         for subset in range(n_subsets):
             _fetch_next(packed, panel, subset, n_subsets)
-            _score_panel(table, subset, terms, shift, shape, lines)
+            _score_panel(table, subset, terms, shape, lines)
             for output in range(n_outputs):
                 at = (subset * n_outputs + output) * n_rows + panel * WIDTH
                 if n_left >= WIDTH:
@@ -93,8 +92,7 @@ def _count_hits(
     hits: Array,
 ) -> None:
     (n_subsets, n_classes), lines, out = hits.shape, pointer_to(space), pointer_to(hits)
-    terms, shape = _pointers(columns, sizes, weights, bias), (*weights.shape[1:], n_classes)
-    shift = None if shifts is None else pointer_to(shifts)
+    terms, shape = _pointers(columns, sizes, weights, shifts, bias), (*weights.shape[1:], n_classes)
     members = np.empty(n_classes, np.int64)  # Of each class in the panel: a bit for each lane.
     for panel in range(len(packed)):
         table, members[:] = pointer_to(packed[panel]), 0
@@ -102,7 +100,7 @@ def _count_hits(
             members[labels[panel * WIDTH + lane]] |= 1 << lane
         for subset in range(n_subsets):
             _fetch_next(packed, panel, subset, n_subsets)
-            _score_panel(table, subset, terms, shift, shape, lines)
+            _score_panel(table, subset, terms, shape, lines)
             best, decided = load(lines, 0), 0
             for label in range(1, n_classes):
                 own = load(lines, label * WIDTH)
@@ -125,53 +123,38 @@ def _fetch_next(packed: Array, panel: int, subset: int, n_subsets: int) -> None:
 
 
 @inlined
-def _pointers(columns: Array, sizes: Array, weights: Array, bias: Array) -> Bundle:
+def _pointers(columns: Array, sizes: Array, weights: Array, shifts: Array, bias: Array) -> Bundle:
     """Passing the arrays themselves would count references for every panel and subset."""
-    return pointer_to(columns), pointer_to(sizes), pointer_to(weights), pointer_to(bias)
+    chosen = pointer_to(columns), pointer_to(sizes)
+    return (*chosen, pointer_to(weights), pointer_to(shifts), pointer_to(bias))
 
 
 @inlined
-def _score_panel(
-    table: Array, subset: int, terms: Bundle, shifts: Array, shape: Bundle, lines: Array
-) -> None:
+def _score_panel(table: Array, subset: int, terms: Bundle, shape: Bundle, lines: Array) -> None:
     """Write one subset's scores of a panel to ``lines``, one output after another."""
-    (columns, sizes, weights, bias), (width, n_weighted, n_outputs) = terms, shape
+    (columns, sizes, weights, shifts, bias), (width, n_weighted, n_outputs) = terms, shape
     for output in range(n_outputs):
         store(lines, output * WIDTH, bias[subset * n_outputs + output])
     places = range(subset * width, subset * width + sizes[subset])
-    model, zero = (table, columns, places, weights, n_weighted), empty_sum()
+    model, zero = (table, columns, places, weights, shifts, n_weighted), empty_sum()
     out = lines, n_outputs - n_weighted
-    if shifts is not None:  # Settled when the kernel is compiled.
-        for output in range(n_weighted):
-            _subtract_squares(model, shifts, output, out)
-        return
-    if n_weighted == 1:
-        _add_products((zero,), model, 0, out)
-        return
-    # The more sums a load feeds, the better: three at a time, after as few pairs as will do.
-    n_pairs = -n_weighted % 3
-    for output in range(0, 2 * n_pairs, 2):
-        _add_products((zero, zero), model, output, out)
-    for output in range(2 * n_pairs, n_weighted, 3):
-        _add_products((zero, zero, zero), model, output, out)
+    # The more sums a load feeds, the better. One alone is slow, so four are two pairs.
+    n_tripled = 0
+    if shifts is None:  # Settled when the kernel is compiled.
+        n_tripled = max(n_weighted - 2 * (-n_weighted % 3), 0)
+        for output in range(0, n_tripled, 3):
+            _add_sums((zero, zero, zero), model, output, out)
+    for output in range(n_tripled, n_weighted - 1, 2):
+        _add_sums((zero, zero), model, output, out)
+    if (n_weighted - n_tripled) % 2:
+        _add_sums((zero,), model, n_weighted - 1, out)
 
 
 @inlined
-def _add_products(sums: Bundle, model: Bundle, output: int, out: Bundle) -> None:
-    """For as many weighted outputs as there are ``sums``."""
-    (table, columns, places, weights, n_weighted), (lines, first) = model, out
+def _add_sums(sums: Bundle, model: Bundle, output: int, out: Bundle) -> None:
+    """Add the terms of as many weighted outputs as there are ``sums`` to their lines."""
+    (table, columns, places, weights, shifts, n_weighted), (lines, first) = model, out
     for place in places:
-        offset = columns[place] * WIDTH
-        sums = add_multiples(sums, table, offset, weights, place * n_weighted + output)
+        at = place * n_weighted + output
+        sums = add_terms(sums, table, columns[place] * WIDTH, weights, shifts, at)
     add_to(lines, (first + output) * WIDTH, sums)
-
-
-@inlined
-def _subtract_squares(model: Bundle, shifts: Array, output: int, out: Bundle) -> None:
-    (table, columns, places, weights, n_weighted), (lines, first) = model, out
-    total = load(lines, (first + output) * WIDTH)
-    for place in places:
-        term = place * n_weighted + output
-        distance = load(table, columns[place] * WIDTH) * weights[term] + shifts[term]
-        total = total - distance * distance
-    store(lines, (first + output) * WIDTH, total)
