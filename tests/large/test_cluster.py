@@ -1,5 +1,6 @@
 """A real cluster: two worker processes on loopback."""
 
+import io
 import os
 import socket
 
@@ -73,6 +74,20 @@ def test_the_scheduler_option(cluster, small_pieces, table, tmp_path, capsys, mo
     found = fm.Profile.from_json(capsys.readouterr().out)
     assert dict(found) == pytest.approx(dict(fm.characterize(table, "label")), rel=1e-9)
     assert cluster.scheduler.n_tasks > before
+
+
+@pytest.mark.parametrize("command", ["reduce --standardize", "select --method cfs --output -"])
+def test_commands_that_write_rows(cluster, small_pieces, table, tmp_path, capsys, command):
+    def written(*options):
+        path = str(save(table, tmp_path, "csv"))
+        assert main([*command.split(), path, "--target", "label", "--ignore=gappy", *options]) == 0
+        return pandas.read_csv(io.StringIO(capsys.readouterr().out))
+
+    pandas, before = pytest.importorskip("pandas"), cluster.scheduler.n_tasks
+    found = written("--scheduler", cluster.scheduler_address)
+    assert cluster.scheduler.n_tasks > before
+    assert len(found) == len(table)
+    pandas.testing.assert_frame_equal(found, written(), atol=1e-9)
 
 
 def test_no_scheduler_at_the_address(table, tmp_path, capsys, monkeypatch):
