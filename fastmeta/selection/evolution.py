@@ -85,7 +85,7 @@ class Evolution:
                 raise OutOfTime
 
         try:
-            self.scorer.score(new, callback=take)
+            self.scorer.score(new, on_scores=take)
         except (OutOfTime, KeyboardInterrupt):
             done = [k for k, key in enumerate(keys) if key in self.known]
             if self.last is None and done:

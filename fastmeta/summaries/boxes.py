@@ -23,7 +23,7 @@ def box_curve(data: Summaries, to_floor: bool = False) -> Plan[BoxCurve]:
     rows, *sample = yield from need_all(complete_rows, *[row_sample] * bool(guesses))
     if not rows.n_axes:
         return BoxCurve([rows.n_rows**2], rows.n_rows**2, rows)
-    guess = box_levels.guess_levels(data.backend, sample[0], rows) if sample else None
+    guess = box_levels.guess_levels(data, sample[0], rows) if sample else None
     search = _Search(rows, to_floor, 0 if to_floor or guess is None else guess.first)
     request = _first_request(data, search, guess)
     while True:

@@ -95,7 +95,7 @@ def test_an_interrupt_leaves_blas_as_it_was(monkeypatch):
     monkeypatch.setattr(CpuBackend, "tile_values", 100)
     scorer, before = SubsetScorer(X, y), threadpool_info()
     with pytest.raises(KeyboardInterrupt) as held:
-        scorer.score(MASKS, callback=interrupt)
+        scorer.score(MASKS, on_scores=interrupt)
     assert (threadpool_info(), held.type) == (before, KeyboardInterrupt)
 
 

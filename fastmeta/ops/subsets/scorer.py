@@ -150,7 +150,7 @@ class SubsetScorer:
         masks: Any,
         *,
         per_fold: bool = False,
-        callback: Callable[[Places, Floats], object] | None = None,
+        on_scores: Callable[[Places, Floats], object] | None = None,
     ) -> Array:
         """The mean score over the folds of each subset. Greater is better.
 
@@ -161,7 +161,7 @@ class SubsetScorer:
         per_fold : bool
             Give shape (n_subsets, n_splits). A fold in which the score is undefined, such as ROC
             AUC with one class, is NaN here and is left out of the mean.
-        callback : callable(places, scores), optional
+        on_scores : callable(places, scores), optional
             Hears of some of the masks whenever they are done.
         """
         given = self._checked(masks)
@@ -174,8 +174,8 @@ class SubsetScorer:
                 for places, by_fold in results:
                     means = self._mean(by_fold)
                     found[filled[places]] = by_fold if per_fold else means
-                    if callback:
-                        callback(filled[places], found[filled[places]])
+                    if on_scores:
+                        on_scores(filled[places], found[filled[places]])
 
         if len(filled) and self._external:
             take(self._external.evaluate(table[filled]))
