@@ -4,14 +4,13 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 from fastmeta.config import config_context, get_config, set_config
-from fastmeta.errors import BackendError, BackendFallbackWarning, MemoryBudgetError
+from fastmeta.errors import BackendError, BackendFallbackWarning, FileWarning, MemoryBudgetError
 from fastmeta.version import __version__
 
 if TYPE_CHECKING:
     from fastmeta import decomposition, explain, metalearning, ops, plot, preprocessing, selection
     from fastmeta.compilation import warmup
     from fastmeta.data.files import read
-    from fastmeta.data.files.report import FileWarning
     from fastmeta.measures.characterize import characterize
     from fastmeta.measures.many import characterize_many
     from fastmeta.measures.profile import Profile
@@ -31,7 +30,6 @@ _SUBPACKAGES = (
 )
 _HOMES = {
     "Dataset": "summaries.dataset",
-    "FileWarning": "data.files.report",
     "Profile": "measures.profile",
     "characterize": "measures.characterize",
     "characterize_many": "measures.many",

@@ -1,6 +1,9 @@
 """The exceptions and warnings of fastmeta, and the wording that their messages share."""
 
 import difflib
+import sys
+import traceback
+import warnings
 from collections.abc import Iterable
 
 
@@ -12,6 +15,10 @@ class BackendFallbackWarning(UserWarning):
     """The GPU failed under ``backend="auto"``, and the call ran again on the CPU."""
 
 
+class FileWarning(UserWarning):
+    """Some of a file's content was left out, or may not be read as its author meant."""
+
+
 class MemoryBudgetError(MemoryError):
     """A job needs more memory than the configured budget."""
 
@@ -20,6 +27,14 @@ BAD_INPUT = (ValueError, TypeError, OSError, MemoryError)
 """What one table can raise while the next may still succeed."""
 USER_ERRORS = (*BAD_INPUT, ImportError, BackendError)
 """What the user can put right, and so gets a message and no traceback."""
+
+
+def warn(message: str, category: type[Warning] = UserWarning) -> None:
+    """Warn at the user's own line: the one that called into fastmeta, or into scikit-learn."""
+    frames = [frame for frame, _ in traceback.walk_stack(sys._getframe())]
+    packages = [frame.f_globals.get("__name__", "").partition(".")[0] for frame in frames]
+    outermost = max(k for k, name in enumerate(packages) if name in ("fastmeta", "sklearn"))
+    warnings.warn(message, category, stacklevel=outermost + 2)
 
 
 def format_bytes(size: float) -> str:

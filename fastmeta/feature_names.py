@@ -1,6 +1,5 @@
 """What an estimator remembers of its features, and how it finds them in a later table."""
 
-import warnings
 from collections.abc import Sequence
 from typing import Any
 
@@ -9,6 +8,7 @@ from numpy.typing import NDArray
 from sklearn.utils.validation import check_is_fitted
 
 from fastmeta.data.values import Indices
+from fastmeta.errors import warn
 from fastmeta.summaries.dataset import Dataset
 from fastmeta.summaries.numeric import Survey
 
@@ -39,14 +39,14 @@ class FeatureNames:
             )
 
     def _find_features(
-        self, given: Sequence[Any] | None, n_columns: int, warn: bool = True
+        self, given: Sequence[Any] | None, n_columns: int, warns: bool = True
     ) -> Indices:
         names = _text_names(given)
         fitted = self._names_in if hasattr(self, "feature_names_in_") else None
         positions = self._features
         if (names, n_columns) != (fitted, self._n_columns_in):
             positions = self._without_left_out(names) if names else np.arange(n_columns)
-            self._check_features(names and [names[k] for k in positions], len(positions), warn)
+            self._check_features(names and [names[k] for k in positions], len(positions), warns)
         if given is not None and self._names_in is not None and not (names or fitted):
             ours = [self._names_in[k] for k in self._features]
             if ours != (theirs := [str(given[k]) for k in positions]) and {*ours} == {*theirs}:
@@ -58,7 +58,7 @@ class FeatureNames:
         left_out = {*(self._names_in or ())} - {*getattr(self, "feature_names_in_", names)}
         return np.flatnonzero([name not in left_out for name in names])
 
-    def _check_features(self, names: list[str] | None, n_columns: int, warn: bool = True) -> None:
+    def _check_features(self, names: list[str] | None, n_columns: int, warns: bool = True) -> None:
         owner, fitted = type(self).__name__, getattr(self, "feature_names_in_", None)
         if names is not None and fitted is not None and names != list(fitted):
             raise ValueError(_describe_mismatch(list(fitted), names))
@@ -67,9 +67,9 @@ class FeatureNames:
                 f"X has {n_columns} features, but {owner} is expecting {self.n_features_in_} "
                 "features as input."
             )
-        if warn and names is None and fitted is not None:
+        if warns and names is None and fitted is not None:
             message = f"X does not have valid feature names, but {owner} was fitted with them."
-            warnings.warn(message, UserWarning, stacklevel=7)
+            warn(message)
 
     def _input_names(self, input_features: Any = None) -> NDArray[np.object_]:
         """The features' names, for ``get_feature_names_out``."""

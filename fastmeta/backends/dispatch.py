@@ -1,8 +1,6 @@
 """Chooses the back end of a call, and runs the call again on the CPU if the GPU fails."""
 
 import logging
-import sys
-import warnings
 from collections.abc import Callable
 from contextlib import nullcontext
 from typing import TypeVar
@@ -15,7 +13,13 @@ from fastmeta.backends.cuda.library import xp
 from fastmeta.backends.host import memory_budget, thread_count
 from fastmeta.backends.protocol import Backend
 from fastmeta.config import get_config, parse_backend
-from fastmeta.errors import BackendError, BackendFallbackWarning, MemoryBudgetError, format_bytes
+from fastmeta.errors import (
+    BackendError,
+    BackendFallbackWarning,
+    MemoryBudgetError,
+    format_bytes,
+    warn,
+)
 
 Result = TypeVar("Result")
 
@@ -65,7 +69,7 @@ def dispatch(
                 raise
             failure = f"{name} failed on the GPU and runs on the CPU instead"
             message = f"{failure} ({gpu.summary(error)}). {remedy}"
-            warnings.warn(message, BackendFallbackWarning, stacklevel=_callers_level())
+            warn(message, BackendFallbackWarning)
     log.debug("%s runs on cpu", name)
     # For the whole call, or its bits would depend on whether another thread held the limit.
     with serial_blas() if uses_blas else nullcontext():
@@ -143,11 +147,3 @@ def _run_on_gpu(job: Callable[[Backend], Result], name: str, number: int | None)
     log.debug("%s runs on cuda:%d", name, backend.device)
     with backend.running(), serial_blas():
         return job(backend)
-
-
-def _callers_level() -> int:
-    """The ``stacklevel`` of the first frame outside fastmeta."""
-    level, frame = 1, sys._getframe(1)
-    while frame.f_back and frame.f_globals.get("__name__", "").startswith("fastmeta."):
-        level, frame = level + 1, frame.f_back
-    return level

@@ -5,6 +5,7 @@ import os
 import sys
 import warnings
 from collections.abc import Sequence
+from functools import partial
 from typing import Annotated, Any
 
 import typer
@@ -59,8 +60,10 @@ class _CompileNotice(logging.Handler):
             complain(f"compiling kernels for this machine; {outlook}")
 
 
-def _show_warning(message: Warning | str, *details: Any, **more: Any) -> None:
-    complain(f"warning: {in_flags(str(message))}")
+def _show_warning(said: set[str], message: Warning | str, *details: Any, **more: Any) -> None:
+    if (text := str(message)) not in said:
+        said.add(text)
+        complain(f"warning: {in_flags(text)}")
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
@@ -71,7 +74,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     log.setLevel(logging.INFO)
     try:
         with warnings.catch_warnings():
-            warnings.showwarning = _show_warning
+            warnings.showwarning = partial(_show_warning, set())
             return int(app(arguments, prog_name="fastmeta", standalone_mode=False) or 0)
     except (KeyboardInterrupt, typer.Abort):
         return 130

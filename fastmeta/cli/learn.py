@@ -14,7 +14,7 @@ from fastmeta.cli.files import Opener, find_names, reads_files
 from fastmeta.cli.manifest import Entry, read_manifest
 from fastmeta.cli.options import Backend, Compactness, Knowledge
 from fastmeta.cli.output import as_table, complain, emit
-from fastmeta.cli.recommend import accept_small_classes
+from fastmeta.cli.recommend import quieten_candidates
 from fastmeta.cli.wording import in_flags
 
 if TYPE_CHECKING:
@@ -46,7 +46,7 @@ def learn(
     check_destinations([manifest, *(entry.path for entry in entries)], output=output)
     if output.suffix.lower() not in (".json", "") or is_stdout(output):
         raise ValueError(f"--output {output}: a knowledge base is a JSON file. Name it .json.")
-    accept_small_classes()
+    quieten_candidates()
     name, count = Counter(entry.name for entry in entries).most_common(1)[0]
     if count > 1:
         raise ValueError(f"{manifest} lists {name} {count} times. Give each data set its own file.")

@@ -2,11 +2,11 @@
 
 import csv
 import difflib
-import warnings
 from pathlib import Path
 from typing import NamedTuple
 
 from fastmeta.cli.options import column_keys
+from fastmeta.errors import warn
 
 COLUMNS = ("file", "target", "ignore", "categorical", "family")
 
@@ -48,7 +48,7 @@ def _warn_of_slips(manifest: Path, columns: list[str]) -> None:
         near = difflib.get_close_matches(column, absent, n=1, cutoff=0.7)
         if near := near or [name for name in absent if column.startswith(name)]:
             message = f"{manifest}: the column {column!r} is not used. Did you mean {near[0]!r}?"
-            warnings.warn(message, UserWarning, stacklevel=1)
+            warn(message)
 
 
 def _read_rows(manifest: Path) -> list[list[str]]:

@@ -54,7 +54,7 @@ def recommend(
     from fastmeta.metalearning.recommendation import Estimate, ranking_cells
     from fastmeta.summaries.dataset import as_dataset
 
-    accept_small_classes()
+    quieten_candidates()
     base, opened = metalearning.KnowledgeBase.load(knowledge), open_file(file)
     table = opened.table
     opened.warn(unused=find_names(table, ignore=ignore))
@@ -93,6 +93,6 @@ def recommend(
     emit(text, output)
 
 
-def accept_small_classes() -> None:
-    """Or the genetic candidate would warn of them in every fold. ``main`` restores the filters."""
-    warnings.filterwarnings("ignore", "The least populated class")
+def quieten_candidates() -> None:
+    """What troubles a candidate shows in its result. ``main`` restores the filters."""
+    warnings.filterwarnings("ignore", "The least populated class|FractalSelector has too few")

@@ -1,6 +1,5 @@
 """The largest eigenvalues of a symmetric matrix, and their vectors. Vectors are rows here."""
 
-import warnings
 from collections.abc import Callable
 from typing import NamedTuple, Protocol
 
@@ -8,6 +7,7 @@ import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 
 from fastmeta.backends import Array, Backend
+from fastmeta.errors import warn
 from fastmeta.progress import Report, silent
 from fastmeta.summaries.moments import Floats
 
@@ -107,11 +107,10 @@ def leading_eigenpairs(
             basis[:kept], images[:kept] = mixes[:kept] @ basis[:used], mixes[:kept] @ images[:used]
             projected[:kept, :kept], used = np.diag(values[:kept]), kept
     else:
-        warnings.warn(
+        warn(
             f"The eigenvectors had not settled after {MAX_STEPS} steps: eigenvalues lie very close "
             f"together. The largest residual is {errors[:count].max():.2g}.",
             ConvergenceWarning,
-            stacklevel=2,
         )
     report(10, 10)
     return Eigenpairs(values[:count].copy(), backend.to_host(vectors[:count]))

@@ -1,6 +1,5 @@
 """Kernel PCA."""
 
-import warnings
 from collections.abc import Callable
 from functools import partial
 from typing import Any, Self
@@ -15,6 +14,7 @@ from fastmeta.decomposition.base import Reduction, RowMap
 from fastmeta.decomposition.gram_products import GivenGram, TiledGram
 from fastmeta.decomposition.kernel_axes import USE_LANDMARKS, KernelAxes, exact_axes, landmark_axes
 from fastmeta.decomposition.landmarks import choose_landmarks
+from fastmeta.errors import warn
 from fastmeta.estimator import Input
 from fastmeta.ops.gram_matrix import gram_of_objects, objects_of, tile_side
 from fastmeta.ops.kernel_functions import Kernel, KernelOptions
@@ -132,7 +132,7 @@ class KernelPCA(Reduction):
                 f"Only {len(axes.eigenvalues)} of the {self.n_components} components have an "
                 f"eigenvalue over N above threshold={self.threshold:g}. Lower it, or scale X."
             )
-            warnings.warn(message, UserWarning, stacklevel=3)
+            warn(message)
         self._axes, self._kernel, self._approximate = axes, kernel, self.landmarks is not None
         self._function = self.kernel if callable(self.kernel) else None
         self._points = objects if self._function else points

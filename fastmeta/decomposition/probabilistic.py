@@ -1,6 +1,5 @@
 """Probabilistic PCA."""
 
-import warnings
 from collections.abc import Callable
 from typing import Any, Self
 
@@ -14,6 +13,7 @@ from fastmeta.decomposition.axes import principal_axes
 from fastmeta.decomposition.base import LinearReduction, RowMap
 from fastmeta.decomposition.eigen import signs_of
 from fastmeta.decomposition.latent import ExpectationTally, Model, Posterior, room_for
+from fastmeta.errors import warn
 from fastmeta.estimator import Input
 from fastmeta.options import check_count, check_number
 from fastmeta.progress import Progress, silent
@@ -144,7 +144,7 @@ class ProbabilisticPCA(LinearReduction):
             best = reached
         else:
             message = f"EM had not converged after {self.max_iter} passes. Raise max_iter or tol."
-            warnings.warn(message, ConvergenceWarning, stacklevel=2)
+            warn(message, ConvergenceWarning)
         return model, n_passes
 
     def _project(self, given: Input) -> Array:

@@ -48,6 +48,8 @@ class TreeExplainer(Stored):
         The mean raw output, over the background or else the training rows.
     feature_names, output_names : list of str, or None
         The columns and classes that the model was fitted on, if it recorded them.
+    backend : str or None
+        As it was given.
 
     Examples
     --------

@@ -1,7 +1,6 @@
 """From a table's measures to a ranking of the candidates."""
 
 import os
-import warnings
 from collections.abc import Sequence
 from functools import partial
 from numbers import Integral
@@ -10,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from fastmeta.data.roles import ColumnKeys
+from fastmeta.errors import warn
 from fastmeta.metalearning import reasons
 from fastmeta.metalearning.candidates import ALL, CANDIDATES, build, obstacles
 from fastmeta.metalearning.descriptors import MEASURES, describe
@@ -114,7 +114,7 @@ def recommend(
     if unfamiliar := reasons.unfamiliarity(known, measures):
         way_out = "The order of the others is a guess." if race else "Let a race decide."
         message = f"This table is unlike the known data sets: {unfamiliar}. {way_out}"
-        warnings.warn(message, UnfamiliarTableWarning, stacklevel=2)
+        warn(message, UnfamiliarTableWarning)
 
     seed = random_state if isinstance(random_state, Integral) else int(random.integers(2**31))
     roles: dict[str, Any] = {"task": task, "categorical": categorical, "ignore": ignore}

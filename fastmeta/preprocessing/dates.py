@@ -1,7 +1,6 @@
 """The calendar fields of dates."""
 
 import datetime
-import warnings
 from collections.abc import Sequence
 from typing import Any, Self
 
@@ -14,6 +13,7 @@ from fastmeta.data.codes import is_missing
 from fastmeta.data.column import Column, as_column, is_from
 from fastmeta.data.pieces import in_pieces
 from fastmeta.data.rebuild import assemble, is_temporal, unique_names
+from fastmeta.errors import warn
 from fastmeta.estimator import Estimator, Input
 from fastmeta.options import check_choice
 
@@ -78,7 +78,7 @@ class DateFeatures(Estimator):
         dates = np.array([_holds_dates(frame.column(k)) for k in survey.features.tolist()])
         if not dates.any():
             message = "DateFeatures found no column of dates. Convert text to dates first."
-            warnings.warn(message, UserWarning, stacklevel=2)
+            warn(message)
         self.dates_, self._fields = dates, list(dict.fromkeys(fields))
         self._remember(survey)
         return self

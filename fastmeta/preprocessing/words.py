@@ -2,7 +2,6 @@
 
 import re
 import unicodedata
-import warnings
 from array import array
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping
@@ -18,6 +17,7 @@ from sklearn.utils.validation import check_is_fitted
 from fastmeta.data.codes import is_missing
 from fastmeta.data.lazy import is_dask
 from fastmeta.data.rebuild import unique_names
+from fastmeta.errors import warn
 from fastmeta.estimator import Estimator
 from fastmeta.options import check_count
 
@@ -128,7 +128,7 @@ class BagOfWords(Estimator):
         texts = (word for word in columns if isinstance(word, str) and self.lowercase)
         if capital := next((word for word in texts if word != word.lower()), None):
             message = f"Text in lower case never holds {capital!r}. Pass lowercase=False."
-            warnings.warn(message, UserWarning, stacklevel=4)
+            warn(message)
         return columns
 
     def _learn(self, X: Any) -> tuple[NDArray[Any], NDArray[Any]]:

@@ -1,11 +1,11 @@
 """Fractal dimension reduction, after Traina, Traina, Wu and Faloutsos (2000)."""
 
-import warnings
 from typing import Any, Self
 
 import numpy as np
 
 from fastmeta.data.roles import ColumnKeys
+from fastmeta.errors import warn
 from fastmeta.options import check_number
 from fastmeta.progress import Progress, Report, reporter
 from fastmeta.selection.base import Selector
@@ -92,7 +92,7 @@ class FractalSelector(Selector):
         name, n_features = type(self).__name__, dataset.shape[1]
         if self.k and self.k > n_features:
             message = f"k={self.k} is more than the {n_features:,} features that there are."
-            warnings.warn(message, UserWarning, stacklevel=2)
+            warn(message)
 
         def job(data: Summaries) -> tuple[list[int], Floats]:
             with reporter(self.progress, name) as report:
@@ -104,7 +104,7 @@ class FractalSelector(Selector):
         )
         size = self.k or 1 + int(np.argmax(dimensions >= dimensions[-1] - self.tolerance))
         if not self.k and dimensions.max() > dimensions[-1] + self.tolerance + NOISE:
-            warnings.warn(_TOO_FEW_ROWS, UserWarning, stacklevel=2)
+            warn(_TOO_FEW_ROWS)
         places = np.argsort(order)
         self._keep(dataset, places < size)
         self.dimension_, self.dimensions_ = float(dimensions[-1]), dimensions

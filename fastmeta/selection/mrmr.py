@@ -1,11 +1,11 @@
 """Minimum redundancy, maximum relevance (Peng, Long and Ding 2005)."""
 
-import warnings
 from typing import Any
 
 import numpy as np
 
 from fastmeta.data.roles import ColumnKeys
+from fastmeta.errors import warn
 from fastmeta.options import check_choice
 from fastmeta.progress import Progress, Report
 from fastmeta.selection.filters import BinnedSelector
@@ -72,7 +72,7 @@ class MRMRSelector(BinnedSelector):
         size = min(self.k or usual_k(table.n_columns), table.n_columns)
         if self.k and self.k > size:
             message = f"k={self.k} is more than the {size:,} features that there are."
-            warnings.warn(message, UserWarning, stacklevel=7)
+            warn(message)
         relevance = scores = table.information(None)[0]
         shared, left = np.zeros(table.n_columns), np.arange(table.n_columns)
         chosen: list[int] = []

@@ -2,7 +2,6 @@
 
 import inspect
 import math
-import warnings
 from collections.abc import Callable
 from typing import Any, TypeAlias
 
@@ -10,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fastmeta.backends.devices import to_host
-from fastmeta.errors import unknown_name
+from fastmeta.errors import unknown_name, warn
 from fastmeta.options import check_count, check_number
 from fastmeta.selection.rankers import information_gain, signal_noise_ratio, sum_squares_ratio
 from fastmeta.selection.relief import relieff
@@ -75,7 +74,7 @@ def choose(scores: Floats, k: int | None, threshold: float | None) -> NDArray[np
         threshold = min(finite.mean(), finite.max()) if len(finite) else 0.0
     if k is not None and k > len(scores):
         message = f"k={k} is more than the {len(scores):,} features that there are."
-        warnings.warn(message, UserWarning, stacklevel=3)
+        warn(message)
     chosen = np.zeros(len(scores), bool)
     chosen[best_first(scores)[:k]] = True
     if threshold is not None:
@@ -83,7 +82,7 @@ def choose(scores: Floats, k: int | None, threshold: float | None) -> NDArray[np
     if not chosen.any():
         best = scores[best_first(scores)[0]]
         message = f"No feature reaches the threshold of {threshold:g}: the best scores {best:g}."
-        warnings.warn(message, UserWarning, stacklevel=3)
+        warn(message)
     return chosen
 
 
@@ -95,4 +94,4 @@ def warn_of_identifiers(dataset: Dataset, chosen: NDArray[np.bool_]) -> None:
             f"Column {name!r} was kept, but has a level for each row. "
             "If it is an identifier, leave it out with ignore=."
         )
-        warnings.warn(message, UserWarning, stacklevel=4)
+        warn(message)

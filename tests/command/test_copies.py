@@ -1,6 +1,5 @@
 import csv
 import datetime as dt
-import warnings
 from pathlib import Path
 
 import pyarrow as pa
@@ -157,10 +156,7 @@ def test_every_command_gives_the_readers_warnings(run, stray_word, command):
         lambda: fm.selection.information_gain("t.csv", "y"),
     ],
 )
-def test_each_call_given_a_path_warns_once(stray_word, call):
-    for _ in range(2):
-        with warnings.catch_warnings(record=True) as caught:
-            warnings.simplefilter("always")
-            call()
-        (warning,) = (one for one in caught if one.category is fm.FileWarning)
-        assert ("'A7'" in str(warning.message), warning.filename) == (True, __file__)
+def test_each_call_given_a_path_warns_at_the_callers_line(stray_word, call):
+    with pytest.warns(fm.FileWarning, match="'A7'") as caught:
+        call()
+    assert {warning.filename for warning in caught} == {__file__}

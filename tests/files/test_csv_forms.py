@@ -9,7 +9,8 @@ import zipfile
 import pyarrow as pa
 import pytest
 
-from fastmeta.data.files import FileWarning, detected_in, notes_of, read
+from fastmeta import FileWarning
+from fastmeta.data.files import detected_in, notes_of, read
 
 CLEAN = "name,height,count\nAnn Lee,1.5,1200\nZoé,-2.25,7\nBob,1000.75,-3\nAnn Lee,4,0\n"
 TABLE = {

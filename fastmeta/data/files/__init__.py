@@ -2,11 +2,10 @@
 
 from fastmeta.data.files.options import ReadOptions
 from fastmeta.data.files.reading import read, read_quietly
-from fastmeta.data.files.report import FileWarning, detected_in, notes_of
+from fastmeta.data.files.report import detected_in, notes_of
 from fastmeta.data.files.writing import check_output, replacing, write_table
 
 __all__ = [
-    "FileWarning",
     "ReadOptions",
     "check_output",
     "detected_in",

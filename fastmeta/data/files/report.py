@@ -2,39 +2,20 @@
 
 import json
 import os
-import sys
-import warnings
 from collections.abc import Iterable, Mapping
-from itertools import count
 from pathlib import Path
-from types import FrameType
 from typing import Any
 
 import pyarrow as pa
 
+from fastmeta.errors import FileWarning, warn
+
 _KEY = b"fastmeta"
 
 
-class FileWarning(UserWarning):
-    """Some of a file's content was left out, or may not be read as its author meant."""
-
-
 def warn_about(path: str | os.PathLike[str], messages: Iterable[str]) -> None:
-    """Warn at the user's own line, and once, though a call such as fit_transform reads twice."""
-    call, level = sys._getframe(), 1
-    frame: FrameType | None = call
-    for depth in count(2):
-        if frame is None:
-            break
-        if frame.f_globals.get("__name__", "").partition(".")[0] in ("fastmeta", "sklearn"):
-            call, level = frame, depth
-        frame = frame.f_back
     for message in messages:
-        # Kept by the call's outermost frame, so that it is forgotten when the call returns.
-        said = call.f_locals.setdefault("_file_warnings", set())
-        if (os.fspath(path), message) not in said:
-            said.add((os.fspath(path), message))
-            warnings.warn(f"{Path(path).name}: {message}", FileWarning, stacklevel=level)
+        warn(f"{Path(path).name}: {message}", FileWarning)
 
 
 def with_report(
