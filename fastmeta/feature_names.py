@@ -48,9 +48,7 @@ class FeatureNames:
             positions = self._without_left_out(names) if names else np.arange(n_columns)
             self._check_features(names and [names[k] for k in positions], len(positions), warns)
         if given is not None and self._names_in is not None and not (names or fitted):
-            ours = [self._names_in[k] for k in self._features]
-            if ours != (theirs := [str(given[k]) for k in positions]) and {*ours} == {*theirs}:
-                raise ValueError("The columns must be in the same order as they were in fit.")
+            _check_numbered(self._names_in, self._features, [str(given[k]) for k in positions])
         return positions
 
     def _without_left_out(self, names: Sequence[str]) -> Indices:
@@ -97,6 +95,14 @@ def _text_names(names: Sequence[Any] | None) -> list[str] | None:
     """As in scikit-learn, columns that are merely numbered have no names."""
     named = names is not None and any(isinstance(name, str) for name in names)
     return list(map(str, names or ())) if named else None
+
+
+def _check_numbered(fitted: list[str], features: Indices, given: list[str]) -> None:
+    """Numbered columns go by position, unless their numbers show that they have been mixed up."""
+    ours = [fitted[k] for k in features]
+    is_renumbered = given == [*map(str, range(len(given)))] and {*given} != {*ours}
+    if given != ours and {*given} <= {*fitted} and not is_renumbered:
+        raise ValueError("The columns must be the features of fit, in the same order.")
 
 
 def _describe_mismatch(fitted: list[str], given: list[str]) -> str:

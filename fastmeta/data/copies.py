@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -108,7 +109,10 @@ def _some(cells: pa.Array, pattern: str) -> bool:
 def _type_keeps(cells: pa.Array, kind: pa.DataType, parquet: bool) -> bool:
     """In CSV the very characters must come back. In Parquet, 2.0 may be a number."""
     if parquet and kind in _PLAIN:
-        return not pc.match_substring_regex(cells, _PLAIN[kind]).false_count
+        if pc.match_substring_regex(cells, _PLAIN[kind]).false_count:
+            return False
+        # A double has only so many digits, and only so wide a range.
+        return kind != pa.float64() or _digits(cells).equals(_digits(cells.cast(kind)))
     try:
         values = cells.cast(kind)
     except pa.ArrowInvalid:
@@ -118,6 +122,12 @@ def _type_keeps(cells: pa.Array, kind: pa.DataType, parquet: bool) -> bool:
     # The reader takes "nan" for missing, where Arrow would give it back.
     has_nan = kind == pa.float64() and pc.is_nan(values).true_count
     return not has_nan and kind != TIMESTAMP and bool(values.cast(pa.string()).equals(cells))
+
+
+def _digits(numbers: pa.Array) -> Any:
+    """The significant ones."""
+    mantissas = pc.replace_substring_regex(numbers.cast(pa.string()), r"[eE].*|[-.]", "")
+    return pc.utf8_trim(mantissas, "0")
 
 
 def _as_precise_as(times: pa.Array, parts: set[str], parquet: bool) -> pa.Array:

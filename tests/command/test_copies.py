@@ -22,6 +22,10 @@ STOOD = {
     "day": ["2021-03-14", "2021-03-15"] * (N // 2),
     "count": ["3", "NA"] * (N // 2),
     "share": ["2.0", "0.25"] * (N // 2),
+    "lot": ["1E12", "2E345"] * (N // 2),
+    "tiny": ["1.5", "1e-400"] * (N // 2),
+    "stamp": ["1700000000.1234567101", "1700000000.1234567111"] * (N // 2),
+    "ratio": ["0.30000000000000004", "-1.25e-07"] * (N // 2),
     "flag": ["True", "False"] * (N // 2),
     "y": ["01", "02"] * (N // 2),
 }
@@ -62,6 +66,7 @@ def test_parquet_has_types_only_where_they_lose_nothing(run, awkward, command):
         "day": [dt.date(2021, 3, 14), dt.date(2021, 3, 15)],
         "count": [3, None],
         "share": [2.0, 0.25],
+        "ratio": [0.1 + 0.2, -1.25e-7],
         "flag": [True, False],
     }
     for name, own in STOOD.items():

@@ -88,6 +88,10 @@ def test_numbered_columns_must_keep_their_order():
     assert_allclose(scaler.transform(pd.DataFrame(X)), scaler.transform(numbered))
     with pytest.raises(ValueError, match="same order"):
         scaler.transform(numbered[[13, 12, 11, 10]])
+    selector = selection.RankSelector(k=1, ignore=[10]).fit(numbered, y)
+    assert_array_equal(selector.transform(pd.DataFrame(X[:, 1:])), selector.transform(numbered))
+    with pytest.raises(ValueError, match="features of fit"):
+        selector.transform(numbered.drop(columns=13))
 
 
 def test_every_kind_of_seed_is_taken_and_a_wrong_one_is_named():
