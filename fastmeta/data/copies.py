@@ -112,7 +112,7 @@ def _type_keeps(cells: pa.Array, kind: pa.DataType, parquet: bool) -> bool:
         if pc.match_substring_regex(cells, _PLAIN[kind]).false_count:
             return False
         # A double has only so many digits, and only so wide a range.
-        return kind != pa.float64() or _digits(cells).equals(_digits(cells.cast(kind)))
+        return kind != pa.float64() or bool(_digits(cells).equals(_digits(cells.cast(kind))))
     try:
         values = cells.cast(kind)
     except pa.ArrowInvalid:
