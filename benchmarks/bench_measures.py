@@ -110,6 +110,8 @@ CALLS = {
 @pytest.mark.parametrize("name", VARIANTS)
 @pytest.mark.parametrize("call", CALLS)
 def test_harder_table(race, quick, call, name):
+    if quick and name != "heavy tails and ties":
+        pytest.skip("a quick run takes one harder table")
     X, y = gaussian(100_000 if quick else 1_000_000, 3 if call == "box_count" else 50)
     harder, run = variant(X, name), CALLS[call]
     pairwise = name == "5% missing" and call in ("characterize", "correlation")

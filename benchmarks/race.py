@@ -62,7 +62,7 @@ class Race:
     ) -> Any:
         """Check the answers, time everyone, and return our result."""
         first_call, result = timed(ours)
-        seconds = SECONDS_A_SIDE / (10 if self.quick else 1)
+        seconds = SECONDS_A_SIDE / (20 if self.quick else 1)
         times: list[list[float]] = []
         for peer in peers:
             once, theirs = timed(peer.run)
