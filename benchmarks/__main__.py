@@ -9,6 +9,7 @@ import tempfile
 from pathlib import Path
 
 from benchmarks import report
+from benchmarks.memory import ARROW_KEEPS_FREED_MS
 
 FOLDER = Path(__file__).parent
 SECTIONS = sorted(path.stem.removeprefix("bench_") for path in FOLDER.glob("bench_*.py"))
@@ -36,6 +37,7 @@ def main() -> int:
         command += [str(FOLDER / f"bench_{name}.py") for name in options.sections or SECTIONS]
         command += ["--quick"] * options.quick + (["-k", options.k] if options.k else [])
         environment = {name: value for name, value in os.environ.items() if name not in UNSET}
+        environment[ARROW_KEEPS_FREED_MS] = "60000"
         status = subprocess.run(command, env=environment, cwd=FOLDER.parent).returncode
         measured = results.read_text() if results.exists() else ""
     texts = report.sections(json.loads(measured)) if measured else {}

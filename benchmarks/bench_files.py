@@ -24,9 +24,11 @@ from fastmeta.errors import format_bytes
 
 # A process of its own, so that the peak is that of the call and its imports, and of nothing else.
 COUNT_PASSES = """
-import json, sys
+import json, os, sys
+from benchmarks.memory import ARROW_KEEPS_FREED_MS, resident
+
+os.environ.pop(ARROW_KEEPS_FREED_MS, None)
 import fastmeta as fm
-from benchmarks.race import resident
 from fastmeta.data.files.parquet import ParquetFiles
 
 passes, batches = [], ParquetFiles.batches

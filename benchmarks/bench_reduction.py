@@ -13,7 +13,8 @@ from sklearn.feature_extraction.text import CountVectorizer
 from sklearn.metrics.pairwise import rbf_kernel
 
 import fastmeta as fm
-from benchmarks.race import Peer, extra_memory, timed
+from benchmarks.memory import extra_memory
+from benchmarks.race import Peer, timed
 from benchmarks.tables import VARIANTS, gaussian, shape_of, tall, variant
 from fastmeta.backends.cpu.pool import run_all
 from fastmeta.decomposition import PCA, KernelPCA

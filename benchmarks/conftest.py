@@ -2,7 +2,12 @@
 
 import pytest
 
+from benchmarks.memory import keep_freed_memory
 from benchmarks.race import Race
+
+
+def pytest_configure():
+    keep_freed_memory()
 
 
 def pytest_addoption(parser):

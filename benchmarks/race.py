@@ -1,17 +1,18 @@
 """Times fastmeta and its peers in turns, so that a busy machine slows both alike."""
 
-import ctypes
+import os
 import statistics
 import time
 from collections.abc import Callable
-from contextlib import suppress
-from pathlib import Path
 from typing import Any, NamedTuple
+
+from benchmarks.memory import extra_memory
 
 SECONDS_A_SIDE = 3.0
 MAX_ROUNDS = 200
 # BLAS threads spin for a while after their work, and would be charged to whoever runs next.
 SETTLE_SECONDS = 0.15
+MOST_SYSTEM_SHARE = 0.02  # A first call with more system time than this was still getting its pages.
 
 
 class Peer(NamedTuple):
@@ -28,24 +29,6 @@ def timed(function: Callable[[], Any]) -> tuple[float, Any]:
     start = time.perf_counter()
     result = function()
     return time.perf_counter() - start, result
-
-
-def resident(field: str) -> int:
-    words = Path("/proc/self/status").read_text().split()
-    return 1024 * int(words[words.index(field) + 1])
-
-
-def extra_memory(function: Callable[[], Any]) -> int | None:
-    """How far resident memory rises during the call. Linux only."""
-    with suppress(OSError, AttributeError):
-        ctypes.CDLL(None).malloc_trim(0)
-    try:
-        Path("/proc/self/clear_refs").write_text("5")
-        before = resident("VmRSS:")
-    except OSError:
-        return None
-    function()
-    return max(resident("VmHWM:") - before, 0)
 
 
 class Race:
@@ -65,12 +48,14 @@ class Race:
         seconds = SECONDS_A_SIDE / (20 if self.quick else 1)
         times: list[list[float]] = []
         for peer in peers:
+            system = os.times().system
             once, theirs = timed(peer.run)
+            settled = os.times().system - system < MOST_SYSTEM_SHARE * once
             if peer.check:
                 peer.check(result, theirs)
             del theirs
-            # A slow peer's first call is as good as any, and saves the suite minutes.
-            times.append([once] if once > seconds else [])
+            # Counting a slow peer's first call saves the suite minutes.
+            times.append([once] if once > seconds and (settled or self.quick) else [])
         warm, _ = timed(ours)
         rounds = min(max(int(seconds / warm), 1 if self.quick else least_rounds), MAX_ROUNDS)
 
