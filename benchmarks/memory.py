@@ -22,8 +22,12 @@ def keep_freed_memory() -> None:
         mallopt(M_TRIM_THRESHOLD, -1)
 
 
-def resident(field: str) -> int:
-    words = Path("/proc/self/status").read_text().split()
+def resident(field: str = "VmRSS:") -> int:
+    """In bytes; 0 where the system does not say."""
+    try:
+        words = Path("/proc/self/status").read_text().split()
+    except OSError:
+        return 0
     return 1024 * int(words[words.index(field) + 1])
 
 
@@ -33,7 +37,7 @@ def extra_memory(function: Callable[[], Any]) -> int | None:
         ctypes.CDLL(None).malloc_trim(0)
     try:
         Path("/proc/self/clear_refs").write_text("5")
-        before = resident("VmRSS:")
+        before = resident()
     except OSError:
         return None
     function()

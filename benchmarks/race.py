@@ -1,18 +1,18 @@
 """Times fastmeta and its peers in turns, so that a busy machine slows both alike."""
 
-import os
 import statistics
 import time
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
-from benchmarks.memory import extra_memory
+from benchmarks.memory import extra_memory, resident
 
 SECONDS_A_SIDE = 3.0
 MAX_ROUNDS = 200
 # BLAS threads spin for a while after their work, and would be charged to whoever runs next.
 SETTLE_SECONDS = 0.15
-MOST_SYSTEM_SHARE = 0.02  # A first call with more system time than this was still getting its pages.
+MOST_FRESH_BYTES = 2**25  # A call that grows the process by more has paid for fresh pages.
+MOST_TRIES = 4
 
 
 class Peer(NamedTuple):
@@ -29,6 +29,16 @@ def timed(function: Callable[[], Any]) -> tuple[float, Any]:
     start = time.perf_counter()
     result = function()
     return time.perf_counter() - start, result
+
+
+def timed_on_used_pages(function: Callable[[], Any], tries: int) -> float:
+    """The time of the first call that found its memory waiting, or else of the last try."""
+    for _ in range(tries):
+        before = resident()
+        seconds = timed(function)[0]
+        if resident() - before < MOST_FRESH_BYTES:
+            break
+    return seconds
 
 
 class Race:
@@ -48,9 +58,9 @@ class Race:
         seconds = SECONDS_A_SIDE / (20 if self.quick else 1)
         times: list[list[float]] = []
         for peer in peers:
-            system = os.times().system
+            before = resident()
             once, theirs = timed(peer.run)
-            settled = os.times().system - system < MOST_SYSTEM_SHARE * once
+            settled = resident() - before < MOST_FRESH_BYTES
             if peer.check:
                 peer.check(result, theirs)
             del theirs
@@ -60,9 +70,11 @@ class Race:
         rounds = min(max(int(seconds / warm), 1 if self.quick else least_rounds), MAX_ROUNDS)
 
         def peers_turn() -> None:
-            due = [(p, t) for p, t in zip(peers, times, strict=True) if sum(t) < seconds]
+            # A peer about as fast as we are needs every round: the machine's drift would decide.
+            allowed = max(seconds, rounds * warm)
+            due = [(p, t) for p, t in zip(peers, times, strict=True) if sum(t) < allowed]
             for peer, own in due:
-                own.append(timed(peer.run)[0])
+                own.append(timed_on_used_pages(peer.run, 1 if self.quick else MOST_TRIES))
             if due and warm > 0.005:
                 time.sleep(SETTLE_SECONDS / (10 if self.quick else 1))
             elif due:
