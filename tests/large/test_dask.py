@@ -6,7 +6,6 @@ import pytest
 import fastmeta as fm
 from fastmeta.data.lazy import map_rows
 from fastmeta.data.tables import open_table
-from fastmeta.summaries import key_shuffle
 from tests.backend_fixture import gpu  # noqa: F401
 from tests.cuda_harness import to_device
 from tests.large.tables import EDGES, N_ROWS, as_dask_frame, assert_same_profile
@@ -15,6 +14,7 @@ from tests.large.test_streaming import save
 dask = pytest.importorskip("dask")
 da = pytest.importorskip("dask.array")
 dd = pytest.importorskip("dask.dataframe")
+key_shuffle = pytest.importorskip("fastmeta.summaries.key_shuffle")
 
 CHUNKS = tuple(np.diff(EDGES).tolist())
 
