@@ -6,8 +6,8 @@ from itertools import combinations
 import numpy as np
 
 from fastmeta.backends.cuda.library import xp
-from fastmeta.summaries.bins import choose_bins
-from fastmeta.summaries.box_fit import BoxCurve, fit_dimension
+from fastmeta.summaries.boxes.fit import BoxCurve, fit_dimension
+from fastmeta.summaries.quantiles.bins import choose_bins
 
 
 def characterize(X, y):

@@ -11,12 +11,12 @@ if TYPE_CHECKING:
     from fastmeta import decomposition, explain, metalearning, ops, plot, preprocessing, selection
     from fastmeta.compilation import warmup
     from fastmeta.data.files import read
+    from fastmeta.engine.dataset import Dataset, prepare
     from fastmeta.measures.characterize import characterize
     from fastmeta.measures.many import characterize_many
     from fastmeta.measures.profile import Profile
     from fastmeta.measures.registry import list_measures
     from fastmeta.metalearning import recommend
-    from fastmeta.summaries.dataset import Dataset, prepare
 
 # Loaded on first use, so that importing fastmeta costs nothing.
 _SUBPACKAGES = (
@@ -29,12 +29,12 @@ _SUBPACKAGES = (
     "selection",
 )
 _HOMES = {
-    "Dataset": "summaries.dataset",
+    "Dataset": "engine.dataset",
     "Profile": "measures.profile",
     "characterize": "measures.characterize",
     "characterize_many": "measures.many",
     "list_measures": "measures.registry",
-    "prepare": "summaries.dataset",
+    "prepare": "engine.dataset",
     "read": "data.files",
     "recommend": "metalearning",
     "warmup": "compilation",

@@ -10,7 +10,7 @@ from fastmeta.backends import Backend, checks, dispatch
 from fastmeta.measures.characterize import characterize
 from fastmeta.ops import correlation
 from fastmeta.progress import Progress, reporter
-from fastmeta.summaries.quantiles import MAX_SORTED_ROWS
+from fastmeta.summaries.quantiles.exact import MAX_SORTED_ROWS
 
 
 def warmup(*, backend: str | None = None, progress: Progress = None) -> None:

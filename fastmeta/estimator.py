@@ -23,11 +23,11 @@ from fastmeta.data.rebuild import table_of
 from fastmeta.data.roles import ColumnKeys, MissingColumn, is_column_key, with_column
 from fastmeta.data.source import MemorySource
 from fastmeta.data.values import Indices
+from fastmeta.engine.dataset import Dataset, as_dataset
 from fastmeta.feature_names import FeatureNames
 from fastmeta.progress import Progress
 from fastmeta.stored import Stored
-from fastmeta.summaries.dataset import Dataset, as_dataset
-from fastmeta.summaries.numeric import Survey
+from fastmeta.summaries.rows.numeric import Survey
 
 # scikit-learn's checks, and code that is written against it, look for its words in an error.
 _CONVENTIONAL_WORDS = (

@@ -8,9 +8,9 @@ from numpy.typing import NDArray
 from sklearn.utils.validation import check_is_fitted
 
 from fastmeta.data.values import Indices
+from fastmeta.engine.dataset import Dataset
 from fastmeta.errors import warn
-from fastmeta.summaries.dataset import Dataset
-from fastmeta.summaries.numeric import Survey
+from fastmeta.summaries.rows.numeric import Survey
 
 
 class FeatureNames:

@@ -28,8 +28,8 @@ from fastmeta.errors import BAD_INPUT
 from fastmeta.escaping import printable
 
 if TYPE_CHECKING:
+    from fastmeta.engine.dataset import Dataset
     from fastmeta.measures.profile import Profile
-    from fastmeta.summaries.dataset import Dataset
 
 
 class Example(StrEnum):
@@ -141,7 +141,7 @@ def _check_report(report: Path, several: bool) -> None:
 def _typed(
     table: Any, entry: Entry, task: str, unwanted: Any = None, progress: bool = True
 ) -> "Dataset":
-    from fastmeta.summaries.dataset import as_dataset
+    from fastmeta.engine.dataset import as_dataset
 
     return as_dataset(
         table,

@@ -98,7 +98,7 @@ def _starting_point(output: Path, max_rows: int | None, seed: int | None) -> "Kn
 
 
 def _open(entry: Entry, open_file: Opener) -> Any:
-    from fastmeta.summaries.dataset import as_dataset
+    from fastmeta.engine.dataset import as_dataset
 
     if entry.target is None:
         raise ValueError("The manifest gives it no target.")

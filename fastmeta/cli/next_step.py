@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING
 from fastmeta.escaping import printable
 
 if TYPE_CHECKING:
+    from fastmeta.engine.dataset import Dataset
     from fastmeta.metalearning import Recommendation
-    from fastmeta.summaries.dataset import Dataset
 
 
 def repeated(flag: str, values: Iterable[object]) -> list[str]:

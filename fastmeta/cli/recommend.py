@@ -50,9 +50,9 @@ def recommend(
     format = text_format(output, format)
     check_destinations([file, knowledge], output=output)
     from fastmeta import metalearning
+    from fastmeta.engine.dataset import as_dataset
     from fastmeta.metalearning.candidates import ALL
     from fastmeta.metalearning.recommendation import Estimate, ranking_cells
-    from fastmeta.summaries.dataset import as_dataset
 
     quieten_candidates()
     base, opened = metalearning.KnowledgeBase.load(knowledge), open_file(file)

@@ -21,7 +21,7 @@ from fastmeta.data.tables import OpenFile, batches_of
 from fastmeta.plot.canvas import detached_axes, plain, save
 from fastmeta.preprocessing import Standardizer
 from fastmeta.progress import reporter
-from fastmeta.summaries.numeric import Survey
+from fastmeta.summaries.rows.numeric import Survey
 
 MOST_POINTS = 50_000
 _MOST_LISTED = 20

@@ -84,9 +84,9 @@ def select(
     """Choose the columns that tell most about the target, and print them with their scores."""
     check_destinations([file], output=output, plot=plot)
     from fastmeta.data.files import check_output
+    from fastmeta.engine.dataset import as_dataset, schema_of
     from fastmeta.ops.subsets.splits import read_groups
     from fastmeta.selection import ranking
-    from fastmeta.summaries.dataset import as_dataset, schema_of
 
     to_stdout = is_stdout(output)
     if output is not None and not to_stdout:

@@ -11,11 +11,11 @@ from fastmeta.data.source import MemorySource
 from fastmeta.decomposition import eigen
 from fastmeta.decomposition.eigen import Eigenpairs, Operator
 from fastmeta.decomposition.scatter import Scatter, spreads_of
+from fastmeta.engine.block import spans
+from fastmeta.engine.fold import TRIFLE
 from fastmeta.errors import check_budget
-from fastmeta.summaries.block import spans
-from fastmeta.summaries.fold import TRIFLE
 from fastmeta.summaries.moments import Floats, Moments
-from fastmeta.summaries.rows import RowReader, Rows, affine_map, rows_at_a_time
+from fastmeta.summaries.rows.reader import RowReader, Rows, affine_map, rows_at_a_time
 from fastmeta.summaries.sparse import column_moments, sparse_matrix_of
 
 SQUARES_HELD = 5  # Square matrices alive while one is decomposed.

@@ -10,13 +10,13 @@ from sklearn.utils.validation import check_is_fitted
 from fastmeta.backends import Array
 from fastmeta.data.frames import as_frame
 from fastmeta.data.lazy import is_dask, map_rows
+from fastmeta.engine.dataset import Dataset, compute
+from fastmeta.engine.scheduler import Summaries
 from fastmeta.estimator import Estimator, Input
 from fastmeta.progress import Progress
-from fastmeta.summaries.dataset import Dataset, compute
 from fastmeta.summaries.moments import Floats
-from fastmeta.summaries.numeric import home_of, numeric_columns
-from fastmeta.summaries.plans import Summaries
-from fastmeta.summaries.rows import RowReader, Rows, affine_map
+from fastmeta.summaries.rows.numeric import home_of, numeric_columns
+from fastmeta.summaries.rows.reader import RowReader, Rows, affine_map
 from fastmeta.summaries.sparse import sparse_matrix_of
 
 Result = TypeVar("Result")

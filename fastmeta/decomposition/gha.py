@@ -10,12 +10,12 @@ from fastmeta.backends.protocol import hebbian
 from fastmeta.backends.protocol.hebbian import HebbianKernels
 from fastmeta.decomposition.base import LinearReduction
 from fastmeta.decomposition.eigen import signs_of
+from fastmeta.engine.dataset import Dataset
 from fastmeta.options import as_generator, check_count, check_number
 from fastmeta.progress import Progress, silent
-from fastmeta.summaries.dataset import Dataset
 from fastmeta.summaries.moments import Floats
-from fastmeta.summaries.numeric import Survey
-from fastmeta.summaries.rows import RowReader, Rows, affine_map, rows_at_a_time
+from fastmeta.summaries.rows.numeric import Survey
+from fastmeta.summaries.rows.reader import RowReader, Rows, affine_map, rows_at_a_time
 from fastmeta.summaries.sparse import column_moments
 
 UPDATES, MOST_EPOCHS = 100_000, 1000

@@ -8,10 +8,10 @@ from fastmeta.backends import Array, Backend
 from fastmeta.backends.protocol.gram import GramKernels
 from fastmeta.decomposition import sketch
 from fastmeta.decomposition.eigen import Guide
+from fastmeta.engine.block import spans
 from fastmeta.ops.gram_matrix import tile_side
 from fastmeta.ops.kernel_functions import Kernel
-from fastmeta.summaries.block import spans
-from fastmeta.summaries.rows import RowReader, Rows, affine_map
+from fastmeta.summaries.rows.reader import RowReader, Rows, affine_map
 
 
 class Gram(Protocol):

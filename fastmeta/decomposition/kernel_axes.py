@@ -11,11 +11,11 @@ from fastmeta.decomposition import eigen, sketch
 from fastmeta.decomposition.axes import SQUARES_HELD
 from fastmeta.decomposition.eigen import Eigenpairs
 from fastmeta.decomposition.gram_products import Gram
+from fastmeta.engine.fold import TRIFLE
 from fastmeta.errors import check_budget
 from fastmeta.ops.kernel_functions import TOO_LARGE, Kernel
-from fastmeta.summaries.fold import TRIFLE
 from fastmeta.summaries.moments import Floats
-from fastmeta.summaries.rows import RowReader, Rows, rows_at_a_time
+from fastmeta.summaries.rows.reader import RowReader, Rows, rows_at_a_time
 
 USE_LANDMARKS = "Pass landmarks=2000, or ask for fewer components."
 _LONG = 20_000  # From here tiles are often computed again, and a wider block saves passes.

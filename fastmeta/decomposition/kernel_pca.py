@@ -14,16 +14,16 @@ from fastmeta.decomposition.base import Reduction, RowMap
 from fastmeta.decomposition.gram_products import GivenGram, TiledGram
 from fastmeta.decomposition.kernel_axes import USE_LANDMARKS, KernelAxes, exact_axes, landmark_axes
 from fastmeta.decomposition.landmarks import choose_landmarks
+from fastmeta.engine.block import spans
+from fastmeta.engine.dataset import Dataset, schema_of
 from fastmeta.errors import warn
 from fastmeta.estimator import Input
 from fastmeta.ops.gram_matrix import gram_of_objects, objects_of, tile_side
 from fastmeta.ops.kernel_functions import Kernel, KernelOptions
 from fastmeta.options import check_count, check_number
 from fastmeta.progress import Progress, reporter, silent
-from fastmeta.summaries.block import spans
-from fastmeta.summaries.dataset import Dataset, schema_of
-from fastmeta.summaries.numeric import home_of
-from fastmeta.summaries.rows import RowReader, Rows, affine_map
+from fastmeta.summaries.rows.numeric import home_of
+from fastmeta.summaries.rows.reader import RowReader, Rows, affine_map
 
 _TILE_ROOM = 2048  # Values a row of the input: transform holds one tile of its kernel at a time.
 _Fit = tuple[KernelAxes, Kernel | None, Any]

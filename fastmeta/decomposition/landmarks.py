@@ -7,13 +7,13 @@ import numpy as np
 from fastmeta.backends import Array, Backend
 from fastmeta.backends.protocol.gram import SQUARED_DISTANCE, Formula
 from fastmeta.decomposition.axes import SQUARES_HELD
+from fastmeta.engine.block import spans
+from fastmeta.engine.fold import TRIFLE
 from fastmeta.errors import check_budget
 from fastmeta.ops.kernel_functions import Kernel, tile_of
 from fastmeta.options import as_generator
-from fastmeta.summaries.block import spans
-from fastmeta.summaries.fold import TRIFLE
 from fastmeta.summaries.moments import Floats
-from fastmeta.summaries.rows import RowReader, rows_at_a_time
+from fastmeta.summaries.rows.reader import RowReader, rows_at_a_time
 
 ROWS_A_LANDMARK = 20
 LLOYD_STEPS = 8

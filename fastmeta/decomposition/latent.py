@@ -9,10 +9,10 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from fastmeta.backends import Array, Backend
-from fastmeta.summaries.block import Block, spans
-from fastmeta.summaries.fold import Tally
+from fastmeta.engine.block import Block, spans
+from fastmeta.engine.fold import Tally
 from fastmeta.summaries.moments import Floats
-from fastmeta.summaries.rows import rows_at_a_time
+from fastmeta.summaries.rows.reader import rows_at_a_time
 
 
 class Model(NamedTuple):

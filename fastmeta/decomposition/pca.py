@@ -8,10 +8,10 @@ import numpy as np
 from fastmeta.decomposition.axes import SQUARES_HELD, Axes, axes_of_scatter, principal_axes
 from fastmeta.decomposition.base import LinearReduction
 from fastmeta.decomposition.scatter import Scatter, spreads_of
+from fastmeta.engine.fold import TRIFLE
 from fastmeta.errors import check_budget
 from fastmeta.progress import Progress
-from fastmeta.summaries.fold import TRIFLE
-from fastmeta.summaries.rows import RowReader
+from fastmeta.summaries.rows.reader import RowReader
 from fastmeta.summaries.sparse import column_moments
 
 _MOST_COLUMNS_KEPT = 1024  # Beyond, a model would carry megabytes that only partial_fit uses.

@@ -13,13 +13,13 @@ from fastmeta.decomposition.axes import principal_axes
 from fastmeta.decomposition.base import LinearReduction, RowMap
 from fastmeta.decomposition.eigen import signs_of
 from fastmeta.decomposition.latent import ExpectationTally, Model, Posterior, room_for
+from fastmeta.engine.scheduler import tally_of
 from fastmeta.errors import warn
 from fastmeta.estimator import Input
 from fastmeta.options import check_count, check_number
 from fastmeta.progress import Progress, silent
 from fastmeta.summaries.moments import Floats
-from fastmeta.summaries.plans import tally_of
-from fastmeta.summaries.rows import RowReader, affine_map
+from fastmeta.summaries.rows.reader import RowReader, affine_map
 
 _LEAST_NOISE = 1e-12  # Of the mean variance: a table of low rank must keep a finite likelihood.
 

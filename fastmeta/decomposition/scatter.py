@@ -4,11 +4,11 @@ from typing import NamedTuple
 
 import numpy as np
 
+from fastmeta.engine.scheduler import tally_of
+from fastmeta.summaries.correlation.products import Panel, ProductTally, centring
 from fastmeta.summaries.moments import Floats, Moments
-from fastmeta.summaries.plans import tally_of
 from fastmeta.summaries.pooling import pooled
-from fastmeta.summaries.products import Panel, ProductTally, centring
-from fastmeta.summaries.rows import RowReader
+from fastmeta.summaries.rows.reader import RowReader
 
 _SAFE_SPREAD = 1e70  # The solvers square variances.
 

@@ -7,10 +7,10 @@ import numpy as np
 
 from fastmeta.backends import Array, Backend
 from fastmeta.decomposition import eigen
+from fastmeta.engine.block import spans
 from fastmeta.ops.kernel_functions import Kernel
-from fastmeta.summaries.block import spans
 from fastmeta.summaries.moments import Floats
-from fastmeta.summaries.rows import rows_at_a_time
+from fastmeta.summaries.rows.reader import rows_at_a_time
 
 COLUMNS = 192
 FEWEST_ROWS = 3000  # Below, a pass costs less than the sketch does.

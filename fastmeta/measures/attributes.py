@@ -5,11 +5,11 @@ from typing import Any
 import numpy as np
 
 from fastmeta.data.source import Schema
+from fastmeta.engine.scheduler import Summary
 from fastmeta.measures.statistical import asymmetry, kurtosis, variation
-from fastmeta.summaries.bins import binned
 from fastmeta.summaries.information import information
 from fastmeta.summaries.moments import Floats, moments
-from fastmeta.summaries.plans import Summary
+from fastmeta.summaries.quantiles.bins import binned
 from fastmeta.summaries.separation import fisher_ratios
 
 STATISTICS = (

@@ -5,15 +5,15 @@ from functools import lru_cache, partial
 from typing import Any
 
 from fastmeta.data.roles import ColumnKeys
+from fastmeta.engine.dataset import as_dataset, compute, schema_of
+from fastmeta.engine.scheduler import Summaries, Summary
 from fastmeta.measures.attributes import attribute_columns
 from fastmeta.measures.profile import Profile
 from fastmeta.measures.registry import Measure, Noted, select_measures, undefined
 from fastmeta.progress import Progress
-from fastmeta.summaries.bins import binned, choose_bins
-from fastmeta.summaries.dataset import as_dataset, compute, schema_of
 from fastmeta.summaries.information import information
 from fastmeta.summaries.moments import moments
-from fastmeta.summaries.plans import Summaries, Summary
+from fastmeta.summaries.quantiles.bins import binned, choose_bins
 from fastmeta.summaries.separation import fisher_ratios
 from fastmeta.version import __version__
 

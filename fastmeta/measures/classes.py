@@ -1,8 +1,8 @@
 """The sizes of the classes (Parmezan, Lee and Wu 2016, Eq. 15 and 16)."""
 
 from fastmeta.data.source import Schema
+from fastmeta.engine.scheduler import schema
 from fastmeta.measures.registry import measure
-from fastmeta.summaries.plans import schema
 
 GROUP = "core.classes"
 

@@ -5,11 +5,11 @@ import math
 import numpy as np
 
 from fastmeta.data.source import Schema
+from fastmeta.engine.scheduler import schema
 from fastmeta.measures.registry import Noted, Value, measure, undefined
-from fastmeta.summaries.box_fit import BoxCurve, describe_fit, fit_dimension
-from fastmeta.summaries.boxes import box_curve
+from fastmeta.summaries.boxes.curve import box_curve
+from fastmeta.summaries.boxes.fit import BoxCurve, describe_fit, fit_dimension
 from fastmeta.summaries.moments import Floats
-from fastmeta.summaries.plans import schema
 from fastmeta.summaries.separation import fisher_ratios, overlap
 
 GROUP = "core.complexity"

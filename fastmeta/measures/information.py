@@ -1,10 +1,10 @@
 """Entropies, in bits (Parmezan, Lee and Wu 2016, Eq. 9 to 14 and 17)."""
 
 from fastmeta.data.source import Schema
+from fastmeta.engine.scheduler import schema
 from fastmeta.measures.registry import Value, measure, ratio
 from fastmeta.summaries.information import Information, entropy, information
 from fastmeta.summaries.moments import Floats
-from fastmeta.summaries.plans import schema
 
 GROUP = "core.information"
 NO_INFORMATION = "The attributes carry no information about the class."

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from functools import cache
 from typing import Any, NamedTuple, TypeAlias, TypeVar
 
+from fastmeta.engine.scheduler import Summary
 from fastmeta.errors import unknown_name
-from fastmeta.summaries.plans import Summary
 
 
 class Noted(NamedTuple):

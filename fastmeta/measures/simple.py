@@ -1,8 +1,8 @@
 """Counts."""
 
 from fastmeta.data.source import Schema
+from fastmeta.engine.scheduler import schema
 from fastmeta.measures.registry import measure
-from fastmeta.summaries.plans import schema
 
 GROUP = "core.simple"
 

@@ -3,9 +3,9 @@
 import numpy as np
 
 from fastmeta.measures.registry import Value, measure, undefined
-from fastmeta.summaries.bins import Binned, binned
-from fastmeta.summaries.correlation import CorrelationSum, correlation_sum
+from fastmeta.summaries.correlation.pearson import CorrelationSum, correlation_sum
 from fastmeta.summaries.moments import Floats, Moments, moments
+from fastmeta.summaries.quantiles.bins import Binned, binned
 
 GROUP = "core.statistical"
 NOTHING_VARIES = "No quantitative attribute varies."

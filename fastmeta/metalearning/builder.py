@@ -9,6 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from fastmeta.data.files import replacing
+from fastmeta.engine.dataset import Dataset, compute
 from fastmeta.errors import BAD_INPUT
 from fastmeta.metalearning.candidates import CANDIDATES, obstacles
 from fastmeta.metalearning.descriptors import describe
@@ -16,7 +17,6 @@ from fastmeta.metalearning.experience import Experience
 from fastmeta.metalearning.knowledge import ROUNDS, KnowledgeBase, Record
 from fastmeta.metalearning.predictors import choose_meta_learner
 from fastmeta.metalearning.trial import run_trial
-from fastmeta.summaries.dataset import Dataset, compute
 
 
 class Lesson(NamedTuple):

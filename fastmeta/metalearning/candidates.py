@@ -8,16 +8,16 @@ import numpy as np
 from fastmeta import selection
 from fastmeta.backends.host import memory_budget
 from fastmeta.data.roles import ColumnKeys
+from fastmeta.engine.scheduler import Summaries
 from fastmeta.metalearning.restricted import RestrictedSelector
 from fastmeta.ops.subsets.design import MOST_LEVELS
 from fastmeta.ops.subsets.splits import SPLITTING_BYTES
 from fastmeta.selection.ranking import RANKERS, usual_k
-from fastmeta.summaries.bins import choose_bins
 from fastmeta.summaries.discrete import NESTED_GROUPINGS, ONE_GROUPING, bytes_needed
 from fastmeta.summaries.information import level_tables
 from fastmeta.summaries.moments import moments
-from fastmeta.summaries.plans import Summaries
-from fastmeta.summaries.points import unit_table_bytes
+from fastmeta.summaries.quantiles.bins import choose_bins
+from fastmeta.summaries.rows.points import unit_table_bytes
 
 ALL = "all"
 CANDIDATES = (

@@ -4,14 +4,14 @@ import math
 
 import numpy as np
 
+from fastmeta.engine.dataset import Dataset, compute, require_classes, schema_of
+from fastmeta.engine.scheduler import Summaries
 from fastmeta.measures.characterize import characterize
 from fastmeta.measures.registry import list_measures
 from fastmeta.progress import Progress
 from fastmeta.selection.ranking import usual_k
-from fastmeta.summaries.bins import choose_bins
-from fastmeta.summaries.dataset import Dataset, compute, require_classes, schema_of
 from fastmeta.summaries.information import information
-from fastmeta.summaries.plans import Summaries
+from fastmeta.summaries.quantiles.bins import choose_bins
 
 MEASURES = (
     *(measure.name for measure in list_measures("core")),

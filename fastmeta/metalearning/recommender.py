@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from fastmeta.data.roles import ColumnKeys
+from fastmeta.engine.dataset import as_dataset, compute
 from fastmeta.errors import warn
 from fastmeta.metalearning import reasons
 from fastmeta.metalearning.candidates import ALL, CANDIDATES, build, obstacles
@@ -20,7 +21,6 @@ from fastmeta.metalearning.recommendation import Estimate, Recommendation
 from fastmeta.metalearning.trial import Result, run_trial
 from fastmeta.options import as_generator, check_number
 from fastmeta.progress import Progress, reporter
-from fastmeta.summaries.dataset import as_dataset, compute
 
 RACERS = 3
 

@@ -6,13 +6,13 @@ import numpy as np
 from sklearn.base import clone
 
 from fastmeta.data.roles import ColumnKeys
+from fastmeta.engine.dataset import as_dataset, compute, schema_of
 from fastmeta.options import check_count
 from fastmeta.progress import Progress
 from fastmeta.selection.base import Selector
 from fastmeta.selection.rankers import information_gain
 from fastmeta.selection.ranking import best_first, run_ranker
-from fastmeta.summaries.attributes import labelled_arrays
-from fastmeta.summaries.dataset import as_dataset, compute, schema_of
+from fastmeta.summaries.rows.attributes import labelled_arrays
 
 
 class RestrictedSelector(Selector):

@@ -11,14 +11,14 @@ from numpy.typing import NDArray
 
 from fastmeta.backends import Array, Backend
 from fastmeta.data.source import Schema
+from fastmeta.engine.block import Block
+from fastmeta.engine.dataset import Dataset, as_dataset, compute, schema_of
+from fastmeta.engine.fold import Tally
+from fastmeta.engine.scheduler import Summaries, tally_of
 from fastmeta.metalearning.candidates import build
 from fastmeta.progress import Report, silent
-from fastmeta.summaries.attributes import load_attributes, targets
-from fastmeta.summaries.block import Block
-from fastmeta.summaries.dataset import Dataset, as_dataset, compute, schema_of
-from fastmeta.summaries.fold import Tally
 from fastmeta.summaries.moments import Floats
-from fastmeta.summaries.plans import Summaries, tally_of
+from fastmeta.summaries.rows.attributes import load_attributes, targets
 
 FEWEST_ROWS = 10
 

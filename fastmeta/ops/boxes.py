@@ -7,10 +7,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fastmeta.data.roles import ColumnKeys
+from fastmeta.engine.dataset import as_dataset, compute, schema_of
 from fastmeta.progress import Progress
-from fastmeta.summaries.box_fit import BoxCurve, Fit, describe_fit, fit_dimension, fit_levels
-from fastmeta.summaries.boxes import box_curve
-from fastmeta.summaries.dataset import as_dataset, compute, schema_of
+from fastmeta.summaries.boxes.curve import box_curve
+from fastmeta.summaries.boxes.fit import BoxCurve, Fit, describe_fit, fit_dimension, fit_levels
 
 
 @dataclass(frozen=True, eq=False)

@@ -7,12 +7,12 @@ import numpy as np
 
 from fastmeta.backends import Array
 from fastmeta.data.roles import ColumnKeys
+from fastmeta.engine.dataset import compute, like_input
+from fastmeta.engine.scheduler import Summaries
 from fastmeta.errors import check_budget
 from fastmeta.progress import Progress
-from fastmeta.summaries.correlation import correlate_panels
-from fastmeta.summaries.dataset import compute, like_input
-from fastmeta.summaries.numeric import Survey
-from fastmeta.summaries.plans import Summaries
+from fastmeta.summaries.correlation.pearson import correlate_panels
+from fastmeta.summaries.rows.numeric import Survey
 
 _BYTES_A_PAIR = 64  # Two positions and a value, and their sorted copies.
 

@@ -8,16 +8,16 @@ import numpy as np
 
 from fastmeta.backends import Array, Backend, dispatch, host
 from fastmeta.backends.protocol.gram import GramKernels
+from fastmeta.engine.block import spans
+from fastmeta.engine.dataset import Dataset, schema_of
+from fastmeta.engine.fold import allowance
+from fastmeta.engine.scheduler import Summaries
 from fastmeta.errors import check_budget
 from fastmeta.ops.kernel_functions import TOO_LARGE, KernelOptions
 from fastmeta.progress import Progress, Report, reporter
-from fastmeta.summaries.block import spans
-from fastmeta.summaries.dataset import Dataset, schema_of
-from fastmeta.summaries.fold import allowance
 from fastmeta.summaries.moments import Floats
-from fastmeta.summaries.numeric import as_numbers, home_of
-from fastmeta.summaries.plans import Summaries
-from fastmeta.summaries.rows import RowReader, affine_map
+from fastmeta.summaries.rows.numeric import as_numbers, home_of
+from fastmeta.summaries.rows.reader import RowReader, affine_map
 
 MAX_TILE_SIDE = 2**14
 _IN_SLICES = "Compute it in slices with gram(X[a:b], X)."

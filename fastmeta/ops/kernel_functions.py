@@ -10,11 +10,11 @@ import numpy as np
 from fastmeta.backends import Array, Backend
 from fastmeta.backends.protocol import gram as kinds
 from fastmeta.backends.protocol.gram import Formula, GramKernels
+from fastmeta.engine.block import spans
 from fastmeta.errors import unknown_name
 from fastmeta.options import check_count, check_number
-from fastmeta.summaries.block import spans
 from fastmeta.summaries.moments import Floats
-from fastmeta.summaries.rows import RowReader, affine_map, rows_at_a_time
+from fastmeta.summaries.rows.reader import RowReader, affine_map, rows_at_a_time
 
 RADIAL = ("gaussian", "rbf", "exponential", "matern")
 KERNELS = (*RADIAL, "linear", "polynomial", "tanh", "hellinger", "precomputed")

@@ -3,8 +3,8 @@
 from typing import Any
 
 from fastmeta.data.roles import ColumnKeys
+from fastmeta.engine.dataset import as_dataset, compute, require_classes
 from fastmeta.progress import Progress
-from fastmeta.summaries.dataset import as_dataset, compute, require_classes
 from fastmeta.summaries.separation import overlap
 
 

@@ -5,12 +5,12 @@ from typing import Any
 import numpy as np
 
 from fastmeta.backends.devices import to_host
+from fastmeta.engine.dataset import Dataset, as_dataset, compute, schema_of
 from fastmeta.ops.subsets.fitness import score_name
 from fastmeta.plot.canvas import ACCENT, MAIN, Axes, axes_of, library, plain
 from fastmeta.plot.components import projection
 from fastmeta.selection.ranking import best_first
-from fastmeta.summaries.attributes import labelled_arrays
-from fastmeta.summaries.dataset import Dataset, as_dataset, compute, schema_of
+from fastmeta.summaries.rows.attributes import labelled_arrays
 
 _MOST_TICKS = 20
 _JITTER = 0.25  # Of the gap between two levels, whose rows would otherwise hide each other.

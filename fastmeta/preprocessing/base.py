@@ -10,15 +10,15 @@ from sklearn.utils.validation import check_is_fitted
 from fastmeta.backends import Array
 from fastmeta.data.rebuild import assemble
 from fastmeta.data.roles import ColumnKeys
+from fastmeta.engine.dataset import compute
+from fastmeta.engine.scheduler import Summaries
 from fastmeta.errors import check_budget
 from fastmeta.estimator import Estimator, Input
 from fastmeta.progress import Progress
-from fastmeta.summaries.dataset import compute
 from fastmeta.summaries.moments import Floats, Moments
-from fastmeta.summaries.numeric import Mask, Survey, home_of, numeric_columns
-from fastmeta.summaries.plans import Summaries
 from fastmeta.summaries.pooling import pooled
-from fastmeta.summaries.rows import ALL, RowReader, Rows, affine_map, layout_of
+from fastmeta.summaries.rows.numeric import Mask, Survey, home_of, numeric_columns
+from fastmeta.summaries.rows.reader import ALL, RowReader, Rows, affine_map, layout_of
 from fastmeta.summaries.sparse import canonical, column_moments
 
 Result = TypeVar("Result")

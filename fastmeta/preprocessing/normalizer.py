@@ -10,8 +10,8 @@ from fastmeta.data.roles import ColumnKeys
 from fastmeta.estimator import Input
 from fastmeta.options import check_choice
 from fastmeta.preprocessing.base import NumericTransformer
-from fastmeta.summaries.numeric import Mask, Survey
-from fastmeta.summaries.rows import RowReader, Rows, affine_map
+from fastmeta.summaries.rows.numeric import Mask, Survey
+from fastmeta.summaries.rows.reader import RowReader, Rows, affine_map
 
 _POWERS = {"l1": 1.0, "l2": 2.0, "max": np.inf}
 

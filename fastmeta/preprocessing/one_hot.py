@@ -16,12 +16,12 @@ from fastmeta.data.rebuild import unique_names
 from fastmeta.data.roles import ColumnKeys
 from fastmeta.data.target import class_order
 from fastmeta.data.values import as_floats
+from fastmeta.engine.dataset import Dataset, as_dataset, schema_of
+from fastmeta.engine.fold import TRIFLE
 from fastmeta.errors import check_budget
 from fastmeta.estimator import Estimator, Input
 from fastmeta.options import check_choice
-from fastmeta.summaries.dataset import Dataset, as_dataset, schema_of
-from fastmeta.summaries.fold import TRIFLE
-from fastmeta.summaries.numeric import Survey, numeric_columns
+from fastmeta.summaries.rows.numeric import Survey, numeric_columns
 
 _NOWHERE, _REFUSED = -1, -2
 

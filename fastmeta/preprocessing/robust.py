@@ -10,9 +10,9 @@ from fastmeta.options import check_number
 from fastmeta.preprocessing.base import ColumnScaler
 from fastmeta.progress import Progress
 from fastmeta.summaries.moments import Floats, moments
-from fastmeta.summaries.numeric import Mask, Survey
-from fastmeta.summaries.quantiles import quantiles
-from fastmeta.summaries.rows import RowReader
+from fastmeta.summaries.quantiles.exact import quantiles
+from fastmeta.summaries.rows.numeric import Mask, Survey
+from fastmeta.summaries.rows.reader import RowReader
 
 
 class _QuantileScaler(ColumnScaler):

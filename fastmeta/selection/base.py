@@ -15,9 +15,9 @@ from fastmeta.data.frames import Frame, MatrixFrame
 from fastmeta.data.pieces import example_of
 from fastmeta.data.rebuild import rebuild, take_columns
 from fastmeta.data.values import Indices, as_floats
+from fastmeta.engine.dataset import Dataset, schema_of
 from fastmeta.estimator import Estimator, Input
 from fastmeta.selection.ranking import warn_of_identifiers
-from fastmeta.summaries.dataset import Dataset, schema_of
 
 
 class Selector(Estimator, SelectorMixin):  # type: ignore[misc]

@@ -9,11 +9,11 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from fastmeta.data.roles import ColumnKeys
+from fastmeta.engine.fold import allowance
 from fastmeta.options import check_count
 from fastmeta.progress import Progress, Report
 from fastmeta.selection.filters import BinnedSelector
 from fastmeta.summaries.discrete import Discrete
-from fastmeta.summaries.fold import allowance
 from fastmeta.summaries.moments import Floats
 
 DIGITS = 12  # Merits that only rounding parts are equal.

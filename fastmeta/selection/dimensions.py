@@ -6,14 +6,14 @@ from numpy.typing import NDArray
 from fastmeta.backends import Array
 from fastmeta.backends.protocol.boxes import FINEST_LEVEL
 from fastmeta.backends.protocol.projections import ProjectionKernels
-from fastmeta.summaries.block import spans
-from fastmeta.summaries.box_fit import LOWEST_EXCESS, BoxCurve, fit_dimension
-from fastmeta.summaries.complete import CompleteRows
-from fastmeta.summaries.fold import allowance
+from fastmeta.engine.block import spans
+from fastmeta.engine.fold import allowance
+from fastmeta.engine.scheduler import Summaries
+from fastmeta.summaries.boxes.complete import CompleteRows
+from fastmeta.summaries.boxes.fit import LOWEST_EXCESS, BoxCurve, fit_dimension
 from fastmeta.summaries.moments import Floats
-from fastmeta.summaries.plans import Summaries
-from fastmeta.summaries.points import unit_table
-from fastmeta.summaries.rows import rows_at_a_time
+from fastmeta.summaries.rows.points import unit_table
+from fastmeta.summaries.rows.reader import rows_at_a_time
 
 STRETCH = 2.0**52 - 2.0**32  # As in protocol/boxes.py.
 MISSING = 2.0**52  # Past every cell of the unit interval.

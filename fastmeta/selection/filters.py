@@ -5,12 +5,12 @@ from typing import Any, Self
 import numpy as np
 
 from fastmeta.data.roles import ColumnKeys
+from fastmeta.engine.dataset import compute, require_classes
+from fastmeta.engine.scheduler import Summaries
 from fastmeta.progress import Progress, Report, reporter
 from fastmeta.selection.base import Selector
-from fastmeta.summaries.bins import choose_bins
-from fastmeta.summaries.dataset import compute, require_classes
 from fastmeta.summaries.discrete import ONE_GROUPING, Discrete, discrete
-from fastmeta.summaries.plans import Summaries
+from fastmeta.summaries.quantiles.bins import choose_bins
 
 SECONDS_A_VALUE = 5e-8  # For the bins, and a few dozen passes over their codes.
 

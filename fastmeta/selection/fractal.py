@@ -5,15 +5,15 @@ from typing import Any, Self
 import numpy as np
 
 from fastmeta.data.roles import ColumnKeys
+from fastmeta.engine.dataset import compute
+from fastmeta.engine.scheduler import Summaries
 from fastmeta.errors import warn
 from fastmeta.options import check_number
 from fastmeta.progress import Progress, Report, reporter
 from fastmeta.selection.base import Selector
 from fastmeta.selection.dimensions import Dimensions
 from fastmeta.selection.ranking import check_limits
-from fastmeta.summaries.dataset import compute
 from fastmeta.summaries.moments import Floats
-from fastmeta.summaries.plans import Summaries
 
 SECONDS_A_KEY = 3e-8  # At a few levels.
 DIGITS = 11  # Changes that only rounding parts are equal.

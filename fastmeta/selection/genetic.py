@@ -9,6 +9,7 @@ from typing import Any, Self
 import numpy as np
 
 from fastmeta.data.roles import ColumnKeys, with_column
+from fastmeta.engine.dataset import Dataset
 from fastmeta.ops import SubsetScorer
 from fastmeta.ops.subsets.external import is_passed_on
 from fastmeta.ops.subsets.fitness import Fitness
@@ -19,7 +20,6 @@ from fastmeta.selection.base import Selector
 from fastmeta.selection.breeding import CROSSOVERS, SELECTIONS, Breeder
 from fastmeta.selection.evolution import HISTORY, Evolution, Generation, OutOfTime, StoppingRules
 from fastmeta.selection.ranking import best_first
-from fastmeta.summaries.dataset import Dataset
 
 
 class GeneticSelector(Selector):

@@ -9,6 +9,7 @@ from fastmeta.backends.devices import to_host
 from fastmeta.data.lazy import is_dask
 from fastmeta.data.pieces import in_pieces
 from fastmeta.data.roles import ColumnKeys, is_column_key
+from fastmeta.engine.dataset import Dataset, compute, schema_of
 from fastmeta.progress import Progress
 from fastmeta.selection.base import Selector
 from fastmeta.selection.ranking import (
@@ -20,9 +21,8 @@ from fastmeta.selection.ranking import (
     is_ours,
     run_ranker,
 )
-from fastmeta.summaries.attributes import labelled_arrays
-from fastmeta.summaries.dataset import Dataset, compute, schema_of
 from fastmeta.summaries.moments import Floats
+from fastmeta.summaries.rows.attributes import labelled_arrays
 
 
 class RankSelector(Selector):

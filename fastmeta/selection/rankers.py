@@ -9,12 +9,12 @@ import numpy as np
 from fastmeta.backends import Array
 from fastmeta.backends.protocol import moments as fields
 from fastmeta.data.roles import ColumnKeys
+from fastmeta.engine.dataset import Dataset, as_dataset, compute, require_classes, schema_of
+from fastmeta.engine.scheduler import Summaries
 from fastmeta.progress import Progress
-from fastmeta.summaries.bins import choose_bins
-from fastmeta.summaries.dataset import Dataset, as_dataset, compute, require_classes, schema_of
 from fastmeta.summaries.information import information, level_tables
 from fastmeta.summaries.moments import Floats, Moments, empty_state, moments
-from fastmeta.summaries.plans import Summaries
+from fastmeta.summaries.quantiles.bins import choose_bins
 
 ONE_PASS_SECONDS = 2e-9  # For each value.
 

@@ -9,12 +9,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fastmeta.backends.devices import to_host
+from fastmeta.engine.dataset import Dataset, schema_of
 from fastmeta.errors import unknown_name, warn
 from fastmeta.options import check_count, check_number
 from fastmeta.selection.rankers import information_gain, signal_noise_ratio, sum_squares_ratio
 from fastmeta.selection.relief import relieff
 from fastmeta.selection.trees import tree_importance, tree_shap
-from fastmeta.summaries.dataset import Dataset, schema_of
 from fastmeta.summaries.moments import Floats
 
 Ranker: TypeAlias = Callable[..., Any]

@@ -7,14 +7,14 @@ import numpy as np
 from fastmeta.backends import Array
 from fastmeta.backends.protocol.relief import ReliefKernels
 from fastmeta.data.roles import ColumnKeys
+from fastmeta.engine.block import spans
+from fastmeta.engine.dataset import as_dataset, compute, like_input, require_classes
+from fastmeta.engine.fold import allowance
+from fastmeta.engine.scheduler import Summaries
 from fastmeta.options import as_generator, check_count
 from fastmeta.progress import Progress, Report, reporter
-from fastmeta.summaries.attributes import targets
-from fastmeta.summaries.block import spans
-from fastmeta.summaries.dataset import as_dataset, compute, like_input, require_classes
-from fastmeta.summaries.fold import allowance
-from fastmeta.summaries.plans import Summaries
-from fastmeta.summaries.points import unit_table
+from fastmeta.summaries.rows.attributes import targets
+from fastmeta.summaries.rows.points import unit_table
 
 SECONDS_A_DIFFERENCE = 1.5e-10
 FEWEST_QUERIES = 32  # In a task, to repay the packing of the rows.

@@ -9,12 +9,12 @@ from fastmeta.backends.devices import to_host
 from fastmeta.backends.host import thread_count
 from fastmeta.data.source import MemorySource
 from fastmeta.data.values import SparseMatrix
+from fastmeta.engine.dataset import Dataset, compute, require_classes, schema_of
+from fastmeta.engine.scheduler import Summaries
 from fastmeta.options import as_generator
 from fastmeta.progress import Progress, reporter
-from fastmeta.summaries.attributes import labelled_arrays, targets
-from fastmeta.summaries.dataset import Dataset, compute, require_classes, schema_of
 from fastmeta.summaries.moments import Floats
-from fastmeta.summaries.plans import Summaries
+from fastmeta.summaries.rows.attributes import labelled_arrays, targets
 
 N_TREES = 100
 # Full trees grow with the rows, and explaining all rows would then take quadratic time.

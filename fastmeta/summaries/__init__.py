@@ -1,1 +1,1 @@
-"""Mergeable states, the fold that fills them, and the Dataset that remembers them."""
+"""The statistics that one or a few passes over a table give."""

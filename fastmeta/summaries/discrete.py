@@ -12,12 +12,12 @@ from fastmeta.backends.protocol.contingency import ContingencyKernels
 from fastmeta.backends.protocol.counting import CountingKernels
 from fastmeta.backends.protocol.tiles import TileKernels
 from fastmeta.data.source import Schema
+from fastmeta.engine.block import Block
+from fastmeta.engine.fold import TRIFLE, Tally
+from fastmeta.engine.scheduler import Plan, Summaries, need, summary, tally_of
 from fastmeta.errors import check_budget
-from fastmeta.summaries.bins import binned
-from fastmeta.summaries.block import Block
-from fastmeta.summaries.fold import TRIFLE, Tally
 from fastmeta.summaries.moments import Floats
-from fastmeta.summaries.plans import Plan, Summaries, need, summary, tally_of
+from fastmeta.summaries.quantiles.bins import binned
 
 ONE_GROUPING = 48  # Bytes a row, for labels, a grouping of the rows and its sort.
 NESTED_GROUPINGS = 128

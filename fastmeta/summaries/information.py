@@ -9,12 +9,12 @@ from numpy.typing import NDArray
 
 from fastmeta.backends import Array, Backend
 from fastmeta.backends.protocol.counting import CountingKernels
+from fastmeta.engine.block import Block
+from fastmeta.engine.fold import TRIFLE, Tally
+from fastmeta.engine.scheduler import Plan, Summaries, need_all, summary, tally_of
 from fastmeta.errors import check_budget
-from fastmeta.summaries.bins import binned
-from fastmeta.summaries.block import Block
-from fastmeta.summaries.fold import TRIFLE, Tally
 from fastmeta.summaries.moments import Floats
-from fastmeta.summaries.plans import Plan, Summaries, need_all, summary, tally_of
+from fastmeta.summaries.quantiles.bins import binned
 
 HEAVY_TABLE = 2**22
 

@@ -10,10 +10,10 @@ from numpy.typing import NDArray
 from fastmeta.backends import Array, Backend
 from fastmeta.backends.protocol import moments as fields
 from fastmeta.backends.protocol.moments import MomentKernels
+from fastmeta.engine.block import Block, Tile
+from fastmeta.engine.fold import TRIFLE, Tally
+from fastmeta.engine.scheduler import Plan, Summaries, need, summary, tally_of
 from fastmeta.errors import check_budget
-from fastmeta.summaries.block import Block, Tile
-from fastmeta.summaries.fold import TRIFLE, Tally
-from fastmeta.summaries.plans import Plan, Summaries, need, summary, tally_of
 
 Floats = NDArray[np.float64]
 

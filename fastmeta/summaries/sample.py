@@ -3,9 +3,9 @@
 from typing import Self
 
 from fastmeta.backends import Array, Backend
-from fastmeta.summaries.block import Block
-from fastmeta.summaries.fold import Tally, allowance
-from fastmeta.summaries.plans import Plan, Summaries, summary, tally_of
+from fastmeta.engine.block import Block
+from fastmeta.engine.fold import Tally, allowance
+from fastmeta.engine.scheduler import Plan, Summaries, summary, tally_of
 
 SAMPLE_ROWS = 2000
 

@@ -6,10 +6,10 @@ import numpy as np
 
 from fastmeta.backends import Array, Backend
 from fastmeta.backends.protocol.moments import MomentKernels
-from fastmeta.summaries.block import Tile, spans
-from fastmeta.summaries.fold import Tally
+from fastmeta.engine.block import Tile, spans
+from fastmeta.engine.fold import Tally
+from fastmeta.engine.scheduler import Plan, Summaries, need, summary, tally_of
 from fastmeta.summaries.moments import Floats, extremes, moments
-from fastmeta.summaries.plans import Plan, Summaries, need, summary, tally_of
 
 OVERLAP_TASK = 2**22  # Pairs times columns.
 

@@ -6,8 +6,8 @@ import numpy as np
 
 from fastmeta.backends.protocol import moments as fields
 from fastmeta.data.source import MemorySource, Source
+from fastmeta.engine.scheduler import Summaries
 from fastmeta.summaries.moments import Floats, Moments, empty_state, moments, safe_scale
-from fastmeta.summaries.plans import Summaries
 from fastmeta.summaries.pooling import pooled
 
 

@@ -6,7 +6,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 import fastmeta as fm
 from fastmeta.backends.cuda.library import xp
-from fastmeta.summaries import fold
+from fastmeta.engine import fold
 from tests.cuda_harness import on_device, to_device
 from tests.release import calls as release
 

@@ -9,7 +9,7 @@ from sklearn.tree import DecisionTreeRegressor
 
 import fastmeta as fm
 from fastmeta.backends.cuda import CudaBackend
-from fastmeta.summaries import fold
+from fastmeta.engine import fold
 from tests.cuda.test_end_to_end import SIFTED, table
 from tests.cuda_harness import to_device
 

@@ -11,8 +11,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import fastmeta as fm
-from fastmeta.summaries import box_keys, key_spool
-from fastmeta.summaries.key_spool import Spool
+from fastmeta.summaries.boxes import key_spool
+from fastmeta.summaries.boxes import keys as box_keys
+from fastmeta.summaries.boxes.key_spool import Spool
 from tests.large.test_streaming import save
 
 KEYS = st.integers(0, 40) | st.integers(2**64 - 9, 2**64 - 1) | st.integers(0, 2**64 - 1)
@@ -50,7 +51,7 @@ def test_spilled_counts_are_exact(backend, monkeypatch, n_columns):
     X = np.random.default_rng(0).standard_t(2, (4000, n_columns)).round(2)
     X[::7], X[5::50, 0] = X[0], np.nan
     expected = fm.ops.box_count(X)
-    monkeypatch.setattr("fastmeta.summaries.fold.MAX_BLOCK_ROWS", 300)
+    monkeypatch.setattr("fastmeta.engine.fold.MAX_BLOCK_ROWS", 300)
     monkeypatch.setattr(box_keys, "allowance", lambda *args: 8000)
     written, write = [], Spool.write
     monkeypatch.setattr(Spool, "write", lambda *args: written.append(1) or write(*args))

@@ -50,7 +50,7 @@ def test_a_data_frame(client, table):
 
 
 def test_plans_fit_a_worker_unless_a_budget_is_set(client, monkeypatch):
-    from fastmeta.summaries.cluster import Coordinator
+    from fastmeta.engine.cluster import Coordinator
 
     monkeypatch.setattr("fastmeta.backends.host.free_memory", lambda: 100 * WORKER_BYTES)
     assert Coordinator(None, "test", 0).memory_budget() == WORKER_BYTES // 4

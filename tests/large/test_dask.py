@@ -14,7 +14,7 @@ from tests.large.test_streaming import save
 dask = pytest.importorskip("dask")
 da = pytest.importorskip("dask.array")
 dd = pytest.importorskip("dask.dataframe")
-key_shuffle = pytest.importorskip("fastmeta.summaries.key_shuffle")
+key_shuffle = pytest.importorskip("fastmeta.summaries.boxes.key_shuffle")
 
 CHUNKS = tuple(np.diff(EDGES).tolist())
 

@@ -124,7 +124,7 @@ def test_the_first_readings_show_bars(small_pieces, table, tmp_path, monkeypatch
 
 
 def test_many_threads_hold_no_more_chunks_than_the_budget_allows(table, monkeypatch):
-    monkeypatch.setattr("fastmeta.summaries.fold.MAX_BLOCK_ROWS", 100)
+    monkeypatch.setattr("fastmeta.engine.fold.MAX_BLOCK_ROWS", 100)
     drawn, ahead = [], []
 
     def read(names, block_bytes):

@@ -7,7 +7,11 @@ import numpy as np
 import pytest
 from hypothesis import strategies as st
 
-from fastmeta.summaries import box_levels, correlation, fold, quantiles, sample, sifting
+from fastmeta.engine import fold
+from fastmeta.summaries import sample
+from fastmeta.summaries.boxes import levels
+from fastmeta.summaries.correlation import pearson
+from fastmeta.summaries.quantiles import exact, sifting
 
 SHAPES = {
     "gaussian": lambda random, n: random.normal(3, 2, n),
@@ -42,12 +46,12 @@ limits = st.just({}) | st.fixed_dictionaries(
     {
         (fold, "MAX_BLOCK_ROWS"): st.sampled_from([17, 50]),
         (fold, "MAX_STRIP_COLUMNS"): st.sampled_from([2, 99]),
-        (quantiles, "MAX_SORTED_ROWS"): st.just(0),
+        (exact, "MAX_SORTED_ROWS"): st.just(0),
         (sample, "SAMPLE_ROWS"): st.sampled_from([1, 2000]),
-        (box_levels, "FEWEST_ROWS"): st.just(0),
+        (levels, "FEWEST_ROWS"): st.just(0),
         (sifting, "MAX_BUCKETS"): st.sampled_from([4, 64]),
         (sifting, "MAX_CATCH"): st.sampled_from([3, 10**6]),
-        (correlation, "MAX_PANEL_WIDTH"): st.sampled_from([2, 99]),
+        (pearson, "MAX_PANEL_WIDTH"): st.sampled_from([2, 99]),
     }
 )
 

@@ -9,7 +9,7 @@ from numpy.testing import assert_array_equal
 from scipy import sparse
 
 import fastmeta as fm
-from fastmeta.summaries import fold
+from fastmeta.engine import fold
 from tests.measures import reference
 from tests.measures.tables import gaussian, limited, same
 

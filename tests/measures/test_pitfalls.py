@@ -160,7 +160,7 @@ def test_an_attribute_that_is_constant_within_each_class(backend):
 @pytest.fixture
 def passes(monkeypatch):
     """The names of the tallies of each pass."""
-    plans, seen = import_module("fastmeta.summaries.plans"), []
+    plans, seen = import_module("fastmeta.engine.scheduler"), []
     fold = plans.fold
 
     def recording(*arguments):

@@ -9,12 +9,14 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 
 import fastmeta as fm
-from fastmeta.summaries import box_levels, fold, sifting
-from fastmeta.summaries.bins import binned
-from fastmeta.summaries.box_fit import fit_dimension
-from fastmeta.summaries.boxes import box_curve
-from fastmeta.summaries.dataset import compute
-from fastmeta.summaries.quantiles import quantiles
+from fastmeta.engine import fold
+from fastmeta.engine.dataset import compute
+from fastmeta.summaries.boxes import levels as box_levels
+from fastmeta.summaries.boxes.curve import box_curve
+from fastmeta.summaries.boxes.fit import fit_dimension
+from fastmeta.summaries.quantiles import sifting
+from fastmeta.summaries.quantiles.bins import binned
+from fastmeta.summaries.quantiles.exact import quantiles
 from tests.measures import reference
 from tests.measures.tables import SHAPES, as_lists, limited, limits, matrices, same, seeds
 

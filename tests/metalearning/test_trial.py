@@ -9,11 +9,11 @@ from sklearn.preprocessing import StandardScaler
 from sklearn.tree import DecisionTreeClassifier
 
 import fastmeta as fm
+from fastmeta.engine.dataset import compute
 from fastmeta.metalearning import candidates, trial
 from fastmeta.metalearning.learners import Jury
 from fastmeta.metalearning.restricted import RestrictedSelector
 from fastmeta.metalearning.trial import Protocol, run_trial
-from fastmeta.summaries.dataset import compute
 from tests.filters.tables import mixed, named
 from tests.metalearning.worlds import table
 from tests.reduce.conventions import check_conventions

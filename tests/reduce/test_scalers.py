@@ -11,7 +11,7 @@ from sklearn.base import clone
 
 import fastmeta as fm
 from fastmeta import preprocessing as ours
-from fastmeta.summaries.grid import THINNING
+from fastmeta.summaries.quantiles.grid import THINNING
 from tests.cuda_harness import on_device, to_device
 from tests.reduce.references import correlated, with_gaps
 

@@ -8,13 +8,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fastmeta.backends import Array, Backend
+from fastmeta.engine.block import Block, spans
+from fastmeta.engine.fold import allowance
+from fastmeta.engine.scheduler import Summaries
 from fastmeta.ops.subsets.splits import Rows
-from fastmeta.summaries.attributes import load_attributes, responses_of
-from fastmeta.summaries.block import Block, spans
-from fastmeta.summaries.fold import allowance
 from fastmeta.summaries.information import level_tables
 from fastmeta.summaries.moments import Floats, Moments
-from fastmeta.summaries.plans import Summaries
+from fastmeta.summaries.rows.attributes import load_attributes, responses_of
 
 MOST_LEVELS = 1000
 LONG_ENOUGH = 2048  # Rows with which a matrix product reaches its full rate.

@@ -12,6 +12,9 @@ from numpy.typing import NDArray
 
 from fastmeta.backends import Array, Backend
 from fastmeta.backends.protocol.subsets import SubsetKernels
+from fastmeta.engine.block import Block
+from fastmeta.engine.fold import TRIFLE, Tally
+from fastmeta.engine.scheduler import Summaries, tally_of
 from fastmeta.errors import check_budget
 from fastmeta.ops.subsets.batching import Places, batches_of
 from fastmeta.ops.subsets.design import Design
@@ -20,10 +23,7 @@ from fastmeta.ops.subsets.predictors import HeldOut, Predictor
 from fastmeta.ops.subsets.preparation import Prepared
 from fastmeta.ops.subsets.systems import Batch
 from fastmeta.ops.subsets.training import RowSets
-from fastmeta.summaries.block import Block
-from fastmeta.summaries.fold import TRIFLE, Tally
 from fastmeta.summaries.moments import Floats
-from fastmeta.summaries.plans import Summaries, tally_of
 
 Results: TypeAlias = Iterator[tuple[Places, Floats]]
 """Places among the masks, and their scores in each fold."""

@@ -11,12 +11,12 @@ from numpy.typing import NDArray
 
 from fastmeta.backends.cpu import CpuBackend
 from fastmeta.data.column import is_from
+from fastmeta.engine.scheduler import Summaries
 from fastmeta.ops.subsets.design import Design
 from fastmeta.ops.subsets.evaluation import Results
 from fastmeta.ops.subsets.fitness import Fitness
 from fastmeta.ops.subsets.splits import Rows, Splits
-from fastmeta.summaries.attributes import collect
-from fastmeta.summaries.plans import Summaries
+from fastmeta.summaries.rows.attributes import collect
 
 
 def is_passed_on(X: Any) -> bool:

@@ -8,6 +8,9 @@ import numpy as np
 from fastmeta.backends import Array, Backend
 from fastmeta.backends.protocol.subsets import SubsetKernels
 from fastmeta.data.lazy import is_partitioned
+from fastmeta.engine.block import Block, spans
+from fastmeta.engine.fold import TRIFLE, Tally, allowance
+from fastmeta.engine.scheduler import Summaries, tally_of
 from fastmeta.errors import check_budget
 from fastmeta.ops.subsets import models
 from fastmeta.ops.subsets.design import Design, Piece
@@ -23,11 +26,8 @@ from fastmeta.ops.subsets.training import (
     has_few_parts,
     training_statistics,
 )
-from fastmeta.summaries.attributes import collect
-from fastmeta.summaries.block import Block, spans
-from fastmeta.summaries.fold import TRIFLE, Tally, allowance
 from fastmeta.summaries.moments import Moments, moments
-from fastmeta.summaries.plans import Summaries, tally_of
+from fastmeta.summaries.rows.attributes import collect
 
 _FEWER = "Raise the budget, or keep fewer features first with RankSelector."
 

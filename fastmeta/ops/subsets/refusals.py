@@ -5,12 +5,12 @@ from typing import Self
 import numpy as np
 
 from fastmeta.backends import Backend
+from fastmeta.engine.block import Block
+from fastmeta.engine.fold import Tally
+from fastmeta.engine.scheduler import Summaries, tally_of
 from fastmeta.ops.subsets.fitness import Fitness
-from fastmeta.summaries.attributes import targets
-from fastmeta.summaries.block import Block
-from fastmeta.summaries.fold import Tally
 from fastmeta.summaries.moments import moments
-from fastmeta.summaries.plans import Summaries, tally_of
+from fastmeta.summaries.rows.attributes import targets
 
 LARGEST = 1e100  # Squares are summed.
 

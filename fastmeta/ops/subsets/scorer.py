@@ -12,6 +12,8 @@ from fastmeta.backends.devices import adopt, device_of, namespace_of, to_host
 from fastmeta.config import get_config, parse_backend
 from fastmeta.data.lazy import is_partitioned
 from fastmeta.data.roles import ColumnKeys, is_column_key
+from fastmeta.engine.dataset import as_dataset, compute, schema_of
+from fastmeta.engine.scheduler import Summaries
 from fastmeta.ops.subsets.batching import Places
 from fastmeta.ops.subsets.evaluation import evaluate
 from fastmeta.ops.subsets.external import External, is_passed_on
@@ -21,11 +23,9 @@ from fastmeta.ops.subsets.preparation import Prepared, prepare
 from fastmeta.ops.subsets.refusals import check_values
 from fastmeta.ops.subsets.splits import Splits, make_splits, read_groups, with_column
 from fastmeta.progress import Progress
-from fastmeta.summaries.attributes import targets
-from fastmeta.summaries.dataset import as_dataset, compute, schema_of
 from fastmeta.summaries.information import level_tables
 from fastmeta.summaries.moments import Floats, moments
-from fastmeta.summaries.plans import Summaries
+from fastmeta.summaries.rows.attributes import targets
 
 Result = TypeVar("Result")
 

@@ -13,11 +13,11 @@ from fastmeta.backends.host import memory_budget
 from fastmeta.data.roles import ColumnKeys, is_column_key
 from fastmeta.data.source import Schema
 from fastmeta.data.target import read_target, target_column
+from fastmeta.engine.dataset import Dataset, as_dataset, compute
+from fastmeta.engine.fold import TRIFLE
 from fastmeta.errors import check_budget
 from fastmeta.options import as_generator
-from fastmeta.summaries.attributes import Targets, targets
-from fastmeta.summaries.dataset import Dataset, as_dataset, compute
-from fastmeta.summaries.fold import TRIFLE
+from fastmeta.summaries.rows.attributes import Targets, targets
 
 Rows: TypeAlias = NDArray[np.integer]
 

@@ -10,12 +10,12 @@ from fastmeta.backends import Array, Backend
 from fastmeta.backends.protocol.correlation import CorrelationKernels
 from fastmeta.backends.protocol.moments import COUNT, MEAN, N_FIELDS, MomentKernels
 from fastmeta.backends.protocol.tiles import TileKernels
+from fastmeta.engine.block import Block
+from fastmeta.engine.fold import Geometry, Tally
+from fastmeta.engine.scheduler import Plan, Summaries, tally_of
 from fastmeta.ops.subsets.design import Design, Piece, pieces_of
 from fastmeta.ops.subsets.splits import Rows, Splits, ascending
-from fastmeta.summaries.block import Block
-from fastmeta.summaries.fold import Geometry, Tally
 from fastmeta.summaries.moments import empty_state
-from fastmeta.summaries.plans import Plan, Summaries, tally_of
 
 HEAVY_BYTES = 2**25
 FEW_PARTS = 8  # Of a pass. With fewer, some threads would have none, or one too many.

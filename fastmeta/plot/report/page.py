@@ -10,11 +10,11 @@ from typing import Any
 from numpy.typing import NDArray
 
 from fastmeta import ops
+from fastmeta.engine.dataset import Dataset, schema_of
 from fastmeta.measures.profile import Profile, format_value
 from fastmeta.measures.registry import list_measures
 from fastmeta.plot.report import pictures
 from fastmeta.plot.report.readings import reading
-from fastmeta.summaries.dataset import Dataset, schema_of
 
 MOST_ROWS = 500
 _POLICY = "default-src 'none'; img-src data:; style-src 'unsafe-inline'"

@@ -10,9 +10,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fastmeta import ops
+from fastmeta.engine.dataset import Dataset
 from fastmeta.plot import box_count, importance, scree
 from fastmeta.plot.canvas import Axes, detached_axes, library, plain
-from fastmeta.summaries.dataset import Dataset
 
 MOST_BARS = 20
 MOST_IN_HEAT_MAP = 30

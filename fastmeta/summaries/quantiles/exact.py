@@ -7,11 +7,11 @@ import numpy as np
 
 from fastmeta.backends import Array, Backend
 from fastmeta.data.source import MemorySource
-from fastmeta.summaries.block import Tile
-from fastmeta.summaries.fold import Geometry, Tally
+from fastmeta.engine.block import Tile
+from fastmeta.engine.fold import Geometry, Tally
+from fastmeta.engine.scheduler import Plan, Summaries, summary, tally_of
 from fastmeta.summaries.moments import Floats
-from fastmeta.summaries.plans import Plan, Summaries, summary, tally_of
-from fastmeta.summaries.sifting import sift
+from fastmeta.summaries.quantiles.sifting import sift
 
 MAX_SORTED_ROWS = 10_000
 

@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from fastmeta.errors import MemoryBudgetError, format_bytes
-from fastmeta.summaries.key_ranges import (
+from fastmeta.summaries.boxes.key_ranges import (
     Cells,
     Keys,
     choose_splitters,

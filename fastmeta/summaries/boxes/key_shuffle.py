@@ -7,8 +7,8 @@ import numpy as np
 
 from fastmeta.backends.cpu import CpuBackend
 from fastmeta.data.graphs import Task, task
-from fastmeta.summaries.box_keys import KeyTally
-from fastmeta.summaries.key_ranges import (
+from fastmeta.engine.shipping import unpack
+from fastmeta.summaries.boxes.key_ranges import (
     Cells,
     Keys,
     choose_splitters,
@@ -17,7 +17,7 @@ from fastmeta.summaries.key_ranges import (
     joined_squares,
     sample_of,
 )
-from fastmeta.summaries.shipping import unpack
+from fastmeta.summaries.boxes.keys import KeyTally
 
 # The tasks of a shuffle grow with the square of the runs, so small partitions share one.
 KEYS_A_RUN = 2**24

@@ -9,8 +9,8 @@ import numpy as np
 
 from fastmeta.backends import Array, Backend
 from fastmeta.backends.protocol.quantiles import QuantileKernels
-from fastmeta.summaries.block import Block, Tile
-from fastmeta.summaries.fold import Tally
+from fastmeta.engine.block import Block, Tile
+from fastmeta.engine.fold import Tally
 
 THINNING = 11  # A prime, so as not to keep time with cycles.
 _LAST_FINITE_WORD = 0x7FEFFFFF

@@ -58,7 +58,7 @@ def uploaded(value: Any, backend: Backend) -> Any:
 
 
 def start_on(start: "partial[Any]", backend: Backend) -> Any:
-    """The tally that ``plans.tally_of`` asked for."""
+    """The tally that ``scheduler.tally_of`` asked for."""
     kind, arguments, keywords = start.args
     moved = {name: uploaded(value, backend) for name, value in keywords.items()}
     return kind(backend, *(uploaded(value, backend) for value in arguments), **moved)

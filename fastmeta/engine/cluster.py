@@ -15,10 +15,10 @@ from fastmeta.data.census import Coder
 from fastmeta.data.graphs import Task, constant, listed, run, task, tree, worker_memory
 from fastmeta.data.partitioned import PartitionedSource, chunks_in
 from fastmeta.data.source import Source
-from fastmeta.summaries.box_keys import KeyTally
-from fastmeta.summaries.fold import Geometry, Part, StartTally, Tally, add_part, fold
-from fastmeta.summaries.key_shuffle import shuffled_sums
-from fastmeta.summaries.shipping import pack, start_on, unpack
+from fastmeta.engine.fold import Geometry, Part, StartTally, Tally, add_part, fold
+from fastmeta.engine.shipping import pack, start_on, unpack
+from fastmeta.summaries.boxes.key_shuffle import shuffled_sums
+from fastmeta.summaries.boxes.keys import KeyTally
 
 
 class Coordinator(CpuBackend):

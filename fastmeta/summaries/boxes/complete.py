@@ -8,10 +8,10 @@ from numpy.typing import NDArray
 
 from fastmeta.backends import Array, Backend
 from fastmeta.backends.protocol.boxes import BoxKernels
-from fastmeta.summaries.block import Block, Tile
-from fastmeta.summaries.fold import Tally
+from fastmeta.engine.block import Block, Tile
+from fastmeta.engine.fold import Tally
+from fastmeta.engine.scheduler import Plan, Summaries, need, summary, tally_of
 from fastmeta.summaries.moments import Floats, Moments, MomentTally, moments
-from fastmeta.summaries.plans import Plan, Summaries, need, summary, tally_of
 
 
 class GapTally(Tally):

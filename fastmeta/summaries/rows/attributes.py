@@ -11,11 +11,11 @@ from fastmeta.backends.devices import to_host
 from fastmeta.backends.protocol.tiles import TileKernels
 from fastmeta.data.source import Schema
 from fastmeta.data.values import as_floats
+from fastmeta.engine.block import Block, spans
+from fastmeta.engine.fold import TRIFLE, Tally
+from fastmeta.engine.scheduler import Plan, Summaries, summary, tally_of
 from fastmeta.errors import check_budget
-from fastmeta.summaries.block import Block, spans
-from fastmeta.summaries.fold import TRIFLE, Tally
 from fastmeta.summaries.moments import Floats
-from fastmeta.summaries.plans import Plan, Summaries, summary, tally_of
 
 
 def load_attributes(block: Block, is_qualitative: NDArray[np.bool_], order: Array) -> Array:

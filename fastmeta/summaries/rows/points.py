@@ -4,13 +4,13 @@ import numpy as np
 
 from fastmeta.backends import Array
 from fastmeta.data.source import Schema
+from fastmeta.engine.block import spans
+from fastmeta.engine.fold import TRIFLE
+from fastmeta.engine.scheduler import Summaries
 from fastmeta.errors import check_budget
-from fastmeta.summaries.attributes import collect, targets
-from fastmeta.summaries.block import spans
-from fastmeta.summaries.fold import TRIFLE
 from fastmeta.summaries.moments import moments
-from fastmeta.summaries.plans import Summaries
-from fastmeta.summaries.rows import rows_at_a_time
+from fastmeta.summaries.rows.attributes import collect, targets
+from fastmeta.summaries.rows.reader import rows_at_a_time
 
 BOOKKEEPING = 64  # Bytes a row, for labels, orders, keys and the lines being worked on.
 SCORES = 200  # Bytes an attribute, for its moments and scores.

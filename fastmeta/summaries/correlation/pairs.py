@@ -5,9 +5,9 @@ from typing import Self
 import numpy as np
 
 from fastmeta.backends import Array, Backend
-from fastmeta.summaries.block import Block, spans
-from fastmeta.summaries.fold import Tally, allowance
-from fastmeta.summaries.products import Panel
+from fastmeta.engine.block import Block, spans
+from fastmeta.engine.fold import Tally, allowance
+from fastmeta.summaries.correlation.products import Panel
 
 BYTES_A_VALUE = 64  # Of all the temporaries together.
 

@@ -15,8 +15,8 @@ from fastmeta.data.roles import ColumnKeys, Roles, assign_roles, find_columns
 from fastmeta.data.source import Chunk, MemorySource, Schema, Source
 from fastmeta.data.target import Target
 from fastmeta.data.values import Columns, Indices
+from fastmeta.engine.dataset import Dataset, as_dataset, require_quantitative, schema_of
 from fastmeta.progress import Progress
-from fastmeta.summaries.dataset import Dataset, as_dataset, require_quantitative, schema_of
 
 Mask = NDArray[np.bool_]
 

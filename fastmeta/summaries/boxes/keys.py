@@ -10,11 +10,11 @@ from fastmeta.backends import Array, Backend
 from fastmeta.backends.protocol.boxes import BoxKernels
 from fastmeta.data.lazy import is_partitioned
 from fastmeta.data.source import MemorySource
-from fastmeta.summaries.block import Block, Tile
-from fastmeta.summaries.complete import CompleteRows, GapTally
-from fastmeta.summaries.fold import allowance
-from fastmeta.summaries.key_spool import Run, Spool
-from fastmeta.summaries.plans import Plan, Summaries, tally_of
+from fastmeta.engine.block import Block, Tile
+from fastmeta.engine.fold import allowance
+from fastmeta.engine.scheduler import Plan, Summaries, tally_of
+from fastmeta.summaries.boxes.complete import CompleteRows, GapTally
+from fastmeta.summaries.boxes.key_spool import Run, Spool
 
 USUAL_KEY_BYTES = 320 * 10**6
 SPILL_BYTES = 64 * 10**6

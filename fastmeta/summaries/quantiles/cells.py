@@ -8,8 +8,8 @@ import numpy as np
 from fastmeta.backends import Array, Backend
 from fastmeta.backends.protocol.counting import CountingKernels
 from fastmeta.backends.protocol.quantiles import Catch, QuantileKernels, Sieve
-from fastmeta.summaries.block import Tile
-from fastmeta.summaries.fold import Tally, allowance
+from fastmeta.engine.block import Tile
+from fastmeta.engine.fold import Tally, allowance
 
 LARGEST = sys.float_info.max
 

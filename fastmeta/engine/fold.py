@@ -6,7 +6,7 @@ from typing import NamedTuple, Self
 
 from fastmeta.backends import Backend
 from fastmeta.data.source import Chunk, Schema, Source
-from fastmeta.summaries.block import Block, Tile, spans
+from fastmeta.engine.block import Block, Tile, spans
 
 # Blocks and parts follow the table's shape and never the threads, so that sums keep their order.
 MAX_BLOCK_ROWS = 2**30

@@ -12,8 +12,8 @@ from typing import Any, Concatenate, Generic, NamedTuple, ParamSpec, TypeAlias, 
 
 from fastmeta.backends import Backend
 from fastmeta.data.source import MemorySource, Schema, Source
+from fastmeta.engine.fold import StartTally, Tally, fold
 from fastmeta.progress import Report, silent
-from fastmeta.summaries.fold import StartTally, Tally, fold
 
 T = TypeVar("T")
 SomeTally = TypeVar("SomeTally", bound=Tally)

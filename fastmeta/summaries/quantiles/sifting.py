@@ -17,10 +17,11 @@ from fastmeta.backends import Array, Backend
 from fastmeta.backends.protocol.counting import CountingKernels
 from fastmeta.backends.protocol.quantiles import Catch, QuantileKernels, Sieve
 from fastmeta.data.source import MemorySource
+from fastmeta.engine.fold import TRIFLE, allowance
+from fastmeta.engine.scheduler import Plan, Summaries, need, tally_of
 from fastmeta.errors import check_budget
-from fastmeta.summaries.cells import Cells, Intervals, SieveTally, first_of_each, packed
-from fastmeta.summaries.fold import TRIFLE, allowance
-from fastmeta.summaries.grid import (
+from fastmeta.summaries.quantiles.cells import Cells, Intervals, SieveTally, first_of_each, packed
+from fastmeta.summaries.quantiles.grid import (
     THINNING,
     HistogramTally,
     StripHistogramTally,
@@ -29,7 +30,6 @@ from fastmeta.summaries.grid import (
     fit_grid,
     sorted_lines,
 )
-from fastmeta.summaries.plans import Plan, Summaries, need, tally_of
 from fastmeta.summaries.sample import row_sample
 
 RanksOf = Callable[[Array], Array]

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from fastmeta.data.source import Schema
-from fastmeta.summaries.complete import CompleteRows
+from fastmeta.summaries.boxes.complete import CompleteRows
 
 LOWEST_EXCESS, HIGHEST_EXCESS = 100, 30  # The fit takes floor / 100 <= S2 - floor <= 30 floor.
 

@@ -10,8 +10,8 @@ from fastmeta.backends import Backend
 from fastmeta.backends.protocol.tiles import TileKernels
 from fastmeta.data.source import Chunk, MemorySource, Schema, Source
 from fastmeta.data.values import Matrix, Values
-from fastmeta.summaries.block import spans
-from fastmeta.summaries.fold import Geometry
+from fastmeta.engine.block import spans
+from fastmeta.engine.fold import Geometry
 
 
 def _dtypes(schema: Schema) -> tuple[np.dtype[np.floating], np.dtype[np.floating]]:

@@ -10,13 +10,13 @@ from numpy.typing import NDArray
 from fastmeta.backends import Array, Backend
 from fastmeta.backends.protocol.counting import CountingKernels
 from fastmeta.backends.protocol.quantiles import QuantileKernels
+from fastmeta.engine.block import Tile
+from fastmeta.engine.fold import TRIFLE
+from fastmeta.engine.scheduler import Plan, Summaries, summary, tally_of
 from fastmeta.errors import check_budget
-from fastmeta.summaries.block import Tile
-from fastmeta.summaries.fold import TRIFLE
 from fastmeta.summaries.moments import Floats
-from fastmeta.summaries.plans import Plan, Summaries, summary, tally_of
-from fastmeta.summaries.quantiles import SortTally, between, can_sort
-from fastmeta.summaries.sifting import Sifted, sift
+from fastmeta.summaries.quantiles.exact import SortTally, between, can_sort
+from fastmeta.summaries.quantiles.sifting import Sifted, sift
 
 
 def choose_bins(bins: Any, n_rows: int) -> int:

@@ -12,9 +12,9 @@ from fastmeta.data.inputs import open_source
 from fastmeta.data.lazy import is_partitioned
 from fastmeta.data.roles import ColumnKeys
 from fastmeta.data.source import MemorySource, Schema, Source
+from fastmeta.engine.device_copy import copied_when_read, copy_to, device_bytes, with_labels_on
+from fastmeta.engine.scheduler import Summaries, Summary
 from fastmeta.progress import Progress, reporter
-from fastmeta.summaries.plans import Summaries, Summary
-from fastmeta.summaries.residency import copied_when_read, copy_to, device_bytes, with_labels_on
 
 Result = TypeVar("Result")
 
@@ -137,7 +137,7 @@ def compute(
 
     work = n_rows * n_columns * seconds_a_value
     if is_partitioned(dataset._source):
-        from fastmeta.summaries.cluster import Coordinator
+        from fastmeta.engine.cluster import Coordinator
 
         with serial_blas():
             return run(Coordinator(backend, name, work))

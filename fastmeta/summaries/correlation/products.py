@@ -6,8 +6,8 @@ import numpy as np
 
 from fastmeta.backends import Array, Backend
 from fastmeta.backends.protocol.correlation import CorrelationKernels
-from fastmeta.summaries.block import Block, spans
-from fastmeta.summaries.fold import Tally, allowance
+from fastmeta.engine.block import Block, spans
+from fastmeta.engine.fold import Tally, allowance
 from fastmeta.summaries.moments import Floats, Moments
 
 HEAVY_PANEL = 2**19  # Entries past which threads share one state and split the product instead.

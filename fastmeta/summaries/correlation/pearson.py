@@ -8,12 +8,12 @@ import numpy as np
 
 from fastmeta.backends import Array, Backend
 from fastmeta.backends.protocol.correlation import CorrelationKernels
-from fastmeta.summaries.block import Block, Tile, spans
-from fastmeta.summaries.fold import Tally, allowance
+from fastmeta.engine.block import Block, Tile, spans
+from fastmeta.engine.fold import Tally, allowance
+from fastmeta.engine.scheduler import Plan, Summaries, need, summary, tally_of
+from fastmeta.summaries.correlation.pairs import PairTally
+from fastmeta.summaries.correlation.products import Panel, ProductTally, centring
 from fastmeta.summaries.moments import Moments, moments
-from fastmeta.summaries.pairs import PairTally
-from fastmeta.summaries.plans import Plan, Summaries, need, summary, tally_of
-from fastmeta.summaries.products import Panel, ProductTally, centring
 
 MAX_PANEL_WIDTH = 2048
 # A pair's variance is a difference of sums. Under this share of them, too few digits are left.

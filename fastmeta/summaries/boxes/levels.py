@@ -10,9 +10,9 @@ import numpy as np
 from fastmeta.backends import Array
 from fastmeta.backends.protocol.boxes import FINEST_LEVEL, BoxKernels
 from fastmeta.backends.protocol.tiles import TileKernels
-from fastmeta.summaries.box_keys import salts_of
-from fastmeta.summaries.complete import CompleteRows
-from fastmeta.summaries.plans import Summaries
+from fastmeta.engine.scheduler import Summaries
+from fastmeta.summaries.boxes.complete import CompleteRows
+from fastmeta.summaries.boxes.keys import salts_of
 
 FEWEST_ROWS = 10_000  # Of a table whose keys cost more than the guess.
 CROWDED = 120  # Times the floor: an S2 that is well above any that the fit takes.

@@ -11,11 +11,11 @@ from fastmeta.backends.devices import to_host
 from fastmeta.backends.protocol.rescale import RescaleKernels
 from fastmeta.backends.protocol.tiles import ColumnSet, Strip
 from fastmeta.data.values import Values
+from fastmeta.engine import fold
+from fastmeta.engine.block import spans
+from fastmeta.engine.scheduler import Summaries
 from fastmeta.errors import check_budget
-from fastmeta.summaries import fold
-from fastmeta.summaries.block import spans
 from fastmeta.summaries.moments import Floats, Moments
-from fastmeta.summaries.plans import Summaries
 
 ALL = slice(None)
 _IMPUTE = "Impute or drop the missing values, or use probabilistic PCA, which takes them."

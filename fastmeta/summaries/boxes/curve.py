@@ -6,11 +6,11 @@ from itertools import count, takewhile
 
 from fastmeta.backends.protocol.boxes import FINEST_LEVEL
 from fastmeta.data.source import MemorySource
-from fastmeta.summaries import box_levels
-from fastmeta.summaries.box_fit import HIGHEST_EXCESS, LOWEST_EXCESS, BoxCurve
-from fastmeta.summaries.box_keys import KeyRequest, count_keys, keys_a_pass
-from fastmeta.summaries.complete import CompleteRows, complete_rows
-from fastmeta.summaries.plans import Plan, Summaries, need_all, summary
+from fastmeta.engine.scheduler import Plan, Summaries, need_all, summary
+from fastmeta.summaries.boxes import levels as box_levels
+from fastmeta.summaries.boxes.complete import CompleteRows, complete_rows
+from fastmeta.summaries.boxes.fit import HIGHEST_EXCESS, LOWEST_EXCESS, BoxCurve
+from fastmeta.summaries.boxes.keys import KeyRequest, count_keys, keys_a_pass
 from fastmeta.summaries.sample import row_sample
 
 MAX_KEYS_A_PASS = 12

@@ -1,0 +1,1 @@
+"""Runs summaries over any source, on any back end. It knows no statistic."""

@@ -1,0 +1,1 @@
+"""Box counting, and the dimension that is fitted to it."""

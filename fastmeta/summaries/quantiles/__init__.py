@@ -1,0 +1,1 @@
+"""Exact order statistics, and the bins that follow from them."""

@@ -1,0 +1,1 @@
+"""The rows themselves, for work that is no fold."""
