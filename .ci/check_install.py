@@ -6,6 +6,7 @@ from importlib.util import find_spec
 from pathlib import Path
 
 import fastmeta as fm
+from fastmeta.backends.cuda import source
 
 command = [Path(sys.executable).with_name("fastmeta"), "characterize", "--example", "wine"]
 done = subprocess.run([*command, "--format", "json"], stdout=subprocess.PIPE, check=True)
@@ -14,7 +15,8 @@ assert (profile["n_examples"], profile["balance"]) == (178, 48 / 71), profile
 
 package = Path(fm.__file__).parent
 assert package.is_relative_to(sys.prefix), package
-assert {path.suffix for path in (package / "kernels").iterdir()} == {".cu", ".cuh"}
+assert source.FOLDER.parent == package
+assert "__global__" in source.read_source("moments.cu")
 assert find_spec("kernels") is None
 assert (package / "plot" / "report" / "style.css").is_file()
 assert len(fm.metalearning.KnowledgeBase.load().records) > 100

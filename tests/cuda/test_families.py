@@ -1,13 +1,13 @@
 """What holds for every kernel family. A new one is found without being listed here."""
 
 import inspect
-from importlib.resources import files
 from importlib.util import find_spec
 from itertools import chain
 
 import pytest
 
 from fastmeta.backends.checks import compare, families
+from fastmeta.backends.cuda import source
 from fastmeta.backends.protocol import implementation
 from tests.backend_fixture import BACKENDS, machine
 from tests.cuda_harness import nvrtc, require
@@ -54,7 +54,7 @@ def test_cuda_agrees_with_the_cpu_in_every_kernel(family, gpu):
 
 
 def test_every_source_is_a_module():
-    sources = (files("fastmeta") / "kernels").iterdir()
+    sources = source.FOLDER.iterdir()
     assert {file.name[:-3] for file in sources if file.name.endswith(".cu")} == set(MODULES)
 
 

@@ -1,4 +1,4 @@
-"""The CUDA back end: the kernels of ``fastmeta/kernels``, launched through CuPy."""
+"""The CUDA back end: the kernels of ``kernels/``, launched through CuPy."""
 
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager

@@ -1,7 +1,7 @@
 """Reads the CUDA sources, and the signatures of the kernels in them."""
 
 import re
-from importlib.resources import files
+from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -16,6 +16,10 @@ DTYPES: dict[str, np.dtype[Any]] = {
     },
 }
 """The types that a kernel's parameters may have. common.cuh defines i8 to u64."""
+
+_INSTALLED, _CHECKED_OUT = (Path(__file__).parents[up] / "kernels" for up in (2, 3))
+FOLDER = _INSTALLED if (_INSTALLED / "common.cuh").is_file() else _CHECKED_OUT
+"""A wheel has the sources inside the package; a checkout or an editable install, beside it."""
 
 _INCLUDE = re.compile(r'^#include "(\w+\.cuh)"$')
 _KERNEL = re.compile(
@@ -41,7 +45,7 @@ def read_source(file: str, included: set[str] | None = None) -> str:
     """A file of kernels/ with its headers pasted in, so that CuPy's cache sees edits to them."""
     included = set() if included is None else included
     lines = [f'#line 1 "{file}"']
-    text = (files("fastmeta") / "kernels" / file).read_text(encoding="utf-8")
+    text = (FOLDER / file).read_text(encoding="utf-8")
     for number, line in enumerate(text.splitlines(), 1):
         if found := _INCLUDE.match(line):
             if found[1] not in included:
