@@ -10,7 +10,7 @@ from fastmeta.version import __version__
 if TYPE_CHECKING:
     from fastmeta import decomposition, explain, metalearning, ops, plot, preprocessing, selection
     from fastmeta.compilation import warmup
-    from fastmeta.data.files import read
+    from fastmeta.data.read import read
     from fastmeta.engine.dataset import Dataset, prepare
     from fastmeta.measures.characterize import characterize
     from fastmeta.measures.many import characterize_many
@@ -35,7 +35,7 @@ _HOMES = {
     "characterize_many": "measures.many",
     "list_measures": "measures.registry",
     "prepare": "engine.dataset",
-    "read": "data.files",
+    "read": "data.read",
     "recommend": "metalearning",
     "warmup": "compilation",
 }

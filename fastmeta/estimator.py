@@ -17,8 +17,8 @@ from fastmeta.config import config_context
 from fastmeta.config import get_config as settings
 from fastmeta.data.column import is_from
 from fastmeta.data.frames import Frame, as_frame
-from fastmeta.data.lazy import is_dask
-from fastmeta.data.pieces import example_of, is_stream, map_lazily, map_stream
+from fastmeta.data.lazy import is_dask, is_stream
+from fastmeta.data.pieces import example_of, map_lazily, map_stream
 from fastmeta.data.rebuild import table_of
 from fastmeta.data.roles import ColumnKeys, MissingColumn, is_column_key, with_column
 from fastmeta.data.source import MemorySource
@@ -174,7 +174,7 @@ def _on_partition(estimator: Estimator, method: str, backend: str, piece: Any) -
 def in_memory(X: Any) -> Any:
     """A table that ``as_frame`` and ``rebuild`` both take."""
     if isinstance(X, str | os.PathLike):
-        from fastmeta.data.files import read
+        from fastmeta.data.read import read
 
         return read(X)
     if isinstance(X, Dataset):

@@ -82,7 +82,7 @@ class Opener:
 def find_positions(table: Any, **keys: Iterable[str] | str | None) -> list[list[int]]:
     """The columns that each option names."""
     from fastmeta.data.frames import as_frame
-    from fastmeta.data.pieces import is_stream
+    from fastmeta.data.lazy import is_stream
     from fastmeta.data.roles import find_columns
 
     frame = table.example() if is_stream(table) else as_frame(table)

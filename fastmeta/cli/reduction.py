@@ -15,7 +15,7 @@ from fastmeta.cli.output import as_table, complain
 from fastmeta.data.copies import for_writing
 from fastmeta.data.files import check_output, write_table
 from fastmeta.data.files.arrays import from_numpy
-from fastmeta.data.pieces import is_stream
+from fastmeta.data.lazy import is_stream
 from fastmeta.data.rebuild import unique_names
 from fastmeta.data.tables import OpenFile, batches_of
 from fastmeta.plot.canvas import detached_axes, plain, save

@@ -5,7 +5,7 @@ from typing import Any
 
 from fastmeta.data.column import is_from
 from fastmeta.data.frames import as_frame
-from fastmeta.data.lazy import is_dask
+from fastmeta.data.lazy import is_dask, is_stream
 from fastmeta.data.memory import memory_source
 from fastmeta.data.roles import ColumnKeys
 from fastmeta.data.source import Source
@@ -33,15 +33,14 @@ def open_source(
         from fastmeta.data.tables import open_table
 
         X = open_table(X, bar=bar)
-    is_stream = is_from("fastmeta.data.tables", X, "FileStream")
     if is_dask(y) and not is_dask(X):
         y = y.compute()
-    if is_dask(X) or (is_stream and X.on_cluster):
+    if is_dask(X) or (is_stream(X) and X.on_cluster):
         from fastmeta.data.partitioned import PartitionedSource
 
         with reporter(bar, "finding the levels") as report:
             return PartitionedSource(X, y, task, categorical, ignore, report)
-    if is_stream:
+    if is_stream(X):
         from fastmeta.data.stream import StreamSource
 
         with reporter(bar, "finding the levels") as report:

@@ -1,4 +1,4 @@
-"""Dask collections, recognised without importing Dask, and mapped without computing them."""
+"""Tables that are not in memory: recognised without imports, and mapped without computing."""
 
 from collections.abc import Callable, Sequence
 from functools import partial
@@ -9,6 +9,18 @@ import numpy as np
 from fastmeta.data.column import is_from
 
 
+class Streamed:
+    """Marks a file stream, so that it is recognised without importing Arrow."""
+
+
+class Partitioned:
+    """Marks a source that Dask reads, so that it is recognised without importing Dask."""
+
+
+def is_stream(X: object) -> bool:
+    return isinstance(X, Streamed)
+
+
 def is_dask(value: object) -> bool:
     return is_from("dask.array", value, "Array") or is_from(
         "dask.dataframe", value, "DataFrame", "Series"
@@ -16,7 +28,7 @@ def is_dask(value: object) -> bool:
 
 
 def is_partitioned(source: object) -> bool:
-    return is_from("fastmeta.data.partitioned", source, "PartitionedSource")
+    return isinstance(source, Partitioned)
 
 
 def with_whole_rows(array: Any) -> Any:

@@ -10,7 +10,7 @@ from fastmeta.data.census import Census, Coder, Labels, settled_task
 from fastmeta.data.column import Column, as_column, is_from
 from fastmeta.data.frames import Frame, as_frame
 from fastmeta.data.graphs import Task, constant, listed, partitions_of, run, task, tree
-from fastmeta.data.lazy import is_dask, with_whole_rows
+from fastmeta.data.lazy import Partitioned, is_dask, with_whole_rows
 from fastmeta.data.roles import ColumnKeys, Roles, assign_roles
 from fastmeta.data.source import Chunk
 from fastmeta.data.tables import FileStream
@@ -111,7 +111,7 @@ def _aligned(pieces: list[Task], have: list[int], wanted: list[int]) -> list[Tas
     return cut
 
 
-class PartitionedSource:
+class PartitionedSource(Partitioned):
     """The fold sends its tallies to the partitions; ``chunks`` fetches those one at a time."""
 
     device: int | None = None

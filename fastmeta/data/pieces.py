@@ -7,13 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from fastmeta.data.column import is_from
 from fastmeta.data.frames import Frame, as_frame
-from fastmeta.data.lazy import is_dask, map_rows
-
-
-def is_stream(X: object) -> bool:
-    return is_from("fastmeta.data.tables", X, "FileStream")
+from fastmeta.data.lazy import is_dask, is_stream, map_rows
 
 
 def in_pieces(X: object) -> bool:

@@ -14,6 +14,7 @@ from fastmeta.data.files.delimited import CsvFile
 from fastmeta.data.files.reading import open_file
 from fastmeta.data.files.report import warn_about, warnings_of
 from fastmeta.data.frames import ColumnFrame, Frame, as_frame
+from fastmeta.data.lazy import Streamed
 from fastmeta.progress import reporter
 
 CHUNK_BYTES = 32 << 20
@@ -23,7 +24,7 @@ CHANGED = "The file changed while it was being read. Try again once it is whole.
 
 
 @dataclass(frozen=True, repr=False)
-class FileStream:
+class FileStream(Streamed):
     """A file, or some of its rows. ``on_cluster`` hands the reading to Dask."""
 
     schema: pa.Schema

@@ -1,6 +1,7 @@
 """Exact SHAP values of tree models."""
 
 from collections.abc import Callable, Iterator
+from functools import partial
 from typing import Any, TypeVar
 
 import numpy as np
@@ -10,6 +11,7 @@ from fastmeta.backends import Array, Backend, dispatch, host
 from fastmeta.backends.protocol.treeshap import ShapKernels, Solver
 from fastmeta.config import get_config, parse_backend
 from fastmeta.errors import check_budget
+from fastmeta.explain.explanation import explanation
 from fastmeta.explain.plan import make_plan, used_features
 from fastmeta.explain.readers import read_model
 from fastmeta.explain.table import Block, Table
@@ -131,9 +133,8 @@ class TreeExplainer(Stored):
 
     def __call__(self, X: Any, *, backend: str | None = None, progress: Progress = None) -> Any:
         """The values as a ``shap.Explanation`` in host memory, for the plots of shap."""
-        from fastmeta.explain.explanation import explanation
-
-        return explanation(self, X, backend, progress)
+        values = partial(self.shap_values, backend=backend, progress=progress)
+        return explanation(X, values, self.expected_value, self.feature_names, self.output_names)
 
     def _dispatch(
         self,

@@ -1,23 +1,27 @@
 """SHAP values in the container that the plots of the shap package take."""
 
 import os
-from typing import TYPE_CHECKING, Any
+from collections.abc import Callable, Sequence
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from fastmeta.backends import Array
 from fastmeta.backends.devices import to_host
 from fastmeta.data.column import Column
 from fastmeta.data.frames import Frame, MatrixFrame, as_frame
 from fastmeta.data.lazy import is_dask
 from fastmeta.data.values import as_floats
-from fastmeta.progress import Progress
-
-if TYPE_CHECKING:
-    from fastmeta.explain.explainer import TreeExplainer
 
 
-def explanation(explainer: "TreeExplainer", X: Any, backend: str | None, progress: Progress) -> Any:
+def explanation(
+    X: Any,
+    shap_values: Callable[[Any], Array],
+    expected: Any,
+    feature_names: Sequence[Any] | None,
+    output_names: Sequence[Any] | None,
+) -> Any:
     try:
         import shap
     except ImportError as error:
@@ -26,21 +30,20 @@ def explanation(explainer: "TreeExplainer", X: Any, backend: str | None, progres
             "Run: pip install shap. Or use shap_values(X), which does not need it."
         ) from error
     if isinstance(X, str | os.PathLike):
-        from fastmeta.data.files import read
+        from fastmeta.data.read import read
 
         X = read(X)
     elif is_dask(X):
         X = X.compute()
-    values = to_host(explainer.shap_values(X, backend=backend, progress=progress))
+    values = to_host(shap_values(X))
     frame = as_frame(X)
-    names = frame.names or explainer.feature_names
-    expected = explainer.expected_value
+    names = frame.names or feature_names
     return shap.Explanation(
         values,
         base_values=np.full((len(values), *np.shape(expected)), expected),
         data=_cells(frame),
         feature_names=[str(name) for name in names or (f"x{at}" for at in range(frame.n_columns))],
-        output_names=explainer.output_names,
+        output_names=output_names,
     )
 
 

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from fastmeta.backends import Array, Backend
 from fastmeta.data.column import is_from
 from fastmeta.data.frames import ColumnFrame, Frame, MatrixFrame, as_frame
-from fastmeta.data.lazy import is_dask, with_whole_rows
+from fastmeta.data.lazy import is_dask, is_stream, with_whole_rows
 from fastmeta.explain.forest import Inputs
 from fastmeta.explain.rows import Rows
 
@@ -50,7 +50,7 @@ class Table:
         self._X, self._rows = X, partial(Rows, inputs=inputs, used=used, role=role)
         self._whole: Rows | None = None
         self.device: int | None = None
-        if is_from("fastmeta.data.tables", X, "FileStream"):
+        if is_stream(X):
             self.n_rows: int = X.num_rows
         elif is_dask(X):
             self._X = _with_known_rows(X)

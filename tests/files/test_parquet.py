@@ -6,7 +6,7 @@ import pytest
 from pyarrow import parquet
 
 import fastmeta as fm
-from fastmeta.data.files import read
+from fastmeta.data.read import read
 
 
 def test_text_becomes_nominal_whatever_the_name_or_compression(tmp_path, load):

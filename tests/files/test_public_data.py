@@ -2,7 +2,7 @@ import csv
 
 import pytest
 
-from fastmeta.data.files import read
+from fastmeta.data.read import read
 
 
 def test_every_corpus_file_has_its_listed_shape(data_dir):

@@ -27,7 +27,7 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 
 log = logging.getLogger("fastmeta.compile")
 
-_IMPORT = re.compile(r"from fastmeta\.backends\.(cpu|protocol)\.?(\w*) import (\([^)]*|.*)")
+_IMPORT = re.compile(r"from fastmeta\.backends\.((?:cpu|protocol)[\w.]*) import (\([^)]*|.*)")
 
 
 def kernel(function: Function) -> Function:
@@ -60,10 +60,11 @@ def _source_digest(path: str) -> str:
     sources, texts = [Path(path)], []
     for source in sources:
         texts.append(text := source.read_text("utf-8"))
-        for folder, module, names in _IMPORT.findall(text):
-            for name in [module] if module else re.findall(r"\w+", names):
-                found = Path(__file__).parents[1] / folder / f"{name}.py"
-                sources += [found] if found not in sources and found.is_file() else []
+        for module, names in _IMPORT.findall(text):
+            place = Path(__file__).parents[1].joinpath(*module.split("."))
+            for stem in place, *(place / name for name in re.findall(r"\w+", names)):
+                if (imported := stem.with_suffix(".py")).is_file() and imported not in sources:
+                    sources.append(imported)
     return hashlib.sha256("".join(texts).encode()).hexdigest()
 
 

@@ -1,7 +1,7 @@
 """Table files: CSV and its relatives, ARFF and Parquet."""
 
 from fastmeta.data.files.options import ReadOptions
-from fastmeta.data.files.reading import read, read_quietly
+from fastmeta.data.files.reading import read_quietly
 from fastmeta.data.files.report import detected_in, notes_of
 from fastmeta.data.files.writing import check_output, replacing, write_table
 
@@ -10,7 +10,6 @@ __all__ = [
     "check_output",
     "detected_in",
     "notes_of",
-    "read",
     "read_quietly",
     "replacing",
     "write_table",

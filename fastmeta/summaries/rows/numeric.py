@@ -9,7 +9,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fastmeta.data.frames import Frame, MatrixFrame, as_frame
-from fastmeta.data.pieces import example_of, in_pieces, is_stream, with_numeric_flags
+from fastmeta.data.lazy import is_stream
+from fastmeta.data.pieces import example_of, in_pieces, with_numeric_flags
 from fastmeta.data.rebuild import is_boolean, plain_numbers
 from fastmeta.data.roles import ColumnKeys, Roles, assign_roles, find_columns
 from fastmeta.data.source import Chunk, MemorySource, Schema, Source
