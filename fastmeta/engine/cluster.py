@@ -17,8 +17,6 @@ from fastmeta.data.partitioned import PartitionedSource, chunks_in
 from fastmeta.data.source import Source
 from fastmeta.engine.fold import Geometry, Part, StartTally, Tally, add_part, fold
 from fastmeta.engine.shipping import pack, start_on, unpack
-from fastmeta.summaries.boxes.key_shuffle import shuffled_sums
-from fastmeta.summaries.boxes.keys import KeyTally
 
 
 class Coordinator(CpuBackend):
@@ -107,18 +105,14 @@ def _fold_partitions(
         return [task(getitem, leaf, index) for leaf in leaves]
 
     totals = [start(backend) for start in starts]
-    roots = [
-        shuffled_sums(total, entries(index), sizes)
-        if isinstance(total, KeyTally)
-        else tree(_merge, entries(index))
-        for index, total in enumerate(totals)
-    ]
+    special = [total.merge_task(entries(index), sizes) for index, total in enumerate(totals)]
+    roots = [own or tree(_merge, entries(index)) for index, own in enumerate(special)]
     root = task(listed, *roots, tree(_union, entries(-1)))
     *results, names = run(root, leaves, lambda place: advance(sizes[place]))
     backend.name = max({backend.name, *names})  # "cuda" if any worker used its GPU.
     for index, (total, result) in enumerate(zip(totals, results, strict=True)):
-        if isinstance(total, KeyTally):
-            total.sums = result
+        if special[index]:
+            total.take_merged(result)
         else:
             totals[index] = unpack(result, backend)
     return totals

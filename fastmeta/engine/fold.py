@@ -49,6 +49,16 @@ class Tally:
         """Take in the tally of the rows that follow."""
         raise NotImplementedError
 
+    def merge_task(self, packed: list[Any], n_rows: list[int]) -> Any:
+        """A Dask task that joins the partitions' packed tallies, if ``merge`` will not do there.
+
+        It is for states that no one worker can hold. ``take_merged`` gets its result.
+        """
+        return None
+
+    def take_merged(self, result: Any) -> None:
+        raise NotImplementedError
+
 
 StartTally = Callable[[Backend], Tally]
 

@@ -17,7 +17,6 @@ from fastmeta.summaries.boxes.key_ranges import (
     joined_squares,
     sample_of,
 )
-from fastmeta.summaries.boxes.keys import KeyTally
 
 # The tasks of a shuffle grow with the square of the runs, so small partitions share one.
 KEYS_A_RUN = 2**24
@@ -64,16 +63,15 @@ def _joined(*ranges: list[list[list[Cells]]]) -> list[list[int]]:
     return [joined_squares(of_kind) for of_kind in zip(*ranges, strict=True)]
 
 
-def shuffled_sums(like: KeyTally, tallies: list[Task], sizes: list[int]) -> Task:
+def shuffled_sums(shifts: list[list[int]], tallies: list[Task], sizes: list[int]) -> Task:
     """``KeyTally.sums`` for all the partitions, given the packed tally and the rows of each."""
-    n_runs = max(sum(sizes) * len(like.pieces) // KEYS_A_RUN + 1, FEWEST_RUNS)
+    n_runs = max(sum(sizes) * len(shifts) // KEYS_A_RUN + 1, FEWEST_RUNS)
     groups: dict[int, list[Task]] = {}
     for tally, end in zip(tallies, np.cumsum(sizes).tolist(), strict=True):
         groups.setdefault((end - 1) * n_runs // sum(sizes), []).append(tally)
     runs = [task(_sorted_runs, *group) for group in groups.values()]
     splitters = task(_splitters, n_runs, *(task(_samples, run) for run in runs))
     cuts = [task(_cut, run, splitters) for run in runs]
-    shifts = [list(by_level.values()) for by_level in like.shifts]
     ranges = (
         task(_count, number, splitters, shifts, *(task(getitem, cut, number) for cut in cuts))
         for number in range(n_runs)

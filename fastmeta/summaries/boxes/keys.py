@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from functools import lru_cache
-from typing import NamedTuple, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
@@ -92,6 +92,14 @@ class KeyTally(GapTally):
         for ours, theirs in zip(self.pieces + self.runs, later.pieces + later.runs, strict=True):
             ours += theirs
         self._hold(later.n_held)
+
+    def merge_task(self, packed: list[Any], n_rows: list[int]) -> Any:
+        from fastmeta.summaries.boxes.key_shuffle import shuffled_sums
+
+        return shuffled_sums([list(own.values()) for own in self.shifts], packed, n_rows)
+
+    def take_merged(self, result: list[list[int]]) -> None:
+        self.sums = result
 
     def _hold(self, n_keys: int) -> None:
         self.n_held += n_keys
