@@ -158,7 +158,7 @@ HARDER = [
 
 @pytest.mark.parametrize(("call", "name"), HARDER)
 def test_harder_table(race, quick, request, monkeypatch, call, name):
-    monkeypatch.setattr("benchmarks.race.SECONDS_A_SIDE", 0.5)
+    monkeypatch.setattr("benchmarks.race.SECONDS_PER_SIDE", 0.5)
     has_kernel = call in ("gram", "KernelPCA(3).fit")
     if quick and name != "heavy tails and ties":
         pytest.skip("a quick run takes one harder table")

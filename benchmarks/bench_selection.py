@@ -44,7 +44,7 @@ def usps(data_dir, quick):
 @pytest.fixture(autouse=True)
 def short_races(monkeypatch):
     """There are many cases, and most take milliseconds."""
-    monkeypatch.setattr("benchmarks.race.SECONDS_A_SIDE", 1.0)
+    monkeypatch.setattr("benchmarks.race.SECONDS_PER_SIDE", 1.0)
 
 
 def coin_flips(count, width):

@@ -122,7 +122,7 @@ def cases(quick_ones, *others):
 @pytest.fixture(autouse=True)
 def short_races(monkeypatch):
     """The peers' single calls take minutes in all."""
-    monkeypatch.setattr("benchmarks.race.SECONDS_A_SIDE", 1.0)
+    monkeypatch.setattr("benchmarks.race.SECONDS_PER_SIDE", 1.0)
 
 
 @pytest.fixture

@@ -7,12 +7,12 @@ from typing import Any, NamedTuple
 
 from benchmarks.memory import extra_memory, resident
 
-SECONDS_A_SIDE = 3.0
+SECONDS_PER_SIDE = 3.0
 MAX_ROUNDS = 200
 # BLAS threads spin for a while after their work, and would be charged to whoever runs next.
 SETTLE_SECONDS = 0.15
-MOST_FRESH_BYTES = 2**25  # A call that grows the process by more has paid for fresh pages.
-MOST_TRIES = 4
+MAX_FRESH_BYTES = 2**25  # A call that grows the process by more has paid for fresh pages.
+MAX_TRIES = 4
 
 
 class Peer(NamedTuple):
@@ -36,7 +36,7 @@ def timed_on_used_pages(function: Callable[[], Any], tries: int) -> float:
     for _ in range(tries):
         before = resident()
         seconds = timed(function)[0]
-        if resident() - before < MOST_FRESH_BYTES:
+        if resident() - before < MAX_FRESH_BYTES:
             break
     return seconds
 
@@ -55,12 +55,12 @@ class Race:
     ) -> Any:
         """Check the answers, time everyone, and return our result."""
         first_call, result = timed(ours)
-        seconds = SECONDS_A_SIDE / (20 if self.quick else 1)
+        seconds = SECONDS_PER_SIDE / (20 if self.quick else 1)
         times: list[list[float]] = []
         for peer in peers:
             before = resident()
             once, theirs = timed(peer.run)
-            settled = resident() - before < MOST_FRESH_BYTES
+            settled = resident() - before < MAX_FRESH_BYTES
             if peer.check:
                 peer.check(result, theirs)
             del theirs
@@ -74,7 +74,7 @@ class Race:
             allowed = max(seconds, rounds * warm)
             due = [(p, t) for p, t in zip(peers, times, strict=True) if sum(t) < allowed]
             for peer, own in due:
-                own.append(timed_on_used_pages(peer.run, 1 if self.quick else MOST_TRIES))
+                own.append(timed_on_used_pages(peer.run, 1 if self.quick else MAX_TRIES))
             if due and warm > 0.005:
                 time.sleep(SETTLE_SECONDS / (10 if self.quick else 1))
             elif due:

@@ -27,7 +27,7 @@ from fastmeta.engine.dataset import Dataset, as_dataset
 from fastmeta.feature_names import FeatureNames
 from fastmeta.progress import Progress
 from fastmeta.stored import Stored
-from fastmeta.summaries.rows.numeric import Survey
+from fastmeta.summaries.rows.numeric import InputColumns
 
 # scikit-learn's checks, and code that is written against it, look for its words in an error.
 _CONVENTIONAL_WORDS = (
@@ -81,14 +81,17 @@ class Estimator(Stored, FeatureNames, TransformerMixin, BaseEstimator):  # type:
         if is_dask(X):
             return self._apply_lazily(method, X, warn)
         if isinstance(X, str | os.PathLike):
-            X = Survey.of(X).table
+            X = InputColumns.of(X).table
         if is_stream(X):
             return map_stream(X, lambda batch: getattr(self, method)(self._match(batch, warn)))
         with on_device_of(X):
             return getattr(self, method)(self._match(X, warn))
 
     def _apply_lazily(self, method: str, X: Any, warn: bool) -> Any:
-        survey, own = Survey.of(X), copy.copy(self)  # A later fit must not reach into the graph.
+        survey, own = (
+            InputColumns.of(X),
+            copy.copy(self),
+        )  # A later fit must not reach into the graph.
         if not hasattr(own, "n_features_in_"):
             own.fit(X)  # Only a stateless estimator gets here.
         own._sklearn_output_config = {"transform": "default"}
@@ -131,10 +134,10 @@ class Estimator(Stored, FeatureNames, TransformerMixin, BaseEstimator):  # type:
         with _conventional_errors(X, y):
             return as_dataset(X, categorical=categorical, ignore=with_column(ignore, y))
 
-    def _survey(self, X: Any, y: Any) -> Survey:
+    def _survey(self, X: Any, y: Any) -> InputColumns:
         """Like ``_open_unlabelled``, for a ``fit`` that chooses its columns before it reads any."""
         with _conventional_errors(X, y):
-            survey = Survey.of(X, with_column(None, y), getattr(self, "progress", None))
+            survey = InputColumns.of(X, with_column(None, y), getattr(self, "progress", None))
             survey.named(getattr(self, "categorical", None))
         return survey
 

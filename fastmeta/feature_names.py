@@ -10,7 +10,7 @@ from sklearn.utils.validation import check_is_fitted
 from fastmeta.data.values import Indices
 from fastmeta.engine.dataset import Dataset
 from fastmeta.errors import warn
-from fastmeta.summaries.rows.numeric import Survey
+from fastmeta.summaries.rows.numeric import InputColumns
 
 
 class FeatureNames:
@@ -19,9 +19,9 @@ class FeatureNames:
     _n_columns_in: int
     _features: Indices
 
-    def _remember(self, seen: Dataset | Survey) -> None:
+    def _remember(self, seen: Dataset | InputColumns) -> None:
         """Record the features: ``n_features_in_``, and ``feature_names_in_`` if they are text."""
-        survey = seen if isinstance(seen, Survey) else Survey.of(seen)
+        survey = seen if isinstance(seen, InputColumns) else InputColumns.of(seen)
         self._features = survey.features
         self._names_in = None if survey.names is None else list(map(str, survey.names))
         self._n_columns_in, self.n_features_in_ = survey.n_columns, len(survey.features)
@@ -30,7 +30,7 @@ class FeatureNames:
         elif hasattr(self, "feature_names_in_"):
             del self.feature_names_in_
 
-    def _check_same_features(self, survey: Survey) -> None:
+    def _check_same_features(self, survey: InputColumns) -> None:
         """For ``partial_fit``: refuse other features than those seen so far."""
         if hasattr(self, "n_features_in_"):
             names = _text_names(survey.names)

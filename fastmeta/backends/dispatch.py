@@ -29,7 +29,7 @@ log = logging.getLogger("fastmeta")
 # second, once; after that a call pays only for its launches and its uploads.
 SECONDS_TO_START = 1.0
 SECONDS_ONCE_STARTED = 0.05
-UPLOAD_BYTES_A_SECOND = 10e9
+UPLOAD_BYTES_PER_SECOND = 10e9
 
 
 def dispatch(
@@ -133,7 +133,7 @@ def _repays_gpu(work: float, upload: float) -> bool:
     if work < SECONDS_ONCE_STARTED:
         return False
     overhead = SECONDS_ONCE_STARTED if gpu.started() else SECONDS_TO_START
-    return work / thread_count() >= overhead + upload / UPLOAD_BYTES_A_SECOND
+    return work / thread_count() >= overhead + upload / UPLOAD_BYTES_PER_SECOND
 
 
 def _has_gpu() -> bool:

@@ -77,7 +77,7 @@ def reduce(
     """
     check_destinations([file], output=output, plot=plot, scree=scree)
     from fastmeta import decomposition
-    from fastmeta.cli.reduction import Columns, run
+    from fastmeta.cli.reduction import NamedPositions, run
     from fastmeta.data.files import check_output
     from fastmeta.plot.canvas import check_picture
 
@@ -105,4 +105,4 @@ def reduce(
     found = find_positions(
         opened.table, target=target, keep=keep, categorical=categorical, ignore=ignore
     )
-    run(model, opened, Columns(*found), scale_first, output, (plot, scree))
+    run(model, opened, NamedPositions(*found), scale_first, output, (plot, scree))

@@ -21,13 +21,13 @@ from fastmeta.data.tables import OpenFile, batches_of
 from fastmeta.plot.canvas import detached_axes, plain, save
 from fastmeta.preprocessing import Standardizer
 from fastmeta.progress import reporter
-from fastmeta.summaries.rows.numeric import Survey
+from fastmeta.summaries.rows.numeric import InputColumns
 
-MOST_POINTS = 50_000
-_MOST_LISTED = 20
+MAX_POINTS = 50_000
+_MAX_LISTED = 20
 
 
-class Columns(NamedTuple):
+class NamedPositions(NamedTuple):
     """The positions that each option names."""
 
     target: list[int]
@@ -39,7 +39,7 @@ class Columns(NamedTuple):
 def run(
     model: Any,
     opened: OpenFile,
-    columns: Columns,
+    columns: NamedPositions,
     scale_first: bool,
     output: Path | None,
     pictures: tuple[Path | None, Path | None],
@@ -48,7 +48,7 @@ def run(
     left_out = [k for own in columns for k in own]
     dates = [field.name for field in table.schema if pa.types.is_temporal(field.type)]
     opened.warn(unused=[*(given[k] for k in left_out if k not in label), *dates])
-    survey = Survey.of(table, left_out)
+    survey = InputColumns.of(table, left_out)
     if not (numeric := survey.plain()).any():
         raise ValueError("The file has no numeric column to reduce.")
     kept = {*columns.keep, *set(columns.categorical).difference(columns.ignore)}
@@ -67,7 +67,7 @@ def run(
     shown: list[pa.RecordBatch] = []
 
     def batches() -> Iterator[pa.RecordBatch]:
-        done, step = 0, -(-table.num_rows // MOST_POINTS)
+        done, step = 0, -(-table.num_rows // MAX_POINTS)
         parquet, same = output is not None and check_output(output) == "parquet", copied + label
         rows = for_writing(opened, same, same, target=next(iter(label), None), parquet=parquet)
         with reporter(True, "writing") as report:
@@ -115,8 +115,8 @@ def _report(names: list[str], shares: Any) -> None:
         (name, f"{share:.2%}", f"{total:.2%}")
         for name, share, total in zip(names, shares, shares.cumsum(), strict=True)
     ]
-    if len(rows) > _MOST_LISTED:
-        rows[_MOST_LISTED - 2 : -1] = [("...", "", "")]
+    if len(rows) > _MAX_LISTED:
+        rows[_MAX_LISTED - 2 : -1] = [("...", "", "")]
     sys.stderr.write(as_table([("component", "variance", "cumulative"), *rows], numeric=True))
 
 

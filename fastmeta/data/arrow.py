@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from fastmeta.data.codes import Codes, encode_array, without_missing_levels
 from fastmeta.data.values import Numbers, as_floats
 
-_TICKS_A_SECOND = {"s": 1, "ms": 10**3, "us": 10**6, "ns": 10**9}
+_TICKS_PER_SECOND = {"s": 1, "ms": 10**3, "us": 10**6, "ns": 10**9}
 
 
 def _bits(buffer: Any, offset: int, size: int) -> NDArray[np.bool_]:
@@ -45,7 +45,7 @@ def _to_numbers(array: Any) -> NDArray[Any]:
     if pa.types.is_date32(kind):
         values = values * 86_400.0
     elif pa.types.is_temporal(kind):
-        values = values / _TICKS_A_SECOND[getattr(kind, "unit", "ms")]
+        values = values / _TICKS_PER_SECOND[getattr(kind, "unit", "ms")]
     return np.where(_nulls(array), np.nan, as_floats(values)) if array.null_count else values
 
 

@@ -6,11 +6,11 @@ from typing import Any
 
 import numpy as np
 
-from fastmeta.data.census import Census, Coder, Labels, settled_task
 from fastmeta.data.column import Column, as_column, is_from
 from fastmeta.data.frames import Frame, as_frame
 from fastmeta.data.graphs import Task, constant, listed, partitions_of, run, task, tree
 from fastmeta.data.lazy import Partitioned, is_dask, with_whole_rows
+from fastmeta.data.levels import Coder, Labels, LevelCounter, settled_task
 from fastmeta.data.roles import ColumnKeys, Roles, assign_roles
 from fastmeta.data.source import Chunk
 from fastmeta.data.tables import FileStream
@@ -39,19 +39,21 @@ def chunks_in(coder: Coder, partition: Any, y: Any) -> Iterator[Chunk]:
         start += frame.n_rows
 
 
-def _count(roles: Roles, task: str | None, partition: Any, y: Any) -> tuple[Census, list[int]]:
-    census = Census(roles, task)
-    for frame in () if partition is None else _frames(partition, census.columns):
-        census.add(frame)
+def _count(
+    roles: Roles, task: str | None, partition: Any, y: Any
+) -> tuple[LevelCounter, list[int]]:
+    counter = LevelCounter(roles, task)
+    for frame in () if partition is None else _frames(partition, counter.columns):
+        counter.add(frame)
     if y is not None and len(y):
-        census.add_labels(as_column(y, "y"))
-    return census, [census.n_rows]
+        counter.add_labels(as_column(y, "y"))
+    return counter, [counter.n_rows]
 
 
-def _merged(*parts: tuple[Census, list[int]]) -> tuple[Census, list[int]]:
-    total = Census(parts[0][0].roles, parts[0][0].task)
-    for census, _ in parts:
-        total.merge(census)
+def _merged(*parts: tuple[LevelCounter, list[int]]) -> tuple[LevelCounter, list[int]]:
+    total = LevelCounter(parts[0][0].roles, parts[0][0].task)
+    for counter, _ in parts:
+        total.merge(counter)
     return total, [size for _, sizes in parts for size in sizes]
 
 
@@ -142,17 +144,17 @@ class PartitionedSource(Partitioned):
             own_task = settled_task(as_column(_example(y, pieces), "y"), task, False)
             self.targets = _aligned(pieces, _sizes(y, pieces), sizes)
 
-        census, self.sizes = self._census(Census(roles, own_task), sizes, report)
+        counter, self.sizes = self._count_levels(LevelCounter(roles, own_task), sizes, report)
         self.starts = [0, *accumulate(self.sizes)]
         if own_task is None and y is not None and self.starts[-1]:
             target, labels = Labels.of(y, self.starts[-1], task)
             self.targets = [constant(labels.rows(*span)) for span in pairwise(self.starts)]
-        self.schema = census.schema(example, self.starts[-1], target)
+        self.schema = counter.schema(example, self.starts[-1], target)
         self.coder = Coder.of(self.schema)
 
-    def _census(
-        self, empty: Census, sizes: list[int] | None, report: Report
-    ) -> tuple[Census, list[int]]:
+    def _count_levels(
+        self, empty: LevelCounter, sizes: list[int] | None, report: Report
+    ) -> tuple[LevelCounter, list[int]]:
         reads_table = bool(empty.columns) or sizes is None
         if not reads_table and empty.task is None:
             return empty, sizes or []
@@ -162,10 +164,10 @@ class PartitionedSource(Partitioned):
             for partition, y in zip(self.partitions, self.targets, strict=True)
         ]
         done = count(1)
-        census, counted = run(
+        counter, counted = run(
             tree(_merged, leaves), leaves, lambda _: report(next(done), len(leaves))
         )
-        return census, sizes or counted
+        return counter, sizes or counted
 
     def chunks(self) -> Iterator[Chunk]:
         for partition, y, size in zip(self.partitions, self.targets, self.sizes, strict=True):

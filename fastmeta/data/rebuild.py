@@ -15,7 +15,7 @@ from fastmeta.data.frames import Frame, MatrixFrame
 from fastmeta.data.source import Chunk, Schema
 from fastmeta.data.values import Indices, as_floats
 
-Layout: TypeAlias = Sequence[tuple[Any, "int | Array"]]
+NewColumns: TypeAlias = Sequence[tuple[Any, "int | Array"]]
 """For each new column its name, and a position in the old table or else its values on the host."""
 
 
@@ -60,7 +60,7 @@ def take_columns(table: Any, frame: Frame, positions: Indices) -> Any:
     return np.stack(columns).T if columns else np.empty((frame.n_rows, 0))
 
 
-def assemble(table: Any, frame: Frame, layout: Layout) -> Any:
+def assemble(table: Any, frame: Frame, layout: NewColumns) -> Any:
     """A table of the old one's kind if any of its columns stay, so that they keep their types."""
     old = np.array([part for _, part in layout if isinstance(part, int)], np.intp)
     numeric = isinstance(frame, MatrixFrame) or plain_numbers(frame, old).all()
@@ -73,7 +73,7 @@ def assemble(table: Any, frame: Frame, layout: Layout) -> Any:
     return namespace_of(columns[0]).stack(columns).T
 
 
-def rebuild(table: Any, frame: Frame, layout: Layout) -> Any:
+def rebuild(table: Any, frame: Frame, layout: NewColumns) -> Any:
     """Old columns keep their types. A mapping gives a dict, and rows give an array of objects."""
     names = [name for name, _ in layout]
 

@@ -13,7 +13,7 @@ from fastmeta.data.roles import Roles
 from fastmeta.data.target import Target
 from fastmeta.data.values import Indices, Numbers, Values
 
-FEWEST_IDENTIFIED = 20  # Rows. Fewer may well all differ by chance.
+MIN_IDENTIFIER_ROWS = 20  # Rows. Fewer may well all differ by chance.
 
 
 @dataclass(frozen=True)
@@ -70,7 +70,7 @@ class Schema:
     @property
     def identifiers(self) -> Indices:
         """The positions of the named qualitative columns that have a level for each row."""
-        least = max(self.n_rows, FEWEST_IDENTIFIED) if self.input_names else np.inf
+        least = max(self.n_rows, MIN_IDENTIFIER_ROWS) if self.input_names else np.inf
         return self.roles.qualitative.compress([len(own) >= least for own in self.levels])
 
     def names(self, positions: Indices) -> list[str]:

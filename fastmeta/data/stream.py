@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from typing import Any
 
-from fastmeta.data.census import Census, Coder, Labels, settled_task
+from fastmeta.data.levels import Coder, Labels, LevelCounter, settled_task
 from fastmeta.data.roles import ColumnKeys, assign_roles
 from fastmeta.data.source import Chunk
 from fastmeta.data.tables import FileStream
@@ -32,11 +32,11 @@ class StreamSource:
             own_task = settled_task(column, task, roles.target_is_categorical)
         elif y is not None and stream.num_rows:
             target, self.labels = Labels.of(y, stream.num_rows, task)
-        census = Census(roles, own_task)
-        for frame in stream.frames(census.columns) if census.columns else ():
-            census.add(frame)
-            report(census.n_rows, stream.num_rows)
-        self.schema = census.schema(example, stream.num_rows, target)
+        counter = LevelCounter(roles, own_task)
+        for frame in stream.frames(counter.columns) if counter.columns else ():
+            counter.add(frame)
+            report(counter.n_rows, stream.num_rows)
+        self.schema = counter.schema(example, stream.num_rows, target)
         self.coder = Coder.of(self.schema)
 
     def chunks(self) -> Iterator[Chunk]:

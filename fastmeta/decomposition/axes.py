@@ -12,10 +12,9 @@ from fastmeta.decomposition import eigen
 from fastmeta.decomposition.eigen import Eigenpairs, Operator
 from fastmeta.decomposition.scatter import Scatter, spreads_of
 from fastmeta.engine.block import spans
-from fastmeta.engine.fold import TRIFLE
-from fastmeta.errors import check_budget
+from fastmeta.engine.memory import check_memory, fits
 from fastmeta.summaries.moments import Floats, Moments
-from fastmeta.summaries.rows.reader import RowReader, Rows, affine_map, rows_at_a_time
+from fastmeta.summaries.rows.reader import RowReader, RowSpan, affine_map, rows_per_step
 from fastmeta.summaries.sparse import column_moments, sparse_matrix_of
 
 SQUARES_HELD = 5  # Square matrices alive while one is decomposed.
@@ -35,33 +34,35 @@ class Axes(NamedTuple):
     scatter: Scatter | None
 
     @classmethod
-    def of(cls, pairs: Eigenpairs, found: Moments, spreads: Floats, scatter: Any = None) -> "Axes":
+    def of(
+        cls, pairs: Eigenpairs, moments: Moments, spreads: Floats, scatter: Any = None
+    ) -> "Axes":
         directions = pairs.vectors * eigen.signs_of(pairs.vectors)[:, None]
-        total = float((found.m2 / spreads / spreads).sum())
-        return cls(pairs.values, directions, total, found, spreads, scatter)
+        total = float((moments.m2 / spreads / spreads).sum())
+        return cls(pairs.values, directions, total, moments, spreads, scatter)
 
 
 def principal_axes(reader: RowReader, count: int, correlation: bool) -> Axes:
-    found = reader.check(column_moments(reader.data))
-    spreads = spreads_of(reader, found, correlation)
+    moments = reader.check(column_moments(reader.data))
+    spreads = spreads_of(reader, moments, correlation)
     backend, n_rows, n_columns = reader.backend, reader.n_rows, reader.n_columns
-    affine = affine_map(n_columns, found.mean, spreads, found.scale)
+    affine = affine_map(n_columns, moments.mean, spreads, moments.scale)
     matrix = sparse_matrix_of(reader.data.source)
     wide = n_columns > max(n_rows, NARROW) and isinstance(reader.data.source, MemorySource)
     side = n_rows if wide else n_columns
-    size, budget = 8 * SQUARES_HELD * side**2, max(backend.memory_budget(), TRIFLE)
+    size = 8 * SQUARES_HELD * side**2
     workspace = eigen.workspace_bytes(n_columns, eigen.block_width(count))
     is_thin = matrix is not None and side > NARROW and 10 * count < side
-    if (is_thin or size > budget) and workspace <= budget:
-        complete = matrix is not None and (found.count == n_rows).all()
+    if (is_thin or not fits(backend, size)) and fits(backend, workspace):
+        complete = matrix is not None and (moments.count == n_rows).all()
         multiply = _by_sparse(backend, matrix, affine) if complete else _by_rows(reader, affine)
         pairs = eigen.leading_eigenpairs(backend, multiply, n_columns, count)
-        return Axes.of(_without_noise(pairs), found, spreads)
+        return Axes.of(_without_noise(pairs), moments, spreads)
     what = f"Finding {count:,} components of {n_rows:,} x {n_columns:,} values"
-    check_budget(what, size + 24 * count * n_columns * wide, budget, "Ask for fewer.")
+    check_memory(backend, what, size + 24 * count * n_columns * wide, "Ask for fewer.")
     if wide:
-        return Axes.of(_of_wide_table(reader, affine, count), found, spreads)
-    return axes_of_scatter(backend, Scatter.of(reader, found), spreads, count)
+        return Axes.of(_of_wide_table(reader, affine, count), moments, spreads)
+    return axes_of_scatter(backend, Scatter.of(reader, moments), spreads, count)
 
 
 def axes_of_scatter(backend: Backend, scatter: Scatter, spreads: Floats, count: int) -> Axes:
@@ -80,7 +81,7 @@ def _of_matrix(backend: Backend, matrix: Array, count: int) -> Eigenpairs:
         return eigen.all_eigenpairs(backend, matrix, count)
 
     def multiply(vectors: Array) -> Array:
-        bands = spans(len(matrix), rows_at_a_time(backend, len(matrix)))
+        bands = spans(len(matrix), rows_per_step(backend, len(matrix)))
         return backend.xp.concatenate([*backend.map(lambda b: matrix[b] @ vectors.T, bands)]).T
 
     return eigen.leading_eigenpairs(backend, multiply, len(matrix), count)
@@ -107,7 +108,7 @@ def _of_wide_table(reader: RowReader, affine: Floats, count: int) -> Eigenpairs:
     backend, xp, n_rows = reader.backend, reader.backend.xp, reader.n_rows
     (chunk,) = reader.data.source.chunks()
     values = chunk.values.rows(0, n_rows)
-    step = max(rows_at_a_time(backend, n_rows), min(n_rows, backend.block_rows))
+    step = max(rows_per_step(backend, n_rows), min(n_rows, backend.block_rows))
     strips = list(spans(reader.n_columns, step))
 
     def centred(columns: slice) -> Array:
@@ -154,7 +155,7 @@ def _by_rows(reader: RowReader, affine: Floats) -> Operator:
     backend, mapping = reader.backend, reader.backend.xp.asarray(affine)
 
     def multiply(vectors: Array) -> Array:
-        def of_block(rows: Rows) -> Array:
+        def of_block(rows: RowSpan) -> Array:
             block = _without_gaps(reader, reader.read(rows, mapping))
             return (vectors @ block.T) @ block
 

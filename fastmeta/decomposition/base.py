@@ -16,14 +16,14 @@ from fastmeta.estimator import Estimator, Input
 from fastmeta.progress import Progress
 from fastmeta.summaries.moments import Floats
 from fastmeta.summaries.rows.numeric import home_of, numeric_columns
-from fastmeta.summaries.rows.reader import RowReader, Rows, affine_map
+from fastmeta.summaries.rows.reader import RowReader, RowSpan, affine_map
 from fastmeta.summaries.sparse import sparse_matrix_of
 
 Result = TypeVar("Result")
-RowMap = Callable[[Rows], Array]
+RowMap = Callable[[RowSpan], Array]
 
 
-def seconds_a_value(n_products: int) -> float:
+def seconds_per_value(n_products: int) -> float:
     """For work that multiplies each value by that many others. With none, a GPU cannot help."""
     return 2e-9 + 3e-11 * n_products if n_products else 0.0
 
@@ -47,9 +47,9 @@ class Reduction(Estimator):
         def run(data: Summaries) -> Result:
             return job(RowReader(data, name, allow_nan=self._allows_nan))
 
-        cost = seconds_a_value(n_products)
+        cost = seconds_per_value(n_products)
         return compute(
-            dataset, run, name=name, backend=self.backend, seconds_a_value=cost, **options
+            dataset, run, name=name, backend=self.backend, seconds_per_value=cost, **options
         )
 
     def _learn(

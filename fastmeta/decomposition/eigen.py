@@ -18,7 +18,7 @@ TOLERANCE = 1e-9
 """Of a residual, as a share of its eigenvalue, which is then right to about the square of it."""
 MAX_STEPS = 300
 _ROUNDING = 1e-13
-_FEWEST_KEPT = 128
+_MIN_KEPT = 128
 _GUIDED_STEPS = 12  # A guide that has not arrived by then is misleading.
 
 
@@ -51,7 +51,7 @@ def workspace_bytes(size: int, width: int) -> int:
 
 
 def _capacity(size: int, width: int) -> int:
-    return min(max(6 * width, _FEWEST_KEPT), size)
+    return min(max(6 * width, _MIN_KEPT), size)
 
 
 def all_eigenpairs(backend: Backend, matrix: Array, count: int | None = None) -> Eigenpairs:

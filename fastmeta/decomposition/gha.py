@@ -14,11 +14,11 @@ from fastmeta.engine.dataset import Dataset
 from fastmeta.options import as_generator, check_count, check_number
 from fastmeta.progress import Progress, silent
 from fastmeta.summaries.moments import Floats
-from fastmeta.summaries.rows.numeric import Survey
-from fastmeta.summaries.rows.reader import RowReader, Rows, affine_map, rows_at_a_time
+from fastmeta.summaries.rows.numeric import InputColumns
+from fastmeta.summaries.rows.reader import RowReader, RowSpan, affine_map, rows_per_step
 from fastmeta.summaries.sparse import column_moments
 
-UPDATES, MOST_EPOCHS = 100_000, 1000
+UPDATES, MAX_EPOCHS = 100_000, 1000
 _AUTO_RATE, _AUTO_ROWS = 0.05, 1000
 _LONGEST_WEIGHTS = 10  # They settle at unit length.
 
@@ -93,20 +93,23 @@ class GHA(LinearReduction):
         dataset = self._checked(survey)
         start, n_epochs = (
             self._start(dataset),
-            self.n_epochs or min(-(-UPDATES // dataset.shape[0]), MOST_EPOCHS),
+            self.n_epochs or min(-(-UPDATES // dataset.shape[0]), MAX_EPOCHS),
         )
 
         def job(reader: RowReader) -> _State:
             report, reader.data.report = reader.data.report, silent
-            found = reader.check(column_moments(reader.data))
-            reader.data.report, start.mean = report, found.mean / found.scale * bool(self.center)
+            moments = reader.check(column_moments(reader.data))
+            reader.data.report, start.mean = (
+                report,
+                moments.mean / moments.scale * bool(self.center),
+            )
             state = self._learned(reader, start, n_epochs, fixed_mean=True)
             if self.init is None:
                 state.weights *= signs_of(state.weights)[:, None]
             state.variances = _variances(reader, state, ddof=int(self.center))
             return state
 
-        self._settle(self._learn(dataset, job, 0))
+        self._set_components(self._learn(dataset, job, 0))
         self._remember(survey)
         return self
 
@@ -121,12 +124,14 @@ class GHA(LinearReduction):
                 "n_components has changed since the first batch. Start again with fit."
             )
         fixed = not self.center
-        self._settle(self._learn(dataset, lambda reader: self._learned(reader, start, 1, fixed), 0))
+        self._set_components(
+            self._learn(dataset, lambda reader: self._learned(reader, start, 1, fixed), 0)
+        )
         if first:
             self._remember(survey)
         return self
 
-    def _checked(self, survey: Survey) -> Dataset:
+    def _checked(self, survey: InputColumns) -> Dataset:
         check_count("n_components", self.n_components)
         check_count("window", self.window)
         check_count("n_epochs", 1 if self.n_epochs is None else self.n_epochs)
@@ -166,7 +171,7 @@ class GHA(LinearReduction):
         same, n_seen = xp.asarray(affine_map(reader.n_columns)), start.n_seen
         longest = _LONGEST_WEIGHTS * max(abs(start.weights).max(), 1)
         # Each row waits for the one before, so short blocks are what lets Ctrl-C in.
-        step = min(rows_at_a_time(backend, reader.n_columns), 2**16, 2**28 // arrays[0].size + 1)
+        step = min(rows_per_step(backend, reader.n_columns), 2**16, 2**28 // arrays[0].size + 1)
         for _ in range(n_epochs):
             for rows in reader.blocks(step):
                 block = reader.read(rows, same, xp.empty((rows.size, reader.n_columns)))
@@ -188,7 +193,7 @@ class GHA(LinearReduction):
             way_out = "Give init rows of unit length"
         return ValueError(f"GHA diverged with learning_rate={self.learning_rate!r}. {way_out}.")
 
-    def _settle(self, state: _State) -> None:
+    def _set_components(self, state: _State) -> None:
         self._state, self.n_samples_seen_ = state, state.n_seen
         self.components_, self.mean_ = state.weights, state.mean
         self.n_components_, self.explained_variance_ = len(state.weights), state.variances[:-1]
@@ -201,7 +206,7 @@ def _variances(reader: RowReader, state: _State, ddof: int) -> Floats:
     xp, centring = reader.backend.xp, affine_map(reader.n_columns, state.mean)
     affine, weights = xp.asarray(centring), xp.asarray(state.weights.T)
 
-    def squares(rows: Rows) -> Array:
+    def squares(rows: RowSpan) -> Array:
         block = reader.read(rows, affine)
         return xp.concatenate([((block @ weights) ** 2).sum(axis=0), (block * block).sum()[None]])
 

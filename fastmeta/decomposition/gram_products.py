@@ -11,7 +11,7 @@ from fastmeta.decomposition.eigen import Guide
 from fastmeta.engine.block import spans
 from fastmeta.ops.gram_matrix import tile_side
 from fastmeta.ops.kernel_functions import Kernel
-from fastmeta.summaries.rows.reader import RowReader, Rows, affine_map
+from fastmeta.summaries.rows.reader import RowReader, RowSpan, affine_map
 
 
 class Gram(Protocol):
@@ -35,7 +35,7 @@ class TiledGram:
         self.backend, self.kernel, self.points = backend, kernel, points
         room = int(0.8 * room) - points.nbytes  # The rest is for the threads' tiles and sums.
         sketch_bytes = 8 * sketch.COLUMNS * len(points)
-        self.sketches = len(points) >= sketch.FEWEST_ROWS and sketch_bytes <= room
+        self.sketches = len(points) >= sketch.MIN_ROWS and sketch_bytes <= room
         room -= sketch_bytes * self.sketches
         self.side = tile_side(backend)
         self.bands = list(spans(len(points), self.side))
@@ -109,7 +109,7 @@ class GivenGram:
             raise ValueError("The kernel matrix is not symmetric. Pass (K + K.T) / 2.")
 
     def multiply(self, vectors: Array) -> Array:
-        def of_block(rows: Rows) -> Array:
+        def of_block(rows: RowSpan) -> Array:
             block = self.reader.read(rows, self.same)
             self.diagonal[rows.span] = block[:, rows.span].diagonal()
             return block @ vectors.T

@@ -11,11 +11,10 @@ from fastmeta.decomposition import eigen, sketch
 from fastmeta.decomposition.axes import SQUARES_HELD
 from fastmeta.decomposition.eigen import Eigenpairs
 from fastmeta.decomposition.gram_products import Gram
-from fastmeta.engine.fold import TRIFLE
-from fastmeta.errors import check_budget
+from fastmeta.engine.memory import check_memory, fits
 from fastmeta.ops.kernel_functions import TOO_LARGE, Kernel
 from fastmeta.summaries.moments import Floats
-from fastmeta.summaries.rows.reader import RowReader, Rows, rows_at_a_time
+from fastmeta.summaries.rows.reader import RowReader, RowSpan, rows_per_step
 
 USE_LANDMARKS = "Pass landmarks=2000, or ask for fewer components."
 _LONG = 20_000  # From here tiles are often computed again, and a wider block saves passes.
@@ -35,10 +34,10 @@ def exact_axes(
 ) -> KernelAxes:
     """``open_gram`` hears how many bytes are left for the matrix."""
     backend, xp, size = reader.backend, reader.backend.xp, reader.n_rows
-    budget, whole_bytes = max(backend.memory_budget(), TRIFLE), 8 * SQUARES_HELD * size**2
+    whole_bytes = 8 * SQUARES_HELD * size**2
     what = f"Kernel PCA of {size:,} rows"
-    if count is None or (whole_bytes <= budget and not eigen.worth_iterating(size, count)):
-        check_budget(what, whole_bytes, budget, USE_LANDMARKS)
+    if count is None or (fits(backend, whole_bytes) and not eigen.worth_iterating(size, count)):
+        check_memory(backend, what, whole_bytes, USE_LANDMARKS)
         gram = open_gram(0)
         matrix = gram.whole()
         means = _finite(backend, matrix.mean(axis=0))
@@ -48,8 +47,8 @@ def exact_axes(
     else:
         width = eigen.block_width(max(count, 5) if size > _LONG else count)
         workspace = eigen.workspace_bytes(size, width)
-        check_budget(what, workspace, budget, USE_LANDMARKS)
-        gram = open_gram(budget - workspace)
+        check_memory(backend, what, workspace, USE_LANDMARKS)
+        gram = open_gram(max(backend.memory_budget() - workspace, 0))
         pairs, means = _iterated(reader, gram, count, width, threshold * size)
     scale = max(abs(gram.trace()), size * abs(means).max())
     values, vectors = _above(pairs, threshold, size, scale)
@@ -97,7 +96,7 @@ def landmark_axes(
     among = kernel.between(backend, points, points)
     shift = xp.asarray(_finite(backend, among.mean(axis=0)))  # Near the mean: little will cancel.
 
-    def of_block(rows: Rows) -> tuple[Array, Array, int]:
+    def of_block(rows: RowSpan) -> tuple[Array, Array, int]:
         tile = kernel.between(backend, points, kernel.points(backend, reader.read(rows, affine)))
         tile -= shift[:, None]
         products = xp.zeros((size, size))
@@ -105,7 +104,7 @@ def landmark_axes(
         return tile.sum(axis=1), products, rows.span.stop
 
     sums, scatter = xp.zeros(size), xp.zeros((size, size))
-    step = max(rows_at_a_time(backend, max(size, reader.n_columns)), min(size, backend.block_rows))
+    step = max(rows_per_step(backend, max(size, reader.n_columns)), min(size, backend.block_rows))
     for own_sums, products, done in backend.map(of_block, reader.blocks(step)):
         sums += own_sums
         scatter += products

@@ -23,7 +23,7 @@ from fastmeta.ops.kernel_functions import Kernel, KernelOptions
 from fastmeta.options import check_count, check_number
 from fastmeta.progress import Progress, reporter, silent
 from fastmeta.summaries.rows.numeric import home_of
-from fastmeta.summaries.rows.reader import RowReader, Rows, affine_map
+from fastmeta.summaries.rows.reader import RowReader, RowSpan, affine_map
 
 _TILE_ROOM = 2048  # Values a row of the input: transform holds one tile of its kernel at a time.
 _Fit = tuple[KernelAxes, Kernel | None, Any]
@@ -196,7 +196,7 @@ class KernelPCA(Reduction):
                 return lambda rows: reader.read(rows, affine) @ weights - offset
             points, bands = xp.asarray(self._points), list(spans(size, tile_side(backend)))
 
-            def scores(rows: Rows) -> Array:
+            def scores(rows: RowSpan) -> Array:
                 own = kernel.points(backend, reader.read(rows, affine))
                 parts = (kernel.between(backend, own, points[b]) @ weights[b] for b in bands)
                 return sum(parts) - offset

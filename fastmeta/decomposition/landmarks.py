@@ -8,14 +8,13 @@ from fastmeta.backends import Array, Backend
 from fastmeta.backends.protocol.gram import SQUARED_DISTANCE, Formula
 from fastmeta.decomposition.axes import SQUARES_HELD
 from fastmeta.engine.block import spans
-from fastmeta.engine.fold import TRIFLE
-from fastmeta.errors import check_budget
+from fastmeta.engine.memory import check_memory
 from fastmeta.ops.kernel_functions import Kernel, tile_of
 from fastmeta.options import as_generator
 from fastmeta.summaries.moments import Floats
-from fastmeta.summaries.rows.reader import RowReader, rows_at_a_time
+from fastmeta.summaries.rows.reader import RowReader, rows_per_step
 
-ROWS_A_LANDMARK = 20
+ROWS_PER_LANDMARK = 20
 LLOYD_STEPS = 8
 _SEEDING_ROUNDS = 50
 
@@ -23,10 +22,9 @@ _SEEDING_ROUNDS = 50
 def choose_landmarks(reader: RowReader, kernel: Kernel, count: int, seed: Any) -> Floats:
     """As the kernel's points. They are fewer than ``count`` if the distinct rows are."""
     backend, random, count = reader.backend, as_generator(seed), min(count, reader.n_rows)
-    n_drawn = min(reader.n_rows, ROWS_A_LANDMARK * count)
+    n_drawn = min(reader.n_rows, ROWS_PER_LANDMARK * count)
     size = 8 * (2 * SQUARES_HELD * count**2 + 3 * n_drawn * reader.n_columns)
-    budget = max(backend.memory_budget(), TRIFLE)
-    check_budget(f"Kernel PCA on {count:,} landmarks", size, budget, "Pass fewer.")
+    check_memory(backend, f"Kernel PCA on {count:,} landmarks", size, "Pass fewer.")
     rows = reader.pick(np.sort(random.choice(reader.n_rows, n_drawn, replace=False)))
     scale, shift, spread = kernel.affine
     points = kernel.points(backend, backend.xp.asarray((rows * scale - shift) / spread))
@@ -62,6 +60,6 @@ def _nearest(backend: Backend, points: Array, centres: Array) -> tuple[Any, Floa
         least = backend.xp.take_along_axis(squares, nearest[:, None], axis=1)[:, 0]
         return backend.to_host(nearest), backend.to_host(least)
 
-    bands = spans(len(points), rows_at_a_time(backend, len(centres)))
+    bands = spans(len(points), rows_per_step(backend, len(centres)))
     nearest, squares = map(np.concatenate, zip(*backend.map(of_band, bands), strict=True))
     return nearest, squares

@@ -12,7 +12,7 @@ from fastmeta.backends import Array, Backend
 from fastmeta.engine.block import Block, spans
 from fastmeta.engine.fold import Tally
 from fastmeta.summaries.moments import Floats
-from fastmeta.summaries.rows.reader import rows_at_a_time
+from fastmeta.summaries.rows.reader import rows_per_step
 
 
 class Model(NamedTuple):
@@ -68,7 +68,7 @@ class ExpectationTally(Tally):
 
     def end_block(self, block: Block) -> None:
         xp, (n_columns, count) = self.backend.xp, self.loadings.shape
-        for rows in spans(block.n_rows, rows_at_a_time(self.backend, room_for(n_columns, count))):
+        for rows in spans(block.n_rows, rows_per_step(self.backend, room_for(n_columns, count))):
             centred = block.load(slice(0, n_columns), block.order[rows]).T - self.mean
             found = Posterior(self.backend, centred, self.loadings, self.noise)
             firsts = xp.concatenate([found.means, xp.ones((len(centred), 1))], axis=1)

@@ -8,13 +8,12 @@ import numpy as np
 from fastmeta.decomposition.axes import SQUARES_HELD, Axes, axes_of_scatter, principal_axes
 from fastmeta.decomposition.base import LinearReduction
 from fastmeta.decomposition.scatter import Scatter, spreads_of
-from fastmeta.engine.fold import TRIFLE
-from fastmeta.errors import check_budget
+from fastmeta.engine.memory import check_memory
 from fastmeta.progress import Progress
 from fastmeta.summaries.rows.reader import RowReader
 from fastmeta.summaries.sparse import column_moments
 
-_MOST_COLUMNS_KEPT = 1024  # Beyond, a model would carry megabytes that only partial_fit uses.
+_MAX_COLUMNS_KEPT = 1024  # Beyond, a model would carry megabytes that only partial_fit uses.
 _FIRST_GUESS = 32
 
 
@@ -73,7 +72,7 @@ class PCA(LinearReduction):
 
         def job(reader: RowReader) -> Axes:
             # Where the whole spectrum is dear, a share is sought among ever more components.
-            tried = _FIRST_GUESS if share and most > 2 * _MOST_COLUMNS_KEPT else count
+            tried = _FIRST_GUESS if share and most > 2 * _MAX_COLUMNS_KEPT else count
             axes = principal_axes(reader, tried, self.correlation)
             while tried < count and axes.squares.sum() < share * axes.total:
                 tried = min(4 * tried, count)
@@ -84,8 +83,8 @@ class PCA(LinearReduction):
             return axes
 
         axes = self._learn(dataset, job, most)
-        self._settle(axes, share)
-        self._scatter = axes.scatter if n_columns <= _MOST_COLUMNS_KEPT else None
+        self._set_components(axes, share)
+        self._scatter = axes.scatter if n_columns <= _MAX_COLUMNS_KEPT else None
         self._remember(survey)
         return self
 
@@ -106,15 +105,14 @@ class PCA(LinearReduction):
 
         def job(reader: RowReader) -> Axes:
             what, size = f"The covariance of {n_columns:,} columns", 8 * SQUARES_HELD * n_columns**2
-            budget = max(reader.backend.memory_budget(), TRIFLE)
-            check_budget(what, size, budget, "Use fit, or GHA's partial_fit.")
+            check_memory(reader.backend, what, size, "Use fit, or GHA's partial_fit.")
             scatter = Scatter.of(reader, reader.check(column_moments(reader.data)))
             scatter = scatter if before is None else before.joined(scatter)
             spreads = spreads_of(reader, scatter.moments, self.correlation)
             return axes_of_scatter(reader.backend, scatter, spreads, count)
 
         axes = self._learn(dataset, job, n_columns)
-        self._settle(axes, share)
+        self._set_components(axes, share)
         self._scatter = axes.scatter
         if before is None:
             self._remember(survey)
@@ -135,16 +133,16 @@ class PCA(LinearReduction):
             f"got {wanted!r}."
         )
 
-    def _settle(self, axes: Axes, share: float) -> None:
-        found, count = axes.moments, len(axes.squares)
-        n_rows, ratios = int(found.count[0]), axes.squares / (axes.total or 1.0)
+    def _set_components(self, axes: Axes, share: float) -> None:
+        moments, count = axes.moments, len(axes.squares)
+        n_rows, ratios = int(moments.count[0]), axes.squares / (axes.total or 1.0)
         if share:
             count = min(int(np.searchsorted(ratios.cumsum(), share - 1e-12)) + 1, count)
         squares, freedom = axes.squares[:count], max(n_rows - 1, 1)
         self.components_, self.n_components_ = axes.directions[:count].copy(), count
         self.explained_variance_, self.singular_values_ = squares / freedom, np.sqrt(squares)
         self.explained_variance_ratio_, self.n_samples_seen_ = ratios[:count], n_rows
-        self.mean_, self.scale_ = found.mean / found.scale, axes.spreads / found.scale
+        self.mean_, self.scale_ = moments.mean / moments.scale, axes.spreads / moments.scale
         left_out, rest = min(n_rows, len(self.mean_)) - count, max(axes.total - squares.sum(), 0)
         self.noise_variance_ = rest / freedom / left_out if left_out > 0 else 0.0
         lengths = np.sqrt(self.explained_variance_) if self.whiten else np.ones(count)

@@ -110,9 +110,9 @@ class ProbabilisticPCA(LinearReduction):
 
     def _fitted(self, reader: RowReader) -> tuple[Model, Floats, int]:
         axes = principal_axes(reader, self.n_components, correlation=False)
-        found, n_rows, n_columns = axes.moments, reader.n_rows, reader.n_columns
-        if not found.count.all():
-            empty = reader.schema.list_quantitative(found.count == 0)
+        moments, n_rows, n_columns = axes.moments, reader.n_rows, reader.n_columns
+        if not moments.count.all():
+            empty = reader.schema.list_quantitative(moments.count == 0)
             raise ValueError(f"Column {empty} has no value at all. Leave it out.")
         if not axes.total:
             raise ValueError("Every column is constant, so there is no likelihood to maximise.")
@@ -120,10 +120,10 @@ class ProbabilisticPCA(LinearReduction):
         rest = (axes.total - axes.squares.sum()) / (n_rows * (n_columns - self.n_components))
         noise = max(float(rest), least)
         lengths = np.sqrt(np.maximum(axes.squares / n_rows - noise, 0))
-        model = Model(axes.directions.T * lengths, found.mean / found.scale, noise)
-        if (found.count == n_rows).all():
+        model = Model(axes.directions.T * lengths, moments.mean / moments.scale, noise)
+        if (moments.count == n_rows).all():
             return model, axes.directions, 1
-        model, n_passes = self._improved(reader, model, least, found.count.sum())
+        model, n_passes = self._improved(reader, model, least, moments.count.sum())
         # The likelihood leaves W free to turn: take the turn that makes its columns orthogonal.
         directions, lengths, _ = np.linalg.svd(model.loadings, full_matrices=False)
         directions = directions * signs_of(directions.T)

@@ -19,32 +19,32 @@ class Scatter(NamedTuple):
     """Of the values times ``moments.scale``. A missing value counts as the mean."""
 
     @classmethod
-    def of(cls, reader: RowReader, found: Moments) -> "Scatter":
-        affine = reader.backend.xp.asarray(centring(found, standardize=False))
+    def of(cls, reader: RowReader, moments: Moments) -> "Scatter":
+        affine = reader.backend.xp.asarray(centring(moments, standardize=False))
         panel = Panel(slice(0, reader.n_columns))
         tally = reader.data.run(tally_of(ProductTally, affine, panel, panel))
-        return cls(found, reader.backend.to_host(tally.products))
+        return cls(moments, reader.backend.to_host(tally.products))
 
     def joined(self, later: "Scatter") -> "Scatter":
         both = pooled(self.moments, later.moments)
         products = np.zeros_like(self.products)
-        for found, own in self, later:
-            factor = both.scale / found.scale
-            offset = (found.mean * factor - both.mean) * np.sqrt(found.count)
+        for moments, own in self, later:
+            factor = both.scale / moments.scale
+            offset = (moments.mean * factor - both.mean) * np.sqrt(moments.count)
             products += own * factor * factor[:, None] + np.outer(offset, offset)
         return Scatter(both, products)
 
 
-def spreads_of(reader: RowReader, found: Moments, correlation: bool) -> Floats:
+def spreads_of(reader: RowReader, moments: Moments, correlation: bool) -> Floats:
     """What each column is divided by once it is times ``found.scale``, and centred."""
     if correlation:
-        return np.where(found.std > 0, found.std, found.scale)
+        return np.where(moments.std > 0, moments.std, moments.scale)
     with np.errstate(over="ignore"):
-        widest = (deviations := found.std / found.scale).max()
+        widest = (deviations := moments.std / moments.scale).max()
     if widest and not 1 / _SAFE_SPREAD < widest < _SAFE_SPREAD:
         name = reader.schema.list_quantitative(deviations == widest)
         raise ValueError(
             f"The standard deviation of column {name} is {widest:.3g}, too extreme to square. "
             "Standardize the table first."
         )
-    return found.scale
+    return moments.scale

@@ -10,10 +10,10 @@ from fastmeta.decomposition import eigen
 from fastmeta.engine.block import spans
 from fastmeta.ops.kernel_functions import Kernel
 from fastmeta.summaries.moments import Floats
-from fastmeta.summaries.rows.reader import rows_at_a_time
+from fastmeta.summaries.rows.reader import rows_per_step
 
 COLUMNS = 192
-FEWEST_ROWS = 3000  # Below, a pass costs less than the sketch does.
+MIN_ROWS = 3000  # Below, a pass costs less than the sketch does.
 _WEAKEST = 1e-9  # Of the strongest axis. Dividing by less would only amplify rounding.
 
 
@@ -45,7 +45,7 @@ class Sketch:
             columns[:, band] = tile = kernel.between(backend, chosen, points[band]) - shift
             return tile @ tile.T
 
-        bands = spans(len(points), rows_at_a_time(backend, 2 * COLUMNS))
+        bands = spans(len(points), rows_per_step(backend, 2 * COLUMNS))
         products = sum(backend.map(fill, bands))
         means = columns.mean(axis=1, keepdims=True)
         columns -= means

@@ -11,8 +11,8 @@ from fastmeta.backends.cpu import CpuBackend
 from fastmeta.backends.cpu.pool import serial_blas
 from fastmeta.backends.devices import device_of
 from fastmeta.config import config_context, get_config, parse_backend
-from fastmeta.data.census import Coder
 from fastmeta.data.graphs import Task, constant, listed, run, task, tree, worker_memory
+from fastmeta.data.levels import Coder
 from fastmeta.data.partitioned import PartitionedSource, chunks_in
 from fastmeta.data.source import Source
 from fastmeta.engine.fold import Geometry, Part, StartTally, Tally, add_part, fold

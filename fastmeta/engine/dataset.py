@@ -18,7 +18,7 @@ from fastmeta.progress import Progress, reporter
 
 Result = TypeVar("Result")
 
-SECONDS_A_VALUE = 1e-8  # Of one core, for a few passes over the table.
+SECONDS_PER_VALUE = 1e-8  # Of one core, for a few passes over the table.
 
 
 class Dataset:
@@ -117,7 +117,7 @@ def compute(
     name: str,
     backend: str | None,
     progress: Progress = None,
-    seconds_a_value: float = SECONDS_A_VALUE,
+    seconds_per_value: float = SECONDS_PER_VALUE,
     rereads: bool = False,
     uses_blas: bool = True,
 ) -> Result:
@@ -135,7 +135,7 @@ def compute(
             known = dataset._known.setdefault(chosen.device, {})
             return job(Summaries(source, chosen, known, report))
 
-    work = n_rows * n_columns * seconds_a_value
+    work = n_rows * n_columns * seconds_per_value
     if is_partitioned(dataset._source):
         from fastmeta.engine.cluster import Coordinator
 

@@ -2,11 +2,12 @@
 
 import threading
 from collections.abc import Callable, Iterator, Sequence
-from typing import NamedTuple, Self
+from typing import Any, NamedTuple, Self
 
 from fastmeta.backends import Backend
 from fastmeta.data.source import Chunk, Schema, Source
 from fastmeta.engine.block import Block, Tile, spans
+from fastmeta.engine.memory import allowance
 
 # Blocks and parts follow the table's shape and never the threads, so that sums keep their order.
 MAX_BLOCK_ROWS = 2**30
@@ -14,7 +15,6 @@ MAX_STRIP_COLUMNS = 4096
 LONG_BLOCK_ROWS = 32_000
 PARTS = 16
 MAX_PART_ROWS = 128_000
-TRIFLE = 2**18  # Bytes that are taken without asking how much memory there is.
 
 
 class Tally:
@@ -25,7 +25,7 @@ class Tally:
     nbytes = 0
     """Its size, if that should limit how many there are at once."""
 
-    glances = False
+    is_sampling_pass = False
     """It reads so few rows that, in memory, it gets a pass ahead of the others."""
 
     def __init__(self, backend: Backend) -> None:
@@ -61,13 +61,6 @@ class Tally:
 
 
 StartTally = Callable[[Backend], Tally]
-
-
-def allowance(backend: Backend, wanted: int, share: float) -> int:
-    """The bytes wanted, cut down to a share of the memory budget."""
-    if wanted <= TRIFLE:
-        return wanted
-    return min(wanted, max(int(backend.memory_budget() * share), TRIFLE))
 
 
 class Geometry(NamedTuple):

@@ -113,7 +113,9 @@ class Summaries:
     def _glances(self, waiting: dict[Summary[Any], Any]) -> list[Summary[Any]]:
         """What they steer can then share the first full pass."""
         in_memory = isinstance(self.source, MemorySource)
-        return [key for key, start in waiting.items() if in_memory and start.args[0].glances]
+        return [
+            key for key, start in waiting.items() if in_memory and start.args[0].is_sampling_pass
+        ]
 
     def _read(self, starts: list[StartTally]) -> list[Tally]:
         self.passes += 1

@@ -14,15 +14,15 @@ from fastmeta.errors import check_budget
 from fastmeta.explain.explanation import explanation
 from fastmeta.explain.plan import make_plan, used_features
 from fastmeta.explain.readers import read_model
-from fastmeta.explain.table import Block, Table
+from fastmeta.explain.table import RowBatch, Table
 from fastmeta.progress import Progress, Report, reporter
 from fastmeta.stored import Stored
 
 Result = TypeVar("Result")
 
-_SECONDS_A_SPLIT = 4e-9
+_SECONDS_PER_SPLIT = 4e-9
 _BACKGROUND_ROWS_THAT_COST_AS_MUCH = 25
-_BLOCKS_IN_A_BUDGET = 8
+_BLOCKS_PER_BUDGET = 8
 _ALWAYS_FITS, _FITS_WHAT_IS_FREE = 2**16, 2**24
 
 
@@ -144,7 +144,7 @@ class TreeExplainer(Stored):
         backend: str | None,
         progress: Progress,
     ) -> Array:
-        work = _SECONDS_A_SPLIT * len(self._plan.splits) * table.n_rows
+        work = _SECONDS_PER_SPLIT * len(self._plan.splits) * table.n_rows
         if self._background is not None:
             work *= 1 + self._background.shape[1] / _BACKGROUND_ROWS_THAT_COST_AS_MUCH
         with reporter(progress, "Explaining rows") as report:
@@ -174,7 +174,7 @@ class TreeExplainer(Stored):
             solver = kernels.interventional(self._plan, table.n_rows, self._background)
         size = self._block_rows(backend, solver, table.n_rows)
 
-        def explain(block: Block) -> tuple[int, Result]:
+        def explain(block: RowBatch) -> tuple[int, Result]:
             values = solver.explain(block.tile(backend))
             if self._constant_sum:
                 values[:, :, -1] = 0 - values[:, :, :-1].sum(axis=2)
@@ -193,7 +193,7 @@ class TreeExplainer(Stored):
 
         size = min(solver.block_rows, max(backend.tile_values // row_values, 64), n_rows)
         if size > 1 and (budget := get_config()["memory"]):
-            while size > 1 and _BLOCKS_IN_A_BUDGET * needed(size) > budget:
+            while size > 1 and _BLOCKS_PER_BUDGET * needed(size) > budget:
                 size //= 2
         way_out = "Raise the budget with set_config(memory=...)."
         _check_fit("Explaining a block of rows", needed(size), backend.memory_budget, way_out)

@@ -18,7 +18,7 @@ from fastmeta.explain.forest import Inputs
 _IN_NO_SET = 2.0**40
 
 
-class Rows:
+class ModelRows:
     """Rows in memory. ``role`` is what errors call their table, and ``first`` their place in it."""
 
     def __init__(

@@ -13,7 +13,7 @@ from fastmeta.data.column import is_from
 from fastmeta.data.frames import ColumnFrame, Frame, MatrixFrame, as_frame
 from fastmeta.data.lazy import is_dask, is_stream, with_whole_rows
 from fastmeta.explain.forest import Inputs
-from fastmeta.explain.rows import Rows
+from fastmeta.explain.rows import ModelRows
 
 
 class SomeColumns(NamedTuple):
@@ -23,8 +23,8 @@ class SomeColumns(NamedTuple):
     positions: NDArray[np.intp]
 
 
-class Block(NamedTuple):
-    rows: Rows
+class RowBatch(NamedTuple):
+    rows: ModelRows
     start: int
     stop: int
 
@@ -47,8 +47,8 @@ class Table:
             from fastmeta.data.tables import open_table
 
             X = open_table(X)
-        self._X, self._rows = X, partial(Rows, inputs=inputs, used=used, role=role)
-        self._whole: Rows | None = None
+        self._X, self._rows = X, partial(ModelRows, inputs=inputs, used=used, role=role)
+        self._whole: ModelRows | None = None
         self.device: int | None = None
         if is_stream(X):
             self.n_rows: int = X.num_rows
@@ -61,12 +61,12 @@ class Table:
         if not self.n_rows:
             raise ValueError(f"{role} is empty: it has no rows.")
 
-    def blocks(self, size: int) -> Iterator[Block]:
+    def blocks(self, size: int) -> Iterator[RowBatch]:
         for rows in [self._whole] if self._whole else self._pieces():
             for start in range(0, rows.frame.n_rows, size):
-                yield Block(rows, start, min(start + size, rows.frame.n_rows))
+                yield RowBatch(rows, start, min(start + size, rows.frame.n_rows))
 
-    def _pieces(self) -> Iterator[Rows]:
+    def _pieces(self) -> Iterator[ModelRows]:
         first = 0
         for frame in self._frames():
             if frame.device is not None:

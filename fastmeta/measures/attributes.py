@@ -31,23 +31,23 @@ def attribute_columns(
     schema: Schema, known: dict[Summary[Any], Any], bins: int
 ) -> dict[str, list[Any]]:
     """Plain lists, with None where a statistic is undefined or was not computed."""
-    found, bins_found, bits, ratios = (
+    stats, bins_found, bits, ratios = (
         known.get(summary.given(bins=bins))
         for summary in (moments, binned, information, fisher_ratios)
     )
     numeric: dict[str, Floats] = {}
-    if found is not None:
-        some, spread = (np.where(found.count > k, 1.0, np.nan) for k in (0, 1))
-        numeric["missing"] = schema.n_rows - found.count
-        numeric["minimum"], numeric["maximum"] = found.minimum * some, found.maximum * some
+    if stats is not None:
+        some, spread = (np.where(stats.count > k, 1.0, np.nan) for k in (0, 1))
+        numeric["missing"] = schema.n_rows - stats.count
+        numeric["minimum"], numeric["maximum"] = stats.minimum * some, stats.maximum * some
         with np.errstate(over="ignore"):
-            numeric["mean"] = found.mean / found.scale * some
-            numeric["std"] = found.std / found.scale * spread
-        numeric["kurtosis"], numeric["variation"] = kurtosis(found), variation(found)
+            numeric["mean"] = stats.mean / stats.scale * some
+            numeric["std"] = stats.std / stats.scale * spread
+        numeric["kurtosis"], numeric["variation"] = kurtosis(stats), variation(stats)
     if bins_found is not None:
         numeric["median"] = bins_found.median
-        if found is not None:
-            numeric["asymmetry"] = asymmetry(found, bins_found)
+        if stats is not None:
+            numeric["asymmetry"] = asymmetry(stats, bins_found)
     if ratios is not None:
         numeric["fisher_ratio"] = ratios
 

@@ -110,11 +110,11 @@ def _data_notes(data: Summaries) -> dict[str, str]:
     schema, notes = data.schema, list(data.schema.notes)
     for name in schema.names(schema.identifiers[:5]):
         notes.append(f"Column {name!r} has a level for each row, as an identifier has.")
-    if (found := data.known.get(moments)) is not None:
+    if (stats := data.known.get(moments)) is not None:
         for chosen, remark in (
-            (found.infinite > 0, "Infinity was taken as missing in"),
-            (found.count == 0, "Empty, so left out of the statistics:"),
-            (found.minimum == found.maximum, "Constant, so left out of the statistics:"),
+            (stats.infinite > 0, "Infinity was taken as missing in"),
+            (stats.count == 0, "Empty, so left out of the statistics:"),
+            (stats.minimum == stats.maximum, "Constant, so left out of the statistics:"),
         ):
             if chosen.any():
                 notes.append(f"{remark} {schema.list_quantitative(chosen)}.")

@@ -15,10 +15,10 @@ from fastmeta.stored import strict_float
 FORMAT = 1
 _TEXT_COLUMNS = ("name", "kind")
 
-Columns = dict[str, list[Any]]
+AttributeLists = dict[str, list[Any]]
 
 
-def _convert(columns: Columns, number: Callable[[Any], Any]) -> Columns:
+def _convert(columns: AttributeLists, number: Callable[[Any], Any]) -> AttributeLists:
     return {
         name: values if name in _TEXT_COLUMNS else [number(value) for value in values]
         for name, values in columns.items()
@@ -48,7 +48,7 @@ class Profile(Mapping[str, float]):
         notes: Mapping[str, str],
         backend: str,
         settings: Mapping[str, Any],
-        columns: Callable[[], Columns],
+        columns: Callable[[], AttributeLists],
     ) -> None:
         self._values, self._notes, self._settings = dict(values), dict(notes), dict(settings)
         self._backend, self._columns = backend, columns

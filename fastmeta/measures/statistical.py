@@ -11,21 +11,21 @@ GROUP = "core.statistical"
 NOTHING_VARIES = "No quantitative attribute varies."
 
 
-def _spread(found: Moments) -> Floats:
+def _spread(moments: Moments) -> Floats:
     """The standard deviation, and NaN for a constant attribute, so that all that follows is."""
-    return np.where(found.varies & (found.std > 0), found.std, np.nan)
+    return np.where(moments.varies & (moments.std > 0), moments.std, np.nan)
 
 
-def asymmetry(found: Moments, bins: Binned) -> Floats:
-    return 3 * (found.mean - bins.median * found.scale) / _spread(found)
+def asymmetry(moments: Moments, bins: Binned) -> Floats:
+    return 3 * (moments.mean - bins.median * moments.scale) / _spread(moments)
 
 
-def kurtosis(found: Moments) -> Floats:
-    return found.m4 / _spread(found) ** 4 / np.maximum(found.count, 1)
+def kurtosis(moments: Moments) -> Floats:
+    return moments.m4 / _spread(moments) ** 4 / np.maximum(moments.count, 1)
 
 
-def variation(found: Moments) -> Floats:
-    return _spread(found) / np.where(abs(found.mean) > 1e-9 * found.std, found.mean, np.nan)
+def variation(moments: Moments) -> Floats:
+    return _spread(moments) / np.where(abs(moments.mean) > 1e-9 * moments.std, moments.mean, np.nan)
 
 
 def _mean(values: Floats, why_none: str) -> Value:
@@ -34,13 +34,13 @@ def _mean(values: Floats, why_none: str) -> Value:
 
 
 @measure(GROUP, "The mean of Pearson's asymmetry, 3 (mean - median) / s.", moments, binned)
-def mean_asymmetry(found: Moments, bins: Binned) -> Value:
-    return _mean(asymmetry(found, bins), NOTHING_VARIES)
+def mean_asymmetry(moments: Moments, bins: Binned) -> Value:
+    return _mean(asymmetry(moments, bins), NOTHING_VARIES)
 
 
 @measure(GROUP, "The mean of the fourth central moment over s^4; a Gaussian has 3.", moments)
-def mean_kurtosis(found: Moments) -> Value:
-    return _mean(kurtosis(found), NOTHING_VARIES)
+def mean_kurtosis(moments: Moments) -> Value:
+    return _mean(kurtosis(moments), NOTHING_VARIES)
 
 
 @measure(GROUP, "The mean of the signed Pearson correlation over all pairs.", correlation_sum)
@@ -51,5 +51,5 @@ def mean_correlation(pairs: CorrelationSum) -> Value:
 
 
 @measure(GROUP, "The mean of s / mean, over the attributes whose mean is not 0.", moments)
-def mean_variation(found: Moments) -> Value:
-    return _mean(variation(found), "No quantitative attribute varies about a mean other than 0.")
+def mean_variation(moments: Moments) -> Value:
+    return _mean(variation(moments), "No quantitative attribute varies about a mean other than 0.")

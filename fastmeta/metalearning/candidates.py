@@ -10,7 +10,7 @@ from fastmeta.backends.host import memory_budget
 from fastmeta.data.roles import ColumnKeys
 from fastmeta.engine.scheduler import Summaries
 from fastmeta.metalearning.restricted import RestrictedSelector
-from fastmeta.ops.subsets.design import MOST_LEVELS
+from fastmeta.ops.subsets.design import MAX_LEVELS
 from fastmeta.ops.subsets.splits import SPLITTING_BYTES
 from fastmeta.selection.ranking import RANKERS, usual_k
 from fastmeta.summaries.discrete import NESTED_GROUPINGS, ONE_GROUPING, bytes_needed
@@ -26,7 +26,7 @@ CANDIDATES = (
 )
 SHORTLIST = 200
 RELIEF_ROWS = 2000
-GENETIC_FEWEST_ROWS = 10
+GENETIC_MIN_ROWS = 10
 
 
 def known_share(name: str, n_features: int) -> float | None:
@@ -90,9 +90,9 @@ def obstacles(data: Summaries) -> dict[str, str]:
         found["signal_noise_ratio"] = "it compares two classes only"
     if (data[moments].count < schema.n_rows).any():
         found["genetic"] = "its LDA cannot take missing numbers"
-    elif schema.n_rows < GENETIC_FEWEST_ROWS:
+    elif schema.n_rows < GENETIC_MIN_ROWS:
         found["genetic"] = "there are too few rows for its cross-validation"
-    elif (most := max(map(len, schema.levels), default=0)) > MOST_LEVELS:
+    elif (most := max(map(len, schema.levels), default=0)) > MAX_LEVELS:
         found["genetic"] = f"its LDA would need a column for each of {most:,} levels"
 
     bins = choose_bins(None, schema.n_rows)

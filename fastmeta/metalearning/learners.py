@@ -10,11 +10,11 @@ from sklearn.tree import DecisionTreeClassifier
 
 from fastmeta.summaries.moments import Floats
 
-MOST_LEVELS = 32
+MAX_LEVELS = 32
 FARTHEST = 1e6  # In standard deviations: a tree reads float32.
 
 
-class Jury:
+class FoldEvaluator:
     """One fold, encoded by what its training rows show. A subset is scored only once."""
 
     def __init__(
@@ -31,13 +31,13 @@ class Jury:
         self.owners = np.r_[numeric, np.repeat(nominal, widths)]
         self.train, self.test = encoded[~is_test], encoded[is_test]
         self.known, self.truth = labels[~is_test], labels[is_test]
-        self.verdicts: dict[bytes, float] = {}
+        self.scores: dict[bytes, float] = {}
 
     def hits(self, support: NDArray[np.bool_]) -> float:
         """The test rows that are classified correctly, averaged over the learners."""
-        if (key := support.tobytes()) not in self.verdicts:
-            self.verdicts[key] = self._hits(support[self.owners])
-        return self.verdicts[key]
+        if (key := support.tobytes()) not in self.scores:
+            self.scores[key] = self._hits(support[self.owners])
+        return self.scores[key]
 
     def _hits(self, used: NDArray[np.bool_]) -> float:
         train, test = self.train[:, used], self.test[:, used]
@@ -71,5 +71,5 @@ def _one_hot(codes: Floats, is_train: NDArray[np.bool_]) -> Floats:
     """Of the most frequent levels, missing being one."""
     codes = np.nan_to_num(codes, nan=-1)
     levels, counts = np.unique(codes[is_train], return_counts=True)
-    frequent = levels[np.argsort(-counts, kind="stable")[:MOST_LEVELS]]
+    frequent = levels[np.argsort(-counts, kind="stable")[:MAX_LEVELS]]
     return np.equal(codes[:, None], frequent).astype(np.float64)

@@ -12,7 +12,7 @@ from fastmeta.summaries.moments import Floats
 LISTED = 3
 SUBSTITUTES = (0.1, 0.3, 0.5, 0.7, 0.9)
 MARGIN = 0.25  # How far past the known range a measure may lie, as a share of that range.
-FEWEST_FAMILIES = 5
+MIN_FAMILIES = 5
 
 
 class Similar(NamedTuple):
@@ -64,10 +64,8 @@ def drivers(known: Experience, measures: Floats, leads: Floats) -> tuple[Driver,
 
 def unfamiliarity(known: Experience, measures: Floats) -> str | None:
     """What sets the table apart from all known data sets, if anything does."""
-    if (n_families := len(set(known.families))) < FEWEST_FAMILIES:
-        return (
-            f"the knowledge base has only {n_families} of the {FEWEST_FAMILIES} families it needs"
-        )
+    if (n_families := len(set(known.families))) < MIN_FAMILIES:
+        return f"the knowledge base has only {n_families} of the {MIN_FAMILIES} families it needs"
     far = []
     for name, value, column in zip(MEASURES, measures, known.measures.T, strict=True):
         column = column[np.isfinite(column)]

@@ -67,7 +67,7 @@ class RestrictedSelector(Selector):
                 lambda data: labelled_arrays(data, "the shortlist", "Raise the budget."),
                 name=type(self).__name__,
                 backend=self.backend,
-                seconds_a_value=0,
+                seconds_per_value=0,
             )
             nominal = np.flatnonzero(schema_of(dataset).roles.is_qualitative[columns]).tolist()
             seen = as_dataset(

@@ -20,7 +20,7 @@ from fastmeta.progress import Report, silent
 from fastmeta.summaries.moments import Floats
 from fastmeta.summaries.rows.attributes import load_attributes, targets
 
-FEWEST_ROWS = 10
+MIN_ROWS = 10
 
 
 @dataclass(frozen=True)
@@ -54,11 +54,11 @@ def run_trial(
     report: Report = silent,
 ) -> dict[str, Result]:
     """All candidates see the same folds, and select on the training rows alone."""
-    from fastmeta.metalearning.learners import Jury
+    from fastmeta.metalearning.learners import FoldEvaluator
 
-    if dataset.shape[0] < FEWEST_ROWS:
+    if dataset.shape[0] < MIN_ROWS:
         raise ValueError(
-            f"Trying selectors needs at least {FEWEST_ROWS} labelled rows, "
+            f"Trying selectors needs at least {MIN_ROWS} labelled rows, "
             f"but there are {dataset.shape[0]}."
         )
     seed = int(random.integers(2**31))
@@ -67,14 +67,17 @@ def run_trial(
         lambda data: _sample(data, protocol.max_rows, seed),
         name="Sampling the rows",
         backend=backend,
-        seconds_a_value=0,
+        seconds_per_value=0,
     )
     is_qualitative = schema_of(dataset).roles.is_qualitative
     roles: dict[str, Any] = {"task": "classification", "categorical": is_qualitative}
     repeats, folds = protocol.repeats(len(labels)), list(_folds(labels, protocol, random))
     found: dict[str, list[tuple[float, float, float]]] = {name: [] for name in names}
     for done, is_test in enumerate(folds, 1):
-        jury, seed = Jury(values, labels, is_qualitative, is_test), int(random.integers(2**31))
+        evaluator, seed = (
+            FoldEvaluator(values, labels, is_qualitative, is_test),
+            int(random.integers(2**31)),
+        )
         source = as_dataset(values[~is_test], labels[~is_test], **roles)._source
         for name in names:
             training = Dataset(source)  # With no summaries yet, so that each pays for its own.
@@ -82,7 +85,7 @@ def run_trial(
             start = time.process_time()
             support = selector.fit(training).get_support()
             seconds = time.process_time() - start
-            found[name].append((jury.hits(support), float(support.mean()), seconds))
+            found[name].append((evaluator.hits(support), float(support.mean()), seconds))
         report(done, len(folds))
 
     def summarise(hits: Sequence[float], shares: Sequence[float], times: Sequence[float]) -> Result:

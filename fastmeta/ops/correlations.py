@@ -12,9 +12,9 @@ from fastmeta.engine.scheduler import Summaries
 from fastmeta.errors import check_budget
 from fastmeta.progress import Progress
 from fastmeta.summaries.correlation.pearson import correlate_panels
-from fastmeta.summaries.rows.numeric import Survey
+from fastmeta.summaries.rows.numeric import InputColumns
 
-_BYTES_A_PAIR = 64  # Two positions and a value, and their sorted copies.
+_BYTES_PER_PAIR = 64  # Two positions and a value, and their sorted copies.
 
 
 class Pairs(NamedTuple):
@@ -23,7 +23,7 @@ class Pairs(NamedTuple):
     r: Array
 
 
-def _seconds_a_value(n_columns: int) -> float:
+def _seconds_per_value(n_columns: int) -> float:
     return 5e-9 + 2e-11 * n_columns
 
 
@@ -41,7 +41,7 @@ def correlation(
     array([[ 1. , -0.5],
            [-0.5,  1. ]])
     """
-    dataset = Survey.of(X, ignore, progress).numbers("correlation")
+    dataset = InputColumns.of(X, ignore, progress).numbers("correlation")
     size = dataset.shape[1]
 
     def job(data: Summaries) -> Array:
@@ -64,14 +64,14 @@ def correlation(
         data.run(correlate_panels(data, store, whole=2 * 8 * size**2 <= budget))
         return like_input(data, dataset, matrix)
 
-    cost = _seconds_a_value(size)
+    cost = _seconds_per_value(size)
     return compute(
         dataset,
         job,
         name="correlation",
         backend=backend,
         progress=progress,
-        seconds_a_value=cost,
+        seconds_per_value=cost,
         rereads=True,
     )
 
@@ -101,7 +101,7 @@ def correlated_pairs(
     """
     if not isinstance(threshold, Real) or not 0 <= float(threshold) <= 1:
         raise ValueError(f"threshold must be a number from 0 to 1; got {threshold!r}.")
-    dataset = Survey.of(X, ignore, progress).numbers("correlated_pairs")
+    dataset = InputColumns.of(X, ignore, progress).numbers("correlated_pairs")
 
     def job(data: Summaries) -> Pairs:
         xp, size = data.backend.xp, data.schema.n_quantitative
@@ -117,7 +117,7 @@ def correlated_pairs(
             budget = data.backend.memory_budget()
             check_budget(
                 f"Listing {n_found:,} pairs",
-                _BYTES_A_PAIR * n_found,
+                _BYTES_PER_PAIR * n_found,
                 budget,
                 "Raise the threshold.",
             )
@@ -131,13 +131,13 @@ def correlated_pairs(
         found = flat[order] // size, flat[order] % size, r
         return Pairs(*(like_input(data, dataset, array) for array in found))
 
-    cost = _seconds_a_value(dataset.shape[1])
+    cost = _seconds_per_value(dataset.shape[1])
     return compute(
         dataset,
         job,
         name="correlated_pairs",
         backend=backend,
         progress=progress,
-        seconds_a_value=cost,
+        seconds_per_value=cost,
         rereads=True,
     )

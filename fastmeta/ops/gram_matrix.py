@@ -10,7 +10,7 @@ from fastmeta.backends import Array, Backend, dispatch, host
 from fastmeta.backends.protocol.gram import GramKernels
 from fastmeta.engine.block import spans
 from fastmeta.engine.dataset import Dataset, schema_of
-from fastmeta.engine.fold import allowance
+from fastmeta.engine.memory import allowance
 from fastmeta.engine.scheduler import Summaries
 from fastmeta.errors import check_budget
 from fastmeta.ops.kernel_functions import TOO_LARGE, KernelOptions
@@ -88,11 +88,11 @@ def gram(
             return _gram(rows, others, options, home)
 
     n_entries = left.shape[0] * right.shape[0]
-    work = n_entries * seconds_an_entry(left.shape[1])
+    work = n_entries * seconds_per_entry(left.shape[1])
     return dispatch(job, name="gram", backend=backend, work=work, device=home, upload=8 * n_entries)
 
 
-def seconds_an_entry(n_columns: int) -> float:
+def seconds_per_entry(n_columns: int) -> float:
     return 2e-9 + 4e-11 * n_columns
 
 

@@ -14,7 +14,7 @@ from fastmeta.engine.block import spans
 from fastmeta.errors import unknown_name
 from fastmeta.options import check_count, check_number
 from fastmeta.summaries.moments import Floats
-from fastmeta.summaries.rows.reader import RowReader, affine_map, rows_at_a_time
+from fastmeta.summaries.rows.reader import RowReader, affine_map, rows_per_step
 
 RADIAL = ("gaussian", "rbf", "exponential", "matern")
 KERNELS = (*RADIAL, "linear", "polynomial", "tanh", "hellinger", "precomputed")
@@ -134,6 +134,6 @@ def _median_distance(reader: RowReader, centre: Floats) -> float:
         tile = tile_of(backend, points[rows], points[rows.start :], Formula(kinds.SQUARED_DISTANCE))
         return tile[xp.arange(len(tile))[:, None] < xp.arange(tile.shape[1])]
 
-    bands = spans(len(points), rows_at_a_time(backend, 2 * len(points)))
+    bands = spans(len(points), rows_per_step(backend, 2 * len(points)))
     distances = xp.sqrt(xp.concatenate(list(backend.map(later_pairs, bands))))
     return unit * float(xp.median(distances) or xp.median(distances[distances > 0]))

@@ -36,6 +36,6 @@ def overlap_volume(
         name="overlap_volume",
         backend=backend,
         progress=progress,
-        seconds_a_value=1e-9,
+        seconds_per_value=1e-9,
         uses_blas=False,
     )

@@ -28,8 +28,8 @@ _TITLES = {
     "shap": "mean |SHAP value|",
     "genetic": "share of the last population",
 }
-_MOST_OUTPUTS = 10
-_MOST_SAVED = 30
+_MAX_OUTPUTS = 10
+_MAX_SAVED = 30
 
 
 class Bars(NamedTuple):
@@ -78,8 +78,8 @@ def importance(
 
 
 def save_bars(bars: Bars, path: str | os.PathLike[str]) -> None:
-    ax = detached_axes(size=_figure_size(min(len(bars.scores), _MOST_SAVED)))
-    save(_draw(bars, _MOST_SAVED, ax), path)
+    ax = detached_axes(size=_figure_size(min(len(bars.scores), _MAX_SAVED)))
+    save(_draw(bars, _MAX_SAVED, ax), path)
 
 
 def _figure_size(n_bars: int) -> tuple[float, float]:
@@ -99,7 +99,7 @@ def _draw(bars: Bars, top: int | None, ax: Axes | None) -> Axes:
     longest = 1.1 * np.abs(means[np.isfinite(means)]).max(initial=0) or 1
     lengths = np.nan_to_num(means[shown], posinf=longest, neginf=-longest)
     colours = MAIN if bars.chosen is None else np.where(bars.chosen[shown], MAIN, MUTED)
-    is_stacked = 2 < parts.shape[1] <= _MOST_OUTPUTS
+    is_stacked = 2 < parts.shape[1] <= _MAX_OUTPUTS
     whole = ax.barh(places, lengths, 0.72, color="none" if is_stacked else colours)
     if is_stacked:
         _stack(ax, parts[shown] / parts.shape[1], bars.outputs)

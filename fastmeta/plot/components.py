@@ -11,8 +11,8 @@ from fastmeta.data.target import read_target, target_column
 from fastmeta.data.values import as_floats
 from fastmeta.plot.canvas import ACCENT, MAIN, MUTED, Axes, add_legend, axes_of, library, plain
 
-MOST_CLASSES = 30
-_MOST_BARS = 60
+MAX_CLASSES = 30
+_MAX_BARS = 60
 _MARKERS = "o^s"
 _LAYERS = 8  # Classes are drawn in turns, or the last would hide all the others.
 
@@ -38,7 +38,7 @@ def scree(model: Any, *, ax: Axes | None = None) -> Axes:
             f"{type(model).__name__} has none. Call fit first."
         )
     ax, ticker = axes_of(ax), library("ticker")
-    places, few = np.arange(1, len(shares) + 1), len(shares) <= _MOST_BARS
+    places, few = np.arange(1, len(shares) + 1), len(shares) <= _MAX_BARS
     if few:
         ax.bar(places, shares, color=MAIN, label="each")
     else:
@@ -129,7 +129,7 @@ def _draw_classes(
 ) -> None:
     """Past the styles that can be told apart, the rarest classes share one."""
     by_size = np.argsort(-np.bincount(labels[labels >= 0], minlength=len(classes)), kind="stable")
-    shown, palette = np.sort(by_size[:MOST_CLASSES]), library("cm").tab10.colors
+    shown, palette = np.sort(by_size[:MAX_CLASSES]), library("cm").tab10.colors
     groups = [
         (_title(classes[code]), labels == code, palette[place % 10], _MARKERS[place // 10])
         for place, code in enumerate(shown.tolist())

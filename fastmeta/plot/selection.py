@@ -12,7 +12,7 @@ from fastmeta.plot.components import projection
 from fastmeta.selection.ranking import best_first
 from fastmeta.summaries.rows.attributes import labelled_arrays
 
-_MOST_TICKS = 20
+_MAX_TICKS = 20
 _JITTER = 0.25  # Of the gap between two levels, whose rows would otherwise hide each other.
 
 
@@ -53,7 +53,7 @@ def best_features(
         lambda data: labelled_arrays(data, "the picture", "Pass a sample of the rows."),
         name="best_features",
         backend=None,
-        seconds_a_value=0,
+        seconds_per_value=0,
     )
     points, is_qualitative = table[:, places], schema.roles.is_qualitative
     noise = np.random.default_rng(0).uniform(-_JITTER, _JITTER, points.shape)
@@ -62,7 +62,7 @@ def best_features(
         axis.set_label_text(plain(dataset.feature_names[place]))
         if is_qualitative[place]:
             levels = schema.levels[int(is_qualitative[:place].sum())]
-            ticks = range(0, len(levels), -(-len(levels) // _MOST_TICKS) or 1)
+            ticks = range(0, len(levels), -(-len(levels) // _MAX_TICKS) or 1)
             axis.set_ticks(ticks, [plain(levels[k], 16) for k in ticks])
     return ax
 

@@ -17,14 +17,14 @@ from fastmeta.estimator import Estimator, Input
 from fastmeta.progress import Progress
 from fastmeta.summaries.moments import Floats, Moments
 from fastmeta.summaries.pooling import pooled
-from fastmeta.summaries.rows.numeric import Mask, Survey, home_of, numeric_columns
-from fastmeta.summaries.rows.reader import ALL, RowReader, Rows, affine_map, layout_of
+from fastmeta.summaries.rows.numeric import InputColumns, Mask, home_of, numeric_columns
+from fastmeta.summaries.rows.reader import ALL, RowReader, RowSpan, affine_map, layout_of
 from fastmeta.summaries.sparse import canonical, column_moments
 
 Result = TypeVar("Result")
 
 UNBOUNDED = (-np.inf, np.inf)
-_SECONDS_A_VALUE = 1e-9
+_SECONDS_PER_VALUE = 1e-9
 
 
 class NumericTransformer(Estimator):
@@ -40,7 +40,7 @@ class NumericTransformer(Estimator):
     def _passed_through(self) -> dict[int, int]:
         return {k: k for k in np.flatnonzero(~self.scaled_).tolist()}
 
-    def _choose(self, survey: Survey) -> Mask:
+    def _choose(self, survey: InputColumns) -> Mask:
         if not (chosen := survey.plain() & ~survey.named(self.categorical)).any():
             raise ValueError(
                 f"{type(self).__name__} found no numeric column. Convert text to numbers first."
@@ -51,7 +51,7 @@ class NumericTransformer(Estimator):
         self,
         given: Input,
         chosen: Mask,
-        fill: Callable[[RowReader, Rows, Array], object],
+        fill: Callable[[RowReader, RowSpan, Array], object],
         order: str | None = None,
     ) -> Any:
         """``fill(reader, rows, out)`` writes the new values of the chosen features."""
@@ -68,7 +68,7 @@ class NumericTransformer(Estimator):
             layout = order or layout_of(next(reader.blocks(2)).values.strip(ALL))
             out = reader.empty(reader.n_columns, home, layout)
 
-            def store(rows: Rows) -> None:
+            def store(rows: RowSpan) -> None:
                 if home == backend.device:
                     fill(reader, rows, out[rows.span])
                     return
@@ -80,7 +80,7 @@ class NumericTransformer(Estimator):
             return out
 
         made = compute(
-            dataset, job, name=name, backend=self.backend, seconds_a_value=_SECONDS_A_VALUE
+            dataset, job, name=name, backend=self.backend, seconds_per_value=_SECONDS_PER_VALUE
         )
         if chosen.all():
             return made
@@ -131,11 +131,15 @@ class ColumnScaler(NumericTransformer):
     def _check_options(self) -> None:
         """Refuse wrong parameters."""
 
-    def _fit_columns(self, survey: Survey, chosen: Mask) -> None:
+    def _fit_columns(self, survey: InputColumns, chosen: Mask) -> None:
         raise NotImplementedError
 
     def _measured(
-        self, survey: Survey, chosen: Mask, measure: Callable[[RowReader], Result], **cost: Any
+        self,
+        survey: InputColumns,
+        chosen: Mask,
+        measure: Callable[[RowReader], Result],
+        **cost: Any,
     ) -> Result:
         name = type(self).__name__
         return compute(
@@ -169,7 +173,7 @@ class ColumnScaler(NumericTransformer):
         return self._rescale(given, np.stack([spread, -shift, scale]), UNBOUNDED)
 
     def _rescale(self, given: Input, affine: Floats, bounds: tuple[float, float]) -> Any:
-        def fill(reader: RowReader, rows: Rows, out: Array) -> None:
+        def fill(reader: RowReader, rows: RowSpan, out: Array) -> None:
             reader.read(rows, reader.backend.xp.asarray(affine), out, bounds)
 
         if self._shifts or (matrix := self._sparse_copy(given)) is None:
@@ -195,15 +199,15 @@ class MomentScaler(ColumnScaler):
         self._fit_columns(survey, self.scaled_, self._moments)
         return self
 
-    def _fit_columns(self, survey: Survey, chosen: Mask, *before: Moments) -> None:
+    def _fit_columns(self, survey: InputColumns, chosen: Mask, *before: Moments) -> None:
         def measure(reader: RowReader) -> Moments:
             return reader.check(column_moments(reader.data))
 
-        found = self._measured(survey, chosen, measure, seconds_a_value=_SECONDS_A_VALUE)
+        found = self._measured(survey, chosen, measure, seconds_per_value=_SECONDS_PER_VALUE)
         self._moments = pooled(*before, found)
-        self._settle(self._moments)
+        self._set_statistics(self._moments)
 
-    def _settle(self, found: Moments) -> None:
+    def _set_statistics(self, moments: Moments) -> None:
         raise NotImplementedError
 
 
@@ -212,6 +216,6 @@ def unscaled(values: Floats, scale: Floats) -> Floats:
         return values / scale
 
 
-def where_seen(values: Floats, found: Moments) -> Floats:
+def where_seen(values: Floats, moments: Moments) -> Floats:
     """NaN for a column that had no value."""
-    return np.where(found.count > 0, values, np.nan)
+    return np.where(moments.count > 0, values, np.nan)

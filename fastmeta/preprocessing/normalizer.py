@@ -10,8 +10,8 @@ from fastmeta.data.roles import ColumnKeys
 from fastmeta.estimator import Input
 from fastmeta.options import check_choice
 from fastmeta.preprocessing.base import NumericTransformer
-from fastmeta.summaries.rows.numeric import Mask, Survey
-from fastmeta.summaries.rows.reader import RowReader, Rows, affine_map
+from fastmeta.summaries.rows.numeric import InputColumns, Mask
+from fastmeta.summaries.rows.reader import RowReader, RowSpan, affine_map
 
 _POWERS = {"l1": 1.0, "l2": 2.0, "max": np.inf}
 
@@ -55,12 +55,14 @@ class Normalizer(NumericTransformer):
 
     def _transform_chunk(self, given: Input) -> Any:
         power = _POWERS[check_choice("norm", self.norm, _POWERS)]
-        chosen = self.scaled_ if hasattr(self, "scaled_") else self._choose(Survey.of(given.table))
+        chosen = (
+            self.scaled_ if hasattr(self, "scaled_") else self._choose(InputColumns.of(given.table))
+        )
         if (matrix := self._sparse_copy(given)) is not None:
             _normalize_sparse(matrix, chosen, power)
             return matrix.asformat(given.table.format)
 
-        def fill(reader: RowReader, rows: Rows, out: Array) -> None:
+        def fill(reader: RowReader, rows: RowSpan, out: Array) -> None:
             reader.read(rows, reader.backend.xp.asarray(affine_map(reader.n_columns)), out)
             reader.backend.kernels(RescaleKernels).normalize(out, power)
 

@@ -17,11 +17,10 @@ from fastmeta.data.roles import ColumnKeys
 from fastmeta.data.target import class_order
 from fastmeta.data.values import as_floats
 from fastmeta.engine.dataset import Dataset, as_dataset, schema_of
-from fastmeta.engine.fold import TRIFLE
-from fastmeta.errors import check_budget
+from fastmeta.engine.memory import check_memory
 from fastmeta.estimator import Estimator, Input
 from fastmeta.options import check_choice
-from fastmeta.summaries.rows.numeric import Survey, numeric_columns
+from fastmeta.summaries.rows.numeric import InputColumns, numeric_columns
 
 _NOWHERE, _REFUSED = -1, -2
 
@@ -135,9 +134,9 @@ class OneHotEncoder(Estimator):
             job = partial(self._dense_on_gpu, frame, given.positions, dtype)
             return dispatch(job, name="OneHotEncoder", backend="auto", work=0, device=frame.device)
         shape, levels = (frame.n_rows, int(starts[-1])), iter(self.categories_)
-        if not self.sparse_output and (size := dtype.itemsize * shape[0] * shape[1]) > TRIFLE:
+        if not self.sparse_output:
             what, way_out = f"Encoding as {shape[1]:,} columns", "Pass sparse_output=True."
-            check_budget(what, size, host.memory_budget(), way_out)
+            check_memory(host, what, dtype.itemsize * shape[0] * shape[1], way_out)
         # Each feature gives each row one entry, which may be a zero.
         places = np.empty((len(self.encoded_), frame.n_rows), np.int32)
         values = np.empty(places.shape, dtype)
@@ -158,9 +157,8 @@ class OneHotEncoder(Estimator):
     ) -> Array:
         xp, starts, levels = backend.xp, self._starts().tolist(), iter(self.categories_)
         what, size = f"Encoding as {starts[-1]:,} columns", dtype.itemsize * starts[-1]
-        if size * frame.n_rows > TRIFLE:
-            way_out = "Pass sparse_output=True."
-            check_budget(what, size * frame.n_rows, backend.memory_budget(), way_out)
+        way_out = "Pass sparse_output=True."
+        check_memory(backend, what, size * frame.n_rows, way_out)
         made = xp.empty((frame.n_rows, starts[-1]), dtype)
         for k, position in enumerate(positions.tolist()):
             if self.encoded_[k]:
@@ -229,7 +227,7 @@ def _gaps(dataset: Dataset) -> list[bool]:
     return found
 
 
-def _declares_order(survey: Survey, position: int) -> bool:
+def _declares_order(survey: InputColumns, position: int) -> bool:
     if survey.example is None:
         return True
     if is_from("polars", survey.table, "DataFrame"):

@@ -11,7 +11,7 @@ from fastmeta.preprocessing.base import ColumnScaler
 from fastmeta.progress import Progress
 from fastmeta.summaries.moments import Floats, moments
 from fastmeta.summaries.quantiles.exact import quantiles
-from fastmeta.summaries.rows.numeric import Mask, Survey
+from fastmeta.summaries.rows.numeric import InputColumns, Mask
 from fastmeta.summaries.rows.reader import RowReader
 
 
@@ -19,10 +19,10 @@ class _QuantileScaler(ColumnScaler):
     def _levels(self) -> tuple[float, ...]:
         raise NotImplementedError
 
-    def _settle(self, values: Floats, counts: Any, scale: Floats) -> None:
+    def _set_statistics(self, values: Floats, counts: Any, scale: Floats) -> None:
         raise NotImplementedError
 
-    def _fit_columns(self, survey: Survey, chosen: Mask) -> None:
+    def _fit_columns(self, survey: InputColumns, chosen: Mask) -> None:
         def measure(reader: RowReader) -> tuple[Floats, Any]:
             data, wanted = reader.data, quantiles.given(levels=self._levels())
             # Only moments tell infinity from NaN. In memory they can wait until one is found.
@@ -34,7 +34,7 @@ class _QuantileScaler(ColumnScaler):
 
         values, counts = self._measured(survey, chosen, measure, rereads=True)
         # Halved, even the largest doubles have a finite difference.
-        self._settle(values, counts, np.where(abs(values).max(axis=0) > 1e300, 0.5, 1.0))
+        self._set_statistics(values, counts, np.where(abs(values).max(axis=0) > 1e300, 0.5, 1.0))
 
 
 class WinsorScaler(_QuantileScaler):
@@ -83,7 +83,7 @@ class WinsorScaler(_QuantileScaler):
     def _levels(self) -> tuple[float, ...]:
         return float(self.lower), float(self.upper)
 
-    def _settle(self, values: Floats, counts: Any, scale: Floats) -> None:
+    def _set_statistics(self, values: Floats, counts: Any, scale: Floats) -> None:
         self.lower_, self.upper_ = values
         low, high = values * scale
         self._set_map(counts, scale, low, high - low)
@@ -124,6 +124,6 @@ class RobustStandardizer(_QuantileScaler):
     def _levels(self) -> tuple[float, ...]:
         return 0.25, 0.5, 0.75
 
-    def _settle(self, values: Floats, counts: Any, scale: Floats) -> None:
+    def _set_statistics(self, values: Floats, counts: Any, scale: Floats) -> None:
         low, median, high = values * scale
         self.center_, self.scale_ = values[1], self._set_map(counts, scale, median, high - low)

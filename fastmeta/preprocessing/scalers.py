@@ -47,10 +47,12 @@ class Scaler(MomentScaler):
         self.clip, self.with_mean, self.categorical = clip, with_mean, categorical
         self.backend, self.progress = backend, progress
 
-    def _settle(self, found: Moments) -> None:
-        low, high = where_seen(found.minimum, found), where_seen(found.maximum, found)
-        shift = low * found.scale if self.with_mean else None
-        self._set_map(found.count, found.scale, shift, high * found.scale - low * found.scale)
+    def _set_statistics(self, moments: Moments) -> None:
+        low, high = where_seen(moments.minimum, moments), where_seen(moments.maximum, moments)
+        shift = low * moments.scale if self.with_mean else None
+        self._set_map(
+            moments.count, moments.scale, shift, high * moments.scale - low * moments.scale
+        )
         self.data_min_, self.data_max_ = low, high
 
     def _bounds(self) -> tuple[float, float]:
@@ -87,9 +89,11 @@ class MaxAbsScaler(MomentScaler):
     ) -> None:
         self.categorical, self.backend, self.progress = categorical, backend, progress
 
-    def _settle(self, found: Moments) -> None:
-        self.max_abs_ = where_seen(np.maximum(abs(found.minimum), abs(found.maximum)), found)
-        self.scale_ = self._set_map(found.count, found.scale, None, self.max_abs_ * found.scale)
+    def _set_statistics(self, moments: Moments) -> None:
+        self.max_abs_ = where_seen(np.maximum(abs(moments.minimum), abs(moments.maximum)), moments)
+        self.scale_ = self._set_map(
+            moments.count, moments.scale, None, self.max_abs_ * moments.scale
+        )
 
 
 class Standardizer(MomentScaler):
@@ -131,10 +135,10 @@ class Standardizer(MomentScaler):
     def _check_options(self) -> None:
         check_number("ddof", self.ddof, least=0)
 
-    def _settle(self, found: Moments) -> None:
-        freedom = found.count - self.ddof
-        variance = found.m2 / np.where(freedom > 0, freedom, np.inf)
-        shift = found.mean if self.with_mean else None
-        self.scale_ = self._set_map(found.count, found.scale, shift, np.sqrt(variance))
-        self.mean_ = where_seen(found.mean / found.scale, found)
-        self.var_ = where_seen(unscaled(unscaled(variance, found.scale), found.scale), found)
+    def _set_statistics(self, moments: Moments) -> None:
+        freedom = moments.count - self.ddof
+        variance = moments.m2 / np.where(freedom > 0, freedom, np.inf)
+        shift = moments.mean if self.with_mean else None
+        self.scale_ = self._set_map(moments.count, moments.scale, shift, np.sqrt(variance))
+        self.mean_ = where_seen(moments.mean / moments.scale, moments)
+        self.var_ = where_seen(unscaled(unscaled(variance, moments.scale), moments.scale), moments)

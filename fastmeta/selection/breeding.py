@@ -13,10 +13,10 @@ from fastmeta.summaries.moments import Floats
 
 Masks: TypeAlias = NDArray[np.bool_]
 
-MOST_AT_FIRST = 128
+MAX_AT_FIRST = 128
 SPREAD = 4  # The largest first subsets over the smallest. Most are near the largest.
 FLIPS = 3.0  # In an average child: half of them add a feature, and half drop one.
-MOST_FLIPPED = 0.25
+MAX_FLIPPED = 0.25
 
 
 def _tournament(rng: Generator, fitness: Floats, count: int, size: int) -> Places:
@@ -80,7 +80,7 @@ class Breeder:
         """By default of many sizes, so that the scores can tell which the rows support."""
         if rate is not None:
             return self._feasible(self._coins((count, width), rate))
-        most = min(width / 2, MOST_AT_FIRST, self.max_features)
+        most = min(width / 2, MAX_AT_FIRST, self.max_features)
         sizes = most * np.sqrt(np.linspace(SPREAD**-2, 1, count))[:, None]
         return self._feasible(self._coins((count, width), sizes / width))
 
@@ -102,7 +102,7 @@ class Breeder:
         # One rate for all bits would only ever add features to a sparse mask.
         kept = np.count_nonzero(masks, axis=1, keepdims=True)
         drop, add = (
-            np.minimum(FLIPS / 2 / np.maximum(count, 1), MOST_FLIPPED)
+            np.minimum(FLIPS / 2 / np.maximum(count, 1), MAX_FLIPPED)
             for count in (kept, masks.shape[1] - kept)
         )
         draws = self.rng.random(masks.shape)

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from fastmeta.data.roles import ColumnKeys
-from fastmeta.engine.fold import allowance
+from fastmeta.engine.memory import allowance
 from fastmeta.options import check_count
 from fastmeta.progress import Progress, Report
 from fastmeta.selection.filters import BinnedSelector

@@ -13,7 +13,7 @@ from fastmeta.selection.conflicts import Conflicts
 from fastmeta.selection.filters import BinnedSelector
 from fastmeta.summaries.discrete import NESTED_GROUPINGS, Discrete
 
-MOST_PASSES, MOST_VALUES = 256, 50_000_000  # What the default depth may cost.
+MAX_PASSES, MAX_VALUES = 256, 50_000_000  # What the default depth may cost.
 DIGITS = 11  # Entropies that only rounding parts are equal.
 
 
@@ -55,7 +55,7 @@ class ConsistencySelector(BinnedSelector):
     array([3, 7])
     """
 
-    _bytes_a_row = NESTED_GROUPINGS
+    _bytes_per_row = NESTED_GROUPINGS
 
     def __init__(
         self,
@@ -103,7 +103,7 @@ def _affordable_depth(table: Discrete) -> int:
     for size in range(1, table.n_columns + 1):
         passes += math.comb(table.n_columns - 1, size - 1)
         values += math.comb(table.n_columns, size) * table.n_rows
-        if size > 1 and (passes > max(MOST_PASSES, table.n_columns) or values > MOST_VALUES):
+        if size > 1 and (passes > max(MAX_PASSES, table.n_columns) or values > MAX_VALUES):
             return size - 1
     return int(table.n_columns)
 

@@ -7,13 +7,13 @@ from fastmeta.backends import Array
 from fastmeta.backends.protocol.boxes import FINEST_LEVEL
 from fastmeta.backends.protocol.projections import ProjectionKernels
 from fastmeta.engine.block import spans
-from fastmeta.engine.fold import allowance
+from fastmeta.engine.memory import allowance
 from fastmeta.engine.scheduler import Summaries
 from fastmeta.summaries.boxes.complete import CompleteRows
 from fastmeta.summaries.boxes.fit import LOWEST_EXCESS, BoxCurve, fit_dimension
 from fastmeta.summaries.moments import Floats
 from fastmeta.summaries.rows.points import unit_table
-from fastmeta.summaries.rows.reader import rows_at_a_time
+from fastmeta.summaries.rows.reader import rows_per_step
 
 STRETCH = 2.0**52 - 2.0**32  # As in protocol/boxes.py.
 MISSING = 2.0**52  # Past every cell of the unit interval.
@@ -29,7 +29,7 @@ class Dimensions:
         table = unit_table(data, name)
         table *= xp.asarray(np.where(self.numeric, STRETCH, 1.0)[:, None])
         self.positions = xp.fmin(table, MISSING, out=table).view(np.uint64)
-        for lines in spans(len(table), rows_at_a_time(data.backend, table.shape[1])):
+        for lines in spans(len(table), rows_per_step(data.backend, table.shape[1])):
             self.positions[lines] = table[lines].astype(np.uint64)  # In place of the numbers.
         random = np.random.default_rng(0)
         salts = random.integers(2**64, size=len(table), dtype=np.uint64) | np.uint64(1)

@@ -12,14 +12,14 @@ from fastmeta.selection.base import Selector
 from fastmeta.summaries.discrete import ONE_GROUPING, Discrete, discrete
 from fastmeta.summaries.quantiles.bins import choose_bins
 
-SECONDS_A_VALUE = 5e-8  # For the bins, and a few dozen passes over their codes.
+SECONDS_PER_VALUE = 5e-8  # For the bins, and a few dozen passes over their codes.
 
 
 class BinnedSelector(Selector):
     """A subclass defines ``_check`` and ``_search``."""
 
     _allows_nan = True
-    _bytes_a_row = ONE_GROUPING
+    _bytes_per_row = ONE_GROUPING
     bins: int | None
     task: str
     categorical: ColumnKeys
@@ -45,9 +45,9 @@ class BinnedSelector(Selector):
 
         def job(data: Summaries) -> tuple[list[int], dict[str, Any]]:
             with reporter(self.progress, name) as report:
-                return self._search(discrete(data, bins, self._bytes_a_row), report)
+                return self._search(discrete(data, bins, self._bytes_per_row), report)
 
-        options: dict[str, Any] = {"seconds_a_value": SECONDS_A_VALUE, "rereads": True}
+        options: dict[str, Any] = {"seconds_per_value": SECONDS_PER_VALUE, "rereads": True}
         chosen, fitted = compute(dataset, job, name=name, backend=self.backend, **options)
         self._keep(dataset, np.isin(np.arange(dataset.shape[1]), chosen))
         self.__dict__.update(fitted, order_=np.array(chosen, np.intp))

@@ -15,7 +15,7 @@ from fastmeta.selection.dimensions import Dimensions
 from fastmeta.selection.ranking import check_limits
 from fastmeta.summaries.moments import Floats
 
-SECONDS_A_KEY = 3e-8  # At a few levels.
+SECONDS_PER_KEY = 3e-8  # At a few levels.
 DIGITS = 11  # Changes that only rounding parts are equal.
 GROWTH = 8
 NOISE = 1  # No part has more dimensions than the whole, but its estimate may have this many more.
@@ -98,9 +98,9 @@ class FractalSelector(Selector):
             with reporter(self.progress, name) as report:
                 return _eliminate(Dimensions(data, name), report)
 
-        cost = SECONDS_A_KEY * min(n_features, 100) / 2
+        cost = SECONDS_PER_KEY * min(n_features, 100) / 2
         order, dimensions = compute(
-            dataset, job, name=name, backend=self.backend, seconds_a_value=cost
+            dataset, job, name=name, backend=self.backend, seconds_per_value=cost
         )
         size = self.k or 1 + int(np.argmax(dimensions >= dimensions[-1] - self.tolerance))
         if not self.k and dimensions.max() > dimensions[-1] + self.tolerance + NOISE:

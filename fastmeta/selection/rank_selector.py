@@ -128,7 +128,7 @@ class RankSelector(Selector):
             name="RankSelector",
             backend=self.backend,
             progress=self.progress,
-            seconds_a_value=0,
+            seconds_per_value=0,
         )
 
 

@@ -48,7 +48,7 @@ def signal_noise_ratio(
             "one class against the rest with y == label."
         )
     scores = partial(_from_moments, name, _signal_to_noise)
-    return _rank(dataset, scores, name, backend, progress, seconds_a_value=ONE_PASS_SECONDS)
+    return _rank(dataset, scores, name, backend, progress, seconds_per_value=ONE_PASS_SECONDS)
 
 
 def sum_squares_ratio(
@@ -87,7 +87,7 @@ def sum_squares_ratio(
     name = "sum_squares_ratio"
     dataset = _with_classes(name, X, y, task, categorical, ignore, progress)
     scores = partial(_from_moments, name, _between_to_within)
-    return _rank(dataset, scores, name, backend, progress, seconds_a_value=ONE_PASS_SECONDS)
+    return _rank(dataset, scores, name, backend, progress, seconds_per_value=ONE_PASS_SECONDS)
 
 
 def information_gain(
@@ -121,24 +121,24 @@ def information_gain(
     )
 
 
-def _signal_to_noise(found: Moments) -> Floats:
-    signal = abs(found.class_mean[:, 0] - found.class_mean[:, -1])
-    noise = np.sqrt(_scatter(found) / np.maximum(found.class_count - 1, 1)).sum(axis=1)
-    return _ratio(signal, noise, found)
+def _signal_to_noise(moments: Moments) -> Floats:
+    signal = abs(moments.class_mean[:, 0] - moments.class_mean[:, -1])
+    noise = np.sqrt(_scatter(moments) / np.maximum(moments.class_count - 1, 1)).sum(axis=1)
+    return _ratio(signal, noise, moments)
 
 
-def _between_to_within(found: Moments) -> Floats:
-    between = (found.class_count * found.class_offset**2).sum(axis=1)
-    return _ratio(between, _scatter(found).sum(axis=1), found)
+def _between_to_within(moments: Moments) -> Floats:
+    between = (moments.class_count * moments.class_offset**2).sum(axis=1)
+    return _ratio(between, _scatter(moments).sum(axis=1), moments)
 
 
-def _scatter(found: Moments) -> Floats:
+def _scatter(moments: Moments) -> Floats:
     # Compare extremes: rounding can leave a class that is constant with a tiny sum of squares.
-    return np.where(found.class_minimum < found.class_maximum, found.class_m2, 0.0)
+    return np.where(moments.class_minimum < moments.class_maximum, moments.class_m2, 0.0)
 
 
-def _ratio(signal: Floats, noise: Floats, found: Moments) -> Floats:
-    informative = found.varies & ((found.class_count > 0).sum(axis=1) > 1) & (signal > 0)
+def _ratio(signal: Floats, noise: Floats, moments: Moments) -> Floats:
+    informative = moments.varies & ((moments.class_count > 0).sum(axis=1) > 1) & (signal > 0)
     with np.errstate(divide="ignore", invalid="ignore", over="ignore"):
         return np.where(informative, signal / noise, 0.0)
 

@@ -9,17 +9,17 @@ from fastmeta.backends.protocol.relief import ReliefKernels
 from fastmeta.data.roles import ColumnKeys
 from fastmeta.engine.block import spans
 from fastmeta.engine.dataset import as_dataset, compute, like_input, require_classes
-from fastmeta.engine.fold import allowance
+from fastmeta.engine.memory import allowance
 from fastmeta.engine.scheduler import Summaries
 from fastmeta.options import as_generator, check_count
 from fastmeta.progress import Progress, Report, reporter
 from fastmeta.summaries.rows.attributes import targets
 from fastmeta.summaries.rows.points import unit_table
 
-SECONDS_A_DIFFERENCE = 1.5e-10
-FEWEST_QUERIES = 32  # In a task, to repay the packing of the rows.
-FEWEST_TASKS = 8
-MOST_DIFFERENCES = 3 * 10**9  # In a task on the CPU, which Ctrl-C has to wait for.
+SECONDS_PER_DIFFERENCE = 1.5e-10
+MIN_QUERIES = 32  # In a task, to repay the packing of the rows.
+MIN_TASKS = 8
+MAX_DIFFERENCES = 3 * 10**9  # In a task on the CPU, which Ctrl-C has to wait for.
 
 
 def relieff(
@@ -80,8 +80,8 @@ def relieff(
             scores = _scores(data, queries, min(int(n_neighbors), n_rows), report)
         return like_input(data, dataset, scores)
 
-    cost = len(queries) * SECONDS_A_DIFFERENCE
-    return compute(dataset, job, name="relieff", backend=backend, seconds_a_value=cost)
+    cost = len(queries) * SECONDS_PER_DIFFERENCE
+    return compute(dataset, job, name="relieff", backend=backend, seconds_per_value=cost)
 
 
 def _scores(data: Summaries, queries: Any, n_neighbors: int, report: Report) -> Array:
@@ -106,10 +106,10 @@ def _scores(data: Summaries, queries: Any, n_neighbors: int, report: Report) -> 
                 distances += shared == 0  # With nothing in common, rows are as far as can be.
         return kernels.contrast_neighbours(points, starts, own, distances, n_neighbors).sum(axis=0)
 
-    wanted = max(backend.tile_values // max(points.shape), FEWEST_QUERIES)
+    wanted = max(backend.tile_values // max(points.shape), MIN_QUERIES)
     if backend.threaded:
-        wanted = min(wanted, max(len(queries) // FEWEST_TASKS, FEWEST_QUERIES))
-        wanted = min(wanted, max(MOST_DIFFERENCES // points.size, 1))
+        wanted = min(wanted, max(len(queries) // MIN_TASKS, MIN_QUERIES))
+        wanted = min(wanted, max(MAX_DIFFERENCES // points.size, 1))
     line = 8 * max(points.shape)
     tasks = list(spans(len(queries), max(allowance(backend, wanted * line, 1 / 16) // line, 1)))
     total, rows = xp.zeros(points.shape[1]), xp.asarray(queries)

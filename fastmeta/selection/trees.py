@@ -18,7 +18,7 @@ from fastmeta.summaries.rows.attributes import labelled_arrays, targets
 
 N_TREES = 100
 # Full trees grow with the rows, and explaining all rows would then take quadratic time.
-MOST_LEAVES = 256
+MAX_LEAVES = 256
 
 
 def tree_importance(
@@ -90,7 +90,7 @@ def _fit(
     if wants_classes := has_classes if model is None else is_classifier(model):
         require_classes(dataset, "A classifier")
     X, y = compute(
-        dataset, _arrays, name="reading", backend=backend, progress=progress, seconds_a_value=0
+        dataset, _arrays, name="reading", backend=backend, progress=progress, seconds_per_value=0
     )
     # XGBoost takes no other labels than 0, 1, ...; but weights by class need the caller's own.
     if wants_classes and not isinstance(getattr(model, "class_weight", None), dict):
@@ -139,7 +139,7 @@ def _grow_forest(X: Any, y: Any, has_classes: bool, seed: Any, progress: Progres
 
     forest = (RandomForestClassifier if has_classes else RandomForestRegressor)(
         max_features="sqrt" if has_classes else 1 / 3,
-        max_leaf_nodes=MOST_LEAVES,
+        max_leaf_nodes=MAX_LEAVES,
         random_state=seed,
         n_jobs=thread_count(),
         warm_start=True,

@@ -13,9 +13,9 @@ from fastmeta.backends.protocol.counting import CountingKernels
 from fastmeta.backends.protocol.tiles import TileKernels
 from fastmeta.data.source import Schema
 from fastmeta.engine.block import Block
-from fastmeta.engine.fold import TRIFLE, Tally
+from fastmeta.engine.fold import Tally
+from fastmeta.engine.memory import check_memory
 from fastmeta.engine.scheduler import Plan, Summaries, need, summary, tally_of
-from fastmeta.errors import check_budget
 from fastmeta.summaries.moments import Floats
 from fastmeta.summaries.quantiles.bins import binned
 
@@ -102,10 +102,10 @@ def _code_range(schema: Schema, bins: int) -> tuple[int, type]:
     return n_codes, np.uint8 if n_codes <= 256 else np.int32
 
 
-def bytes_needed(schema: Schema, bins: int, bytes_a_row: int) -> int:
+def bytes_needed(schema: Schema, bins: int, bytes_per_row: int) -> int:
     """The codes in pieces and whole, the counts of the bins, and a quarter more for tiles."""
     itemsize = int(np.dtype(_code_range(schema, bins)[1]).itemsize)
-    codes = schema.n_rows * (2 * itemsize * schema.n_attributes + bytes_a_row)
+    codes = schema.n_rows * (2 * itemsize * schema.n_attributes + bytes_per_row)
     counts = 16 * schema.n_quantitative * (bins + 1) * (schema.n_groups + 1)
     return (codes + counts + SCORES * schema.n_attributes) * 5 // 4
 
@@ -122,15 +122,15 @@ def _codes(data: Summaries, bins: int) -> Plan[tuple[Array, int, Array]]:
     return codes, n_codes, xp.asarray(np.concatenate(labels))
 
 
-def discrete(data: Summaries, bins: int, bytes_a_row: int) -> Discrete:
+def discrete(data: Summaries, bins: int, bytes_per_row: int) -> Discrete:
     """The labelled rows, in no particular order, with the bins of the information measures."""
     backend, schema = data.backend, data.schema
     bins = max(min(bins, schema.n_rows), 2)
-    if (size := bytes_needed(schema, bins, bytes_a_row)) > TRIFLE:
-        check_budget(
-            f"Holding the codes of {schema.n_rows:,} x {schema.n_attributes:,} values",
-            size,
-            backend.memory_budget(),
-            "Raise the budget, or select on a sample of the rows.",
-        )
+    size = bytes_needed(schema, bins, bytes_per_row)
+    check_memory(
+        backend,
+        f"Holding the codes of {schema.n_rows:,} x {schema.n_attributes:,} values",
+        size,
+        "Raise the budget, or select on a sample of the rows.",
+    )
     return Discrete(backend, *data[_codes.given(bins=bins)], schema.n_groups)

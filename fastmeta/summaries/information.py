@@ -10,9 +10,9 @@ from numpy.typing import NDArray
 from fastmeta.backends import Array, Backend
 from fastmeta.backends.protocol.counting import CountingKernels
 from fastmeta.engine.block import Block
-from fastmeta.engine.fold import TRIFLE, Tally
+from fastmeta.engine.fold import Tally
+from fastmeta.engine.memory import check_memory
 from fastmeta.engine.scheduler import Plan, Summaries, need_all, summary, tally_of
-from fastmeta.errors import check_budget
 from fastmeta.summaries.moments import Floats
 from fastmeta.summaries.quantiles.bins import binned
 
@@ -53,13 +53,13 @@ def level_tables(data: Summaries) -> Plan[Tables]:
     n_lines = int(offsets[-1])
     if not n_lines:
         return Tables(np.empty((0, n_groups), np.int64), offsets)
-    if (size := 4 * 8 * n_lines * n_groups) > TRIFLE:
-        check_budget(
-            f"Counting {n_lines:,} levels in {n_groups:,} classes",
-            size,
-            backend.memory_budget(),
-            "Raise the budget, or leave identifier columns out with ignore=.",
-        )
+    size = 4 * 8 * n_lines * n_groups
+    check_memory(
+        backend,
+        f"Counting {n_lines:,} levels in {n_groups:,} classes",
+        size,
+        "Raise the budget, or leave identifier columns out with ignore=.",
+    )
     tally = yield from tally_of(CodeTally, backend.xp.asarray(offsets), n_lines, n_groups)
     return Tables(backend.to_host(tally.counts), offsets)
 

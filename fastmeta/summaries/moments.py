@@ -11,9 +11,9 @@ from fastmeta.backends import Array, Backend
 from fastmeta.backends.protocol import moments as fields
 from fastmeta.backends.protocol.moments import MomentKernels
 from fastmeta.engine.block import Block, Tile
-from fastmeta.engine.fold import TRIFLE, Tally
+from fastmeta.engine.fold import Tally
+from fastmeta.engine.memory import check_memory
 from fastmeta.engine.scheduler import Plan, Summaries, need, summary, tally_of
-from fastmeta.errors import check_budget
 
 Floats = NDArray[np.float64]
 
@@ -176,19 +176,19 @@ def extremes(data: Summaries) -> Plan[Moments]:
 
 def _check_room(data: Summaries) -> None:
     n_columns, n_groups = data.schema.n_quantitative, data.schema.n_groups
-    if (size := 2 * 8 * fields.N_FIELDS * n_columns * n_groups) > TRIFLE:
-        check_budget(
-            f"Summarising {n_columns:,} attributes in {n_groups:,} classes",
-            size,
-            data.backend.memory_budget(),
-            'Raise the budget, or pass task="regression" if the target is continuous.',
-        )
+    size = 2 * 8 * fields.N_FIELDS * n_columns * n_groups
+    check_memory(
+        data.backend,
+        f"Summarising {n_columns:,} attributes in {n_groups:,} classes",
+        size,
+        'Raise the budget, or pass task="regression" if the target is continuous.',
+    )
 
 
-def safe_scale(found: Moments) -> Floats:
+def safe_scale(moments: Moments) -> Floats:
     """From the extremes: 1, or a power of two that brings a column's magnitude near it."""
-    magnitude = np.maximum(np.maximum(-found.minimum, found.maximum), 0.0)
-    extreme = (magnitude > SAFE_MAGNITUDE) | (found.varies & (magnitude < 1 / SAFE_MAGNITUDE))
+    magnitude = np.maximum(np.maximum(-moments.minimum, moments.maximum), 0.0)
+    extreme = (magnitude > SAFE_MAGNITUDE) | (moments.varies & (magnitude < 1 / SAFE_MAGNITUDE))
     if not extreme.any():
         return np.ones(len(extreme))
     exponent = np.where(extreme, np.frexp(magnitude)[1], 0).clip(-1000, 1000)

@@ -4,7 +4,8 @@ from typing import Self
 
 from fastmeta.backends import Array, Backend
 from fastmeta.engine.block import Block
-from fastmeta.engine.fold import Tally, allowance
+from fastmeta.engine.fold import Tally
+from fastmeta.engine.memory import allowance
 from fastmeta.engine.scheduler import Plan, Summaries, summary, tally_of
 
 SAMPLE_ROWS = 2000
@@ -13,7 +14,7 @@ SAMPLE_ROWS = 2000
 class SampleTally(Tally):
     """Every ``step``-th row."""
 
-    glances = True
+    is_sampling_pass = True
 
     def __init__(self, backend: Backend, step: int, n_columns: int) -> None:
         super().__init__(backend)
@@ -38,6 +39,6 @@ def row_sample(data: Summaries) -> Plan[Array]:
     """(quantitative attributes, rows), on the back end."""
     xp, n_rows, n_columns = data.backend.xp, data.schema.n_rows, data.schema.n_quantitative
     size = allowance(data.backend, 8 * n_columns * min(SAMPLE_ROWS, n_rows // 16), 1 / 32)
-    step = n_rows // max(size // (8 * n_columns), 1) | 1  # Odd, so as not to keep time with cycles.
+    step = n_rows // max(size // (8 * n_columns), 1) | 1  # An odd stride seldom aliases.
     tally = yield from tally_of(SampleTally, step, n_columns)
     return xp.concatenate(tally.pieces, axis=1)

@@ -35,18 +35,18 @@ class DeviationTally(Tally):
 @summary
 def fisher_ratios(data: Summaries) -> Plan[Floats]:
     """For each quantitative attribute; NaN if it is constant or present in under two classes."""
-    found = yield from need(moments)
-    usable = found.varies & ((found.class_count > 0).sum(axis=1) >= 2)
+    stats = yield from need(moments)
+    usable = stats.varies & ((stats.class_count > 0).sum(axis=1) >= 2)
     if not usable.any():
         return np.full(len(usable), np.nan)
     if data.schema.n_groups == 2:
-        between = (found.class_mean[:, 0] - found.class_mean[:, 1]) ** 2
-        within = (found.class_m2 / np.maximum(found.class_count - 1, 1)).sum(axis=1)
+        between = (stats.class_mean[:, 0] - stats.class_mean[:, 1]) ** 2
+        within = (stats.class_m2 / np.maximum(stats.class_count - 1, 1)).sum(axis=1)
     else:
         upload = data.backend.xp.asarray
-        means = np.ascontiguousarray(found.class_mean)
-        tally = yield from tally_of(DeviationTally, upload(found.scale), upload(means))
-        between = (found.class_count * abs(found.class_offset)).sum(axis=1)
+        means = np.ascontiguousarray(stats.class_mean)
+        tally = yield from tally_of(DeviationTally, upload(stats.scale), upload(means))
+        between = (stats.class_count * abs(stats.class_offset)).sum(axis=1)
         within = data.backend.to_host(tally.totals)
     with np.errstate(divide="ignore", invalid="ignore", over="ignore"):
         return np.where(usable, between / within, np.nan)
@@ -58,13 +58,13 @@ def overlap(data: Summaries, alone: bool = False) -> Plan[float]:
 
     ``alone`` says that nothing else will want the moments.
     """
-    found = yield from need(extremes if alone else moments)
+    stats = yield from need(extremes if alone else moments)
     backend, n_classes = data.backend, data.schema.n_groups
-    if n_classes < 2 or not found.varies.any():
+    if n_classes < 2 or not stats.varies.any():
         return np.nan
     low, high = (
-        backend.xp.asarray(np.ascontiguousarray(extreme.T * found.scale))
-        for extreme in (found.class_minimum, found.class_maximum)
+        backend.xp.asarray(np.ascontiguousarray(extreme.T * stats.scale))
+        for extreme in (stats.class_minimum, stats.class_maximum)
     )
 
     def add_up(classes: slice) -> Array:

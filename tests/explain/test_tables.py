@@ -22,9 +22,9 @@ def looked_up(model, X):
     with (
         patch.multiple(
             treeshap,
-            _FEWEST_ROWS_TO_LOOK_UP=0,
-            _STEPS_OF_A_LOOK_UP=0,
-            _STEPS_TO_TABULATE_A_PATTERN=0,
+            _MIN_ROWS_TO_LOOK_UP=0,
+            _STEPS_PER_LOOKUP=0,
+            _STEPS_PER_PATTERN=0,
             _PIECES_AT_ONCE=3,
         ),
         patch.object(treeshap_tables, "add_looked_up", wraps=treeshap_tables.add_looked_up) as spy,

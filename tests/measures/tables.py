@@ -48,7 +48,7 @@ limits = st.just({}) | st.fixed_dictionaries(
         (fold, "MAX_STRIP_COLUMNS"): st.sampled_from([2, 99]),
         (exact, "MAX_SORTED_ROWS"): st.just(0),
         (sample, "SAMPLE_ROWS"): st.sampled_from([1, 2000]),
-        (levels, "FEWEST_ROWS"): st.just(0),
+        (levels, "MIN_ROWS"): st.just(0),
         (sifting, "MAX_BUCKETS"): st.sampled_from([4, 64]),
         (sifting, "MAX_CATCH"): st.sampled_from([3, 10**6]),
         (pearson, "MAX_PANEL_WIDTH"): st.sampled_from([2, 99]),

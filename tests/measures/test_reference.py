@@ -67,7 +67,7 @@ def test_quantiles_stay_exact_when_the_first_sieve_overflows(backend):
 def test_the_dimension_is_exact_whatever_levels_are_guessed(X, first, span):
     expected = reference.measures(as_lists(X), [], [0] * len(X), None)["fractal_dimension"]
     guess = box_levels.Guess(first, first + span)
-    with limited({(box_levels, "FEWEST_ROWS"): 0, (box_levels, "guess_levels"): lambda *_: guess}):
+    with limited({(box_levels, "MIN_ROWS"): 0, (box_levels, "guess_levels"): lambda *_: guess}):
         for table in X, np.tile(X, 40):  # With too many columns for an interleaved key.
             found = fm.characterize(table, measures="fractal_dimension")["fractal_dimension"]
             assert found == pytest.approx(expected, nan_ok=True)

@@ -64,9 +64,9 @@ def test_it_holds_everything_and_names_stay_text(report, capsys):
 
 
 def test_a_wide_table_shows_its_most_informative_attributes(report, monkeypatch):
-    monkeypatch.setattr(page, "MOST_ROWS", 3)
-    monkeypatch.setattr(pictures, "MOST_IN_HEAT_MAP", 2)
-    monkeypatch.setattr(pictures, "MOST_CORRELATED", 4)
+    monkeypatch.setattr(page, "MAX_ROWS", 3)
+    monkeypatch.setattr(pictures, "MAX_IN_HEAT_MAP", 2)
+    monkeypatch.setattr(pictures, "MAX_CORRELATED", 4)
     X, y = gaussian(n_columns=9)
     X[:, [5, 8]] += 5 * y[:, None]
     names = [f"gene {k}" for k in range(9)]

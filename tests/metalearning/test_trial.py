@@ -11,7 +11,7 @@ from sklearn.tree import DecisionTreeClassifier
 import fastmeta as fm
 from fastmeta.engine.dataset import compute
 from fastmeta.metalearning import candidates, trial
-from fastmeta.metalearning.learners import Jury
+from fastmeta.metalearning.learners import FoldEvaluator
 from fastmeta.metalearning.restricted import RestrictedSelector
 from fastmeta.metalearning.trial import Protocol, run_trial
 from tests.filters.tables import mixed, named
@@ -21,7 +21,7 @@ from tests.reduce.conventions import check_conventions
 ONCE = Protocol(max_repeats=1)
 
 
-def test_the_jury_is_the_mean_of_four_pipelines():
+def test_the_evaluator_is_the_mean_of_four_pipelines():
     X, y = table(200)
     y, is_test, kept = y ^ (X[:, 3] > 1), np.arange(200) >= 150, np.array([1, 1, 0, 1], bool)
     learners = [
@@ -32,16 +32,18 @@ def test_the_jury_is_the_mean_of_four_pipelines():
     ]
     fitted = (make_pipeline(StandardScaler(), one).fit(X[:150, kept], y[:150]) for one in learners)
     expected = 50 * np.mean([one.score(X[150:, kept], y[150:]) for one in fitted])
-    assert Jury(X, y, np.zeros(4, bool), is_test).hits(kept) == pytest.approx(expected)
+    assert FoldEvaluator(X, y, np.zeros(4, bool), is_test).hits(kept) == pytest.approx(expected)
 
 
-def test_the_jury_reads_levels_gaps_and_constants():
+def test_the_evaluator_reads_levels_gaps_and_constants():
     level = np.tile([0, 1, 2, np.nan], 20)
     values = np.c_[np.full(80, 3.17), level, np.full(80, np.nan), np.arange(80) * 1e300]
-    jury = Jury(values, (level == 1).astype(int), np.arange(4) == 1, np.arange(80) >= 60)
-    assert jury.hits(np.array([1, 1, 1, 0], bool)) == 20
-    assert jury.hits(np.array([1, 0, 1, 0], bool)) == 15
-    assert np.isfinite(jury.train).all()
+    evaluator = FoldEvaluator(
+        values, (level == 1).astype(int), np.arange(4) == 1, np.arange(80) >= 60
+    )
+    assert evaluator.hits(np.array([1, 1, 1, 0], bool)) == 20
+    assert evaluator.hits(np.array([1, 0, 1, 0], bool)) == 15
+    assert np.isfinite(evaluator.train).all()
 
 
 def test_selection_never_sees_the_test_rows():

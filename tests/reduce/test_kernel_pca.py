@@ -143,7 +143,7 @@ def test_bad_input(solver, options, table, message):
 @pytest.fixture
 def guided(monkeypatch):
     monkeypatch.setattr(eigen, "worth_iterating", lambda *_: True)
-    monkeypatch.setattr(sketch, "FEWEST_ROWS", 0)
+    monkeypatch.setattr(sketch, "MIN_ROWS", 0)
     monkeypatch.setattr(sketch, "COLUMNS", 24)
 
 

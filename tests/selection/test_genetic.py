@@ -232,7 +232,7 @@ def test_transform_takes_missing_values_where_fit_does():
 
 
 def test_a_gpu_that_fails_part_way_hands_the_search_to_the_cpu(monkeypatch):
-    monkeypatch.setattr("fastmeta.ops.subsets.scorer.SEARCH_SECONDS_A_PRODUCT", 1.0)
+    monkeypatch.setattr("fastmeta.ops.subsets.scorer.SEARCH_SECONDS_PER_PRODUCT", 1.0)
     with emulated_gpu() as card:
 
         def break_the_card(generation):

@@ -95,7 +95,7 @@ def test_any_shape(estimator, n_rows, n_columns, n_classes, seed):
 @pytest.mark.parametrize("estimator", ["lda", "naive_bayes"])
 @pytest.mark.parametrize("n_classes", [2, 3, 4, 5, 6, 19])  # Each way to group the running sums.
 def test_hits_of_any_number_of_classes(monkeypatch, estimator, n_classes):
-    monkeypatch.setattr("fastmeta.ops.subsets.batching.PRODUCTS_A_TASK", 1)  # Even empty shares.
+    monkeypatch.setattr("fastmeta.ops.subsets.batching.PRODUCTS_PER_TASK", 1)  # Even empty shares.
     X, y = classes(301, 33, n_classes)
     masks = np.arange(33) < np.array([[33], [1], [15], [16]])
     assert_same(estimator, X, y, masks, scoring="balanced_accuracy", cv=2)

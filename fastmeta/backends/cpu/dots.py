@@ -8,13 +8,13 @@ from fastmeta.backends.protocol import Array
 
 Quad = tuple[float, float, float, float]
 
-MOST_LINES = 96
+MAX_LINES = 96
 SHORTEST_LINE = 2000  # A small table is not worth compiling for.
 STRETCH = 488  # Of each line at a time: all stay in cache, and no two share their cache sets.
 
 
 def is_narrow(n_lines: int, length: int) -> bool:
-    return n_lines <= MOST_LINES and length >= SHORTEST_LINE
+    return n_lines <= MAX_LINES and length >= SHORTEST_LINE
 
 
 def empty_sums(n_left: int, n_right: int) -> Array:

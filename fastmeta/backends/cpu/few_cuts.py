@@ -7,7 +7,7 @@ from fastmeta.backends.cpu.jit import inlined, kernel
 from fastmeta.backends.cpu.lanes import lowest_bit
 from fastmeta.backends.protocol import Array
 
-MOST_CUTS = 6  # Finite ones: a range around each of three quantiles.
+MAX_CUTS = 6  # Finite ones: a range around each of three quantiles.
 
 
 @inlined
@@ -22,7 +22,7 @@ def _count_cells(run: Array, cuts: Array, cells: Array, above: Array) -> None:
         a3, a4, a5 = np.int64(value > c3), np.int64(value > c4), np.int64(value > c5)
         n, n0, n1, n2 = n + present, n0 + a0, n1 + a1, n2 + a2
         n3, n4, n5 = n3 + a3, n4 + a4, n5 + a5
-        cells[row] = a0 + a1 + a2 + a3 + a4 + a5 if present else MOST_CUTS + 1
+        cells[row] = a0 + a1 + a2 + a3 + a4 + a5 if present else MAX_CUTS + 1
     for place, count in enumerate((n, n0, n1, n2, n3, n4, n5, 0)):
         above[place] = count
 
@@ -49,9 +49,9 @@ def add_compared(
     size: Array,
 ) -> None:
     n_columns, n_classes, n_slots = counts.shape
-    n_cells, filled = min(n_slots - 1, MOST_CUTS + 1), size[0]
+    n_cells, filled = min(n_slots - 1, MAX_CUTS + 1), size[0]
     cells = np.zeros(tile.shape[1] + 64, np.int64)
-    own_cuts, above = np.full(MOST_CUTS + 1, np.inf), np.empty(MOST_CUTS + 2, np.int64)
+    own_cuts, above = np.full(MAX_CUTS + 1, np.inf), np.empty(MAX_CUTS + 2, np.int64)
     for column in range(n_columns):
         kept = 0  # A bit for each cell.
         for cell in range(n_cells):

@@ -23,7 +23,7 @@ _LN2_HIGH = 11_629_080 / 2**24  # So short that its product with an exponent is 
 _LN2_LOW = -1.904654299957768e-09
 _ROUNDER = 1.5 * 2.0**52  # Adding it leaves the nearest whole number in the lowest bits.
 _UNDERFLOW = 700.0
-_MOST_FUSED_VECTORS = 12
+_MAX_FUSED_VECTORS = 12
 _TAYLOR = tuple(1 / math.factorial(power) for power in range(13))
 
 
@@ -152,7 +152,7 @@ def _transpose(tile: Array, mirror: Any) -> None:
 def add_both_ways(
     tile: Array, upper: Array, lower: Array, to_upper: Array, to_lower: Array
 ) -> None:
-    if len(upper) > _MOST_FUSED_VECTORS:
+    if len(upper) > _MAX_FUSED_VECTORS:
         to_upper += lower @ tile.T
         to_lower += upper @ tile
     else:

@@ -118,7 +118,7 @@ def add_strip_moments(
 
 def add_strip_extremes(strip: Strip, labels: Array, state: Array) -> None:
     columns = column_addresses(strip)
-    if len(labels) < row_moments.FEWEST_ROWS or not (columns or row_moments.has_wide_rows(strip)):
+    if len(labels) < row_moments.MIN_ROWS or not (columns or row_moments.has_wide_rows(strip)):
         grouping = group_by_class(labels, state.shape[1])
         add_strip_moments(strip, *grouping, np.ones(len(state)), state)
         return

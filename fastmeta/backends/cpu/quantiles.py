@@ -5,7 +5,7 @@ from itertools import pairwise
 import numpy as np
 
 from fastmeta.backends.cpu.buckets import count_columns, count_rows, find_buckets
-from fastmeta.backends.cpu.few_cuts import MOST_CUTS, add_compared
+from fastmeta.backends.cpu.few_cuts import MAX_CUTS, add_compared
 from fastmeta.backends.cpu.jit import kernel
 from fastmeta.backends.cpu.pool import run_all
 from fastmeta.backends.cpu.scratch import empty
@@ -61,7 +61,7 @@ def add_sieved(
 ) -> None:
     scratch, few = np.empty((2, tile.shape[1]), np.uint32), np.zeros(len(tile), bool)
     if sieve.cuts.shape[1] <= NARROW_SIEVE:
-        few = np.isinf(sieve.cuts[:, : MOST_CUTS + 1][:, -1])
+        few = np.isinf(sieve.cuts[:, : MAX_CUTS + 1][:, -1])
     for first, last in pairwise([0, *(np.flatnonzero(np.diff(few)) + 1).tolist(), len(few)]):
         own = Sieve(*(array[first:last] for array in sieve))
         results = counts[first:last], base + first * counts[0].size, *catch

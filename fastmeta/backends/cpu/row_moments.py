@@ -16,12 +16,12 @@ from fastmeta.backends.cpu.lanes import WIDTH, where
 from fastmeta.backends.protocol import Array
 from fastmeta.backends.protocol.moments import N_FIELDS
 
-Layout = tuple[int, int, int, int, int]
+StripAddress = tuple[int, int, int, int, int]
 """A strip's address, its rows and columns, and the bytes from row to row and of a value."""
 
 BAND_BYTES = 48_000  # Read twice, the second time from cache.
 PROVISIONAL_VALUES = 8
-FEWEST_ROWS = 2000  # A small table is not worth compiling for.
+MIN_ROWS = 2000  # A small table is not worth compiling for.
 
 # The vectors that are kept for each class and each group of WIDTH columns.
 SHIFT, LOW, HIGH, NOT_FINITE, NAN, S1, S2, S3, S4, N_SUMS = range(0, 10 * WIDTH, WIDTH)
@@ -32,7 +32,7 @@ def has_wide_rows(strip: Array) -> bool:
 
 
 def suits(strip: Array, scale: Array, n_classes: int) -> bool:
-    is_long = len(strip) >= max(FEWEST_ROWS, 32 * n_classes)
+    is_long = len(strip) >= max(MIN_ROWS, 32 * n_classes)
     return bool(is_long and has_wide_rows(strip) and (scale == 1).all())
 
 
@@ -47,7 +47,7 @@ def summarise(strip: Array, order: Array, starts: Array) -> Array:
 
 @kernel
 def _summarise(
-    table: Layout, order: Array, starts: Array, cursors: Array, sums: Array, state: Array
+    table: StripAddress, order: Array, starts: Array, cursors: Array, sums: Array, state: Array
 ) -> None:
     _start_sums(table, order, starts, sums)
     _sum_rows(table, order, starts, cursors, sums)
@@ -60,7 +60,7 @@ def _first_column(group: int, n_columns: int) -> int:
 
 
 @inlined
-def _provisional_mean(table: Layout, rows: Array, column: int) -> float:
+def _provisional_mean(table: StripAddress, rows: Array, column: int) -> float:
     address, _, _, step, size = table
     first, offset, count = 0.0, 0.0, 0
     for row in rows:
@@ -75,7 +75,7 @@ def _provisional_mean(table: Layout, rows: Array, column: int) -> float:
 
 
 @inlined
-def _start_sums(table: Layout, order: Array, starts: Array, sums: Array) -> None:
+def _start_sums(table: StripAddress, order: Array, starts: Array, sums: Array) -> None:
     for label in range(sums.shape[0]):
         run = order[starts[label] : starts[label + 1]]
         for group in range(sums.shape[1]):
@@ -138,7 +138,9 @@ def _add_powers(rows: Any, sums: Any, at: int, gaps: bool) -> None:
 
 
 @inlined
-def _sum_rows(table: Layout, order: Array, starts: Array, cursors: Array, sums: Array) -> None:
+def _sum_rows(
+    table: StripAddress, order: Array, starts: Array, cursors: Array, sums: Array
+) -> None:
     """Visits the classes a band of rows at a time, while the next band is fetched."""
     address, n_rows, n_columns, step, size = table
     n_classes, n_groups = sums.shape[:2]

@@ -17,7 +17,7 @@ from fastmeta.backends.protocol.subsets import Terms
 
 Bundle = tuple[Array, ...]
 
-MOST_FETCHED = 2**17  # Bytes of a panel. Two must fit the second cache.
+MAX_FETCHED = 2**17  # Bytes of a panel. Two must fit the second cache.
 
 
 def pack(tile: Array) -> Array:
@@ -115,7 +115,7 @@ def _count_hits(
 def _fetch_next(packed: Array, panel: int, subset: int, n_subsets: int) -> None:
     """Each subset fetches a share of the next panel: the hardware cannot foresee its reads."""
     size = packed.strides[0]
-    if size <= MOST_FETCHED:
+    if size <= MAX_FETCHED:
         share = (size // CACHE_LINE + n_subsets - 1) // n_subsets * CACHE_LINE
         start = np.int64(packed.ctypes.data) + (panel + 1) * size + subset * share
         for address in range(start, start + share, CACHE_LINE):

@@ -19,29 +19,29 @@ from fastmeta.backends.protocol.treeshap import SPLIT, Plan, Solver, coalition_w
 from fastmeta.config import get_config
 
 # A step takes one row through one split at one quadrature point, in about 0.35 ns.
-_STEPS_OF_A_LOOK_UP = 6
-_STEPS_TO_TABULATE_A_PATTERN = 170
-_STEPS_OF_A_SLAB = 40
-_STEPS_WORTH_A_THREAD = 5 * 10**6
-_STEPS_OF_A_BLOCK = 2 * 10**7
+_STEPS_PER_LOOKUP = 6
+_STEPS_PER_PATTERN = 170
+_STEPS_PER_SLAB = 40
+_MIN_STEPS_PER_THREAD = 5 * 10**6
+_STEPS_PER_BLOCK = 2 * 10**7
 _STEPS_TO_INTERRUPT = 2 * 10**9
 _BLOCKS_TO_SHARE_OUT = 8
-_MOST_ROWS = 4096
+_MAX_ROWS = 4096
 # Enough rows to meet each pattern several times, and few enough for their state to stay in cache.
 _ROWS_TO_LOOK_UP = 512
 _ROWS_AGAINST_BACKGROUND = 1024
-_FEWEST_ROWS_TO_LOOK_UP = 1024
-_MOST_TABLE_BYTES = 2**27
+_MIN_ROWS_TO_LOOK_UP = 1024
+_MAX_TABLE_BYTES = 2**27
 _PIECES_AT_ONCE = 32
 _CACHED_WALK_BYTES = 2**19
 
 
 def path_dependent(plan: Plan, n_rows: int) -> Solver:
     steps = 1 + len(plan.splits) * (3 + plan.slots // 2)
-    if n_rows >= _FEWEST_ROWS_TO_LOOK_UP and len((tables := _Tables(plan, n_rows)).trees):
-        rows = min(max(_STEPS_OF_A_BLOCK / steps, _ROWS_TO_LOOK_UP), 4 * _ROWS_TO_LOOK_UP)
+    if n_rows >= _MIN_ROWS_TO_LOOK_UP and len((tables := _Tables(plan, n_rows)).trees):
+        rows = min(max(_STEPS_PER_BLOCK / steps, _ROWS_TO_LOOK_UP), 4 * _ROWS_TO_LOOK_UP)
         return Solver(tables.explain, _block_rows(rows, rows, n_rows, steps), tables.working_bytes)
-    rows = min(max(_STEPS_OF_A_BLOCK / steps, PANEL), _MOST_ROWS)
+    rows = min(max(_STEPS_PER_BLOCK / steps, PANEL), _MAX_ROWS)
     block_rows = _block_rows(2 * WIDTH, rows, n_rows, steps)
     return Solver(partial(_walk, plan), block_rows, partial(_walk_bytes, plan))
 
@@ -73,14 +73,14 @@ class _Tables:
 
     def __init__(self, plan: Plan, n_rows: int) -> None:
         # The eighth bit doubles a table, and makes no fewer pieces of a full tree of depth 6.
-        self.n_bits = lookup.MOST_BITS - (plan.depth <= 6)
+        self.n_bits = lookup.MAX_BITS - (plan.depth <= 6)
         counts = np.zeros(len(plan.trees), np.int64)
         lookup.count_pieces(plan.splits, plan.trees, self.n_bits, counts)
         to_walk = plan.splits["size"][plan.trees["start"]] * (plan.trees["rule_size"] + 1)
-        to_tabulate = _STEPS_TO_TABULATE_A_PATTERN * 2**self.n_bits / n_rows
-        counts[counts * (_STEPS_OF_A_LOOK_UP + to_tabulate) >= to_walk] = 0
-        room = min(_MOST_TABLE_BYTES, (get_config()["memory"] or math.inf) / 4)
-        counts[np.cumsum(counts) * 8 * lookup.MOST_BITS * 2**self.n_bits > room] = 0
+        to_tabulate = _STEPS_PER_PATTERN * 2**self.n_bits / n_rows
+        counts[counts * (_STEPS_PER_LOOKUP + to_tabulate) >= to_walk] = 0
+        room = min(_MAX_TABLE_BYTES, (get_config()["memory"] or math.inf) / 4)
+        counts[np.cumsum(counts) * 8 * lookup.MAX_BITS * 2**self.n_bits > room] = 0
         self.trees, self.rest = plan.trees[counts > 0], replace(plan, trees=plan.trees[counts == 0])
         self.tables = self._tabulate(np.repeat(plan.trees, counts))
 
@@ -91,12 +91,12 @@ class _Tables:
         lookup.cut_pieces(plan.splits, self.trees, n_bits, pieces)
         owners["start"] = n_bits * np.arange(len(owners))
         owners["output"] = np.arange(len(owners)) % _PIECES_AT_ONCE
-        tables: NDArray[np.float64] = aligned_zeros(len(owners), 2**n_bits, lookup.MOST_BITS)
+        tables: NDArray[np.float64] = aligned_zeros(len(owners), 2**n_bits, lookup.MAX_BITS)
         patterns = lookup.all_patterns(n_bits)
 
         def fill(first: int) -> None:
             trees = owners[first : first + _PIECES_AT_ONCE]
-            extent = lookup.MOST_BITS, len(trees), n_bits, n_bits
+            extent = lookup.MAX_BITS, len(trees), n_bits, n_bits
             values = _walk(Plan(pieces.ravel(), trees, plan.sets, plan.rules, *extent), patterns)
             tables[first : first + len(trees)] = values.transpose(2, 0, 1)
 
@@ -156,7 +156,7 @@ def interventional(plan: Plan, n_rows: int, background: NDArray[np.float64]) -> 
         by_row = n_rows * (width + n_nodes * entry_words)
         return int(8 * (by_row + against.SLAB * (plan.n_columns + width) + n_patterns * WIDTH))
 
-    steps = 1 + _STEPS_OF_A_SLAB * len(plan.splits) * math.ceil(n_background / against.SLAB)
+    steps = 1 + _STEPS_PER_SLAB * len(plan.splits) * math.ceil(n_background / against.SLAB)
     fewest = _ROWS_AGAINST_BACKGROUND // (2 if plan.slots <= against.REMEMBERED_SLOTS else 8)
     block_rows = _block_rows(fewest, _ROWS_AGAINST_BACKGROUND, n_rows, steps)
     return Solver(explain, block_rows, working_bytes)
@@ -166,8 +166,8 @@ def _whole_lanes(count: int) -> int:
     return math.ceil(count / WIDTH) * WIDTH
 
 
-def _block_rows(fewest: float, most: float, n_rows: int, steps_a_row: int) -> int:
+def _block_rows(fewest: float, most: float, n_rows: int, steps_per_row: int) -> int:
     """Smaller blocks are less efficient, but let several threads share a few rows."""
-    shared_out = max(n_rows / _BLOCKS_TO_SHARE_OUT, fewest, _STEPS_WORTH_A_THREAD / steps_a_row)
-    rows = max(min(shared_out, most, _STEPS_TO_INTERRUPT / steps_a_row), WIDTH)
+    shared_out = max(n_rows / _BLOCKS_TO_SHARE_OUT, fewest, _MIN_STEPS_PER_THREAD / steps_per_row)
+    rows = max(min(shared_out, most, _STEPS_TO_INTERRUPT / steps_per_row), WIDTH)
     return 1 << int(math.log2(rows))

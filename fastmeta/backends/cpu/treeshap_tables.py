@@ -17,12 +17,12 @@ from fastmeta.backends.cpu.intrinsics import prefetch
 from fastmeta.backends.cpu.jit import inlined, kernel
 from fastmeta.backends.cpu.lanes import WIDTH, load, pointer_to
 
-MOST_BITS: Final = 8
+MAX_BITS: Final = 8
 
 
 def all_patterns(n_bits: int) -> Any:
     """The tile in which row p passes the test of split k of a piece if bit k of p is set."""
-    return 1.0 - (np.arange(2**n_bits) >> np.arange(MOST_BITS)[:, None] & 1)
+    return 1.0 - (np.arange(2**n_bits) >> np.arange(MAX_BITS)[:, None] & 1)
 
 
 @inlined
@@ -148,10 +148,10 @@ def _look_up(table: Any, patterns: Any, n_rows: int, credit: Any, starts: Any, a
     a, b, c, d = starts[0], starts[1], starts[2], starts[3]
     for row in range(0, n_rows, 4):
         entries = (
-            MOST_BITS * np.int64(patterns[row]),
-            MOST_BITS * np.int64(patterns[row + 1]),
-            MOST_BITS * np.int64(patterns[row + 2]),
-            MOST_BITS * np.int64(patterns[row + 3]),
+            MAX_BITS * np.int64(patterns[row]),
+            MAX_BITS * np.int64(patterns[row + 1]),
+            MAX_BITS * np.int64(patterns[row + 2]),
+            MAX_BITS * np.int64(patterns[row + 3]),
         )
         add_transposed(table, entries, credit, (a + row, b + row, c + row, d + row))
         prefetch(ahead + 8 * row)
@@ -161,12 +161,12 @@ def _look_up(table: Any, patterns: Any, n_rows: int, credit: Any, starts: Any, a
 def add_looked_up(splits: Any, trees: Any, n_bits: int, tables: Any, tile: Any, out: Any) -> None:
     """Add these trees to the (outputs, columns, stride) values of a (columns, stride) tile.
 
-    ``tables`` is (pieces, patterns, MOST_BITS). Only whole lanes of rows are read.
+    ``tables`` is (pieces, patterns, MAX_BITS). Only whole lanes of rows are read.
     """
     stride, piece = tile.shape[1], 0
     n_rows = stride - stride % WIDTH
-    patterns = np.zeros((MOST_BITS + 1, stride), np.uint8)  # Row k holds the first k bits.
-    starts = np.zeros(MOST_BITS, np.int64)  # Of each bit's column in the credit.
+    patterns = np.zeros((MAX_BITS + 1, stride), np.uint8)  # Row k holds the first k bits.
+    starts = np.zeros(MAX_BITS, np.int64)  # Of each bit's column in the credit.
     for tree in trees:
         credit, last, bit = pointer_to(out[tree.output]), -1, 0
         for index in range(tree.start, tree.start + splits[tree.start].size):

@@ -14,10 +14,10 @@ from fastmeta.backends.protocol import Array
 
 _module = Module("contingency", Code=("u8", "i32"))
 
-_MOST_BLOCKS = 2**15
-_ROWS_A_THREAD = 4
-_ROWS_A_BLOCK = 256
-_MOST_SCRATCH_BYTES = 2**28
+_MAX_BLOCKS = 2**15
+_ROWS_PER_THREAD = 4
+_ROWS_PER_BLOCK = 256
+_MAX_SCRATCH_BYTES = 2**28
 
 
 def _launch(
@@ -28,14 +28,14 @@ def _launch(
     if not len(rows):
         return sums
     in_shared = size <= shared_limit()
-    most = _MOST_BLOCKS if in_shared else max(_MOST_SCRATCH_BYTES // size, 1)
+    most = _MAX_BLOCKS if in_shared else max(_MAX_SCRATCH_BYTES // size, 1)
     down = blocks_for(min(len(codes), most), 1)
-    across = min(n_tasks, blocks_for(len(rows), _ROWS_A_BLOCK), most // down)
+    across = min(n_tasks, blocks_for(len(rows), _ROWS_PER_BLOCK), most // down)
     scratch = xp.empty(0 if in_shared else across * down * 2 * n_codes, np.uint32)
     _module.launch(
         kernel,
         (across, down),
-        threads_for(len(rows) // (len(starts) - 1) // _ROWS_A_THREAD, WIDEST_BLOCK),
+        threads_for(len(rows) // (len(starts) - 1) // _ROWS_PER_THREAD, WIDEST_BLOCK),
         *(codes, *codes.shape, n_codes, rows, starts, other, n_tasks, in_shared, scratch, sums),
         shared=size * in_shared,
     )

@@ -9,7 +9,7 @@ from fastmeta.backends.protocol import Array
 
 _module = Module("counting")
 
-_MOST_CODES_IN_SHARED = 4096
+_MAX_CODES_IN_SHARED = 4096
 
 
 def search_rows(edges: Array, values: Array) -> Array:
@@ -22,7 +22,7 @@ def add_codes(codes: Array, starts: Array, offsets: Array, counts: Array) -> Non
     n_columns, n_rows = codes.shape
     n_classes = len(starts) - 1
     # How many codes each column has is known on the device only: its blocks decide for themselves.
-    room = room_for(min(len(counts), _MOST_CODES_IN_SHARED))
+    room = room_for(min(len(counts), _MAX_CODES_IN_SHARED))
     length = piece_length(room)
     grid = n_classes + n_rows // length, blocks_for(n_columns, 1)
     threads = threads_for_run(typical_run(n_rows, n_classes), room)

@@ -8,14 +8,14 @@ _module = Module("gram")
 
 _PATCH_ROWS, _PATCH_COLUMNS = 64, 128  # As in gram.cu.
 # Up to here the tile is written once and never read; beyond, cuBLAS's quicker product repays that.
-_MOST_FUSED_AXES = 96
+_MAX_FUSED_AXES = 96
 
 
 def fill(left: Array, right: Array, formula: Formula, out: Array, mirror: Array | None) -> None:
     points = left, len(left), right, len(right), left.shape[1]
     target = Strided(out), out.strides[0] // out.itemsize
     radial = formula.kind < POWER
-    if left.shape[1] <= _MOST_FUSED_AXES:
+    if left.shape[1] <= _MAX_FUSED_AXES:
         grid = blocks_for(len(right), _PATCH_COLUMNS), blocks_for(len(left), _PATCH_ROWS)
         block = WARP, BLOCK // WARP
         _module.launch("fill_fused", grid, block, *points, *formula, *target, RADIAL=radial)

@@ -24,7 +24,7 @@ MAX_BLOCKS: Final = 65_535
 """The limit of a grid's second and third axes, and plenty for a grid-stride loop on the first."""
 OPTIONS: Final = ("--std=c++17",)
 
-_THREADS_OF_A_CARD = 2**18
+_THREADS_PER_CARD = 2**18
 _SHORTEST_SLICE = 16
 _STATIC_SHARED = 4096
 _SHARED_WITHOUT_ASKING = 48 * 1024
@@ -127,7 +127,7 @@ def rows_by_slices(tile: Array) -> tuple[tuple[int, int], int]:
     A tall tile is one slice. A short one is cut, by its shape alone, until it fills a card.
     """
     n_columns, n_rows = tile.shape
-    slices = min(_THREADS_OF_A_CARD // max(n_rows, WARP), n_columns // _SHORTEST_SLICE)
+    slices = min(_THREADS_PER_CARD // max(n_rows, WARP), n_columns // _SHORTEST_SLICE)
     return (blocks_for(n_rows), max(slices, 1)), threads_for(n_rows)
 
 

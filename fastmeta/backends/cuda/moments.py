@@ -11,7 +11,7 @@ _module = Module("moments")
 
 _PIECE = 1024
 _COLUMNS_PER_LANE = 4
-_BLOCKS_OF_A_CARD = 1024
+_BLOCKS_PER_CARD = 1024
 
 
 def add_moments(tile: Array, starts: Array, scale: Array, state: Array) -> None:
@@ -50,7 +50,7 @@ def overlap_by_class(minimum: Array, maximum: Array, first: int, last: int) -> A
     n_classes, n_columns = minimum.shape
     width = min(1 << (n_columns // _COLUMNS_PER_LANE).bit_length(), WARP)
     threads = (n_classes - first) * width
-    slices = max(min(blocks_for(threads), _BLOCKS_OF_A_CARD // max(last - first, 1)), 1)
+    slices = max(min(blocks_for(threads), _BLOCKS_PER_CARD // max(last - first, 1)), 1)
     partials = xp.empty((last - first, slices))
     grid = blocks_for(last - first, 1), slices
     arguments = minimum, maximum, n_classes, n_columns, first, last, width, partials

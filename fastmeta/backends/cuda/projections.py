@@ -8,7 +8,7 @@ from fastmeta.backends.protocol import Array
 
 _module = Module("projections")
 
-_KEYS_A_SORT = 2**24
+_KEYS_PER_SORT = 2**24
 _KEYS_PER_THREAD = 8
 _LONG_LINE = 2**19
 
@@ -21,7 +21,7 @@ def add_columns(positions: Array, shifts: Array, salts: Array, columns: Array, k
 def squared_counts_without(
     positions: Array, shifts: Array, salts: Array, columns: Array, keys: Array
 ) -> Array:
-    sums, step = xp.zeros(len(columns), np.int64), _KEYS_A_SORT // len(keys) + 1
+    sums, step = xp.zeros(len(columns), np.int64), _KEYS_PER_SORT // len(keys) + 1
     n_threads = -(-len(keys) // _KEYS_PER_THREAD)
     for first in range(0, len(columns), step):
         own = columns[first : first + step]

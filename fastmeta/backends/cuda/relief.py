@@ -8,7 +8,7 @@ from fastmeta.backends.protocol.relief import TIE
 _module = Module("relief")
 
 _SQUARE, _STRIP = 64, 128  # As in relief.cu.
-_COLUMNS_A_WARP = 512
+_COLUMNS_PER_WARP = 512
 
 
 def sum_differences(points: Array, queries: Array, plain: bool) -> Array:
@@ -30,7 +30,7 @@ def contrast_neighbours(
     contrasts = xp.zeros((len(queries), n_columns))
     _module.launch(
         "contrast_neighbours",
-        (blocks_for(n_threads), blocks_for(n_columns, _COLUMNS_A_WARP)),
+        (blocks_for(n_threads), blocks_for(n_columns, _COLUMNS_PER_WARP)),
         threads_for(n_threads),
         *(points, *points.shape, starts, len(starts) - 1, queries, len(queries)),
         *(distances, least, n_neighbors, TIE, contrasts),

@@ -8,7 +8,7 @@ _BATCH = 8
 _SHORTEST_PIECE = 2**15
 _VALUES_PER_WORD = 8
 _WORDS_PER_THREAD = 16
-_MOST_CLASSES_BELIEVED = 1000
+_MAX_CLASSES_BELIEVED = 1000
 
 
 def room_for(words: int) -> int:
@@ -23,7 +23,7 @@ def piece_length(shared_words: int) -> int:
 
 def typical_run(n_rows: int, n_classes: int) -> int:
     """The mean rows of a class; but among thousands of classes, one may still hold most rows."""
-    return n_rows // max(min(n_classes, _MOST_CLASSES_BELIEVED), 1)
+    return n_rows // max(min(n_classes, _MAX_CLASSES_BELIEVED), 1)
 
 
 def threads_for_run(n_rows: int, shared_words: int) -> int:

@@ -12,7 +12,7 @@ _module = Module("tiles")
 
 _PATCH = 64
 _GROUP = 4
-_FEWEST_COLUMNS_TO_TURN = 9
+_MIN_COLUMNS_TO_TURN = 9
 
 
 def group_by_class(labels: Array, n_classes: int) -> tuple[Array, Array]:
@@ -35,7 +35,7 @@ def load(strip: Strip, order: Array) -> Array:
     row_stride, column_stride = (stride // matrix.itemsize for stride in matrix.strides)
     tile = xp.empty((n_columns, n_rows), matrix.dtype)
     arguments = Strided(matrix), row_stride, column_stride, order, n_rows, n_columns, tile
-    if abs(column_stride) < abs(row_stride) and n_columns >= _FEWEST_COLUMNS_TO_TURN:
+    if abs(column_stride) < abs(row_stride) and n_columns >= _MIN_COLUMNS_TO_TURN:
         patches = blocks_for(-(-n_rows // _PATCH) * -(-n_columns // _PATCH), 1)
         _module.launch("load_rows", patches, (WARP, BLOCK // WARP), *arguments)
     else:

@@ -20,12 +20,12 @@ _THREADS_TO_FILL = 2**17
 _SLAB = 64
 _BACKGROUND_FIELDS = 4
 # Stacks this small leave room for four blocks on each of an H100's multiprocessors.
-_MOST_SHARED_BYTES = 56 * 1024
-_MOST_SPILL_BYTES = 2**29
-_MOST_PARTIAL_VALUES = 2**24
+_MAX_SHARED_BYTES = 56 * 1024
+_MAX_SPILL_BYTES = 2**29
+_MAX_PARTIAL_VALUES = 2**24
 # A step takes one row through one split. This many should take a fraction of a second.
-_STEPS_OF_A_BLOCK = 10**10
-_FEWEST_ROWS = 256
+_STEPS_PER_BLOCK = 10**10
+_MIN_ROWS = 256
 
 
 @dataclass(frozen=True)
@@ -54,13 +54,13 @@ class _Walks:
         plan, threads = self.plan, min(threads_for(n_rows), _THREADS)
         # Few rows cannot fill a card, so their trees are shared out as well.
         wanted = _THREADS_TO_FILL // max(n_rows, WARP)
-        affordable = _MOST_PARTIAL_VALUES // (n_rows * plan.n_columns)
+        affordable = _MAX_PARTIAL_VALUES // (n_rows * plan.n_columns)
         n_groups = max(min(min(wanted, affordable) // plan.n_outputs, self.most_trees), 1)
         across, down = blocks_for(n_rows, threads), blocks_for(n_groups * plan.n_outputs, 1)
         stack_bytes = 8 * self.fields * plan.depth * threads
-        if stack_bytes <= min(shared_limit(), _MOST_SHARED_BYTES):
+        if stack_bytes <= min(shared_limit(), _MAX_SHARED_BYTES):
             return _Shape((across, down), threads, n_groups, stack_bytes, 0)
-        blocks = max(min(_MOST_SPILL_BYTES // stack_bytes, 2 * _THREADS_TO_FILL // threads), 1)
+        blocks = max(min(_MAX_SPILL_BYTES // stack_bytes, 2 * _THREADS_TO_FILL // threads), 1)
         across = min(across, blocks)
         down = min(down, blocks // across)
         return _Shape((across, down), threads, n_groups, 0, across * down * stack_bytes)
@@ -125,4 +125,4 @@ def _sum_groups(credit: Array) -> Array:
 
 
 def _block_rows(plan: Plan, n_walks: int) -> int:
-    return max(_STEPS_OF_A_BLOCK // (1 + n_walks * len(plan.splits)), _FEWEST_ROWS)
+    return max(_STEPS_PER_BLOCK // (1 + n_walks * len(plan.splits)), _MIN_ROWS)

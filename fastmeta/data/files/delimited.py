@@ -21,7 +21,7 @@ from fastmeta.data.files.columns import Column, Tally
 from fastmeta.data.files.dates import DAY_FIRST, MONTH_FIRST
 from fastmeta.data.files.numerals import Numerals, reads_either_way
 from fastmeta.data.files.options import ReadOptions
-from fastmeta.data.files.parsing import Block
+from fastmeta.data.files.parsing import Records
 from fastmeta.data.files.report import with_report
 from fastmeta.data.files.survey import Survey
 from fastmeta.data.files.text import BLOCK_BYTES, Lines, TextFile, shown
@@ -35,7 +35,7 @@ _NUMBER_TYPES = (pa.float64(), pa.int64(), pa.null())
 _WORDS_IN_FILE, _WORDS_AT_START = 0.05, 0.2
 _GROWTH = 4  # A block, Arrow's copy of it, and its values.
 _CELLS_JUDGED = 300
-_MOST_COLUMN_WARNINGS = 10
+_MAX_COLUMN_WARNINGS = 10
 
 
 def _has_empty_row(arrays: list[pa.Array]) -> bool:
@@ -93,7 +93,7 @@ class CsvFile:
 
     def _convert(
         self, chosen: list[int], lines: Lines
-    ) -> tuple[Block, list[pa.Array], list[Tally]]:
+    ) -> tuple[Records, list[pa.Array], list[Tally]]:
         block = self._survey.block(lines)
         arrays, tallies = self._values(block, chosen)
         if _has_empty_row(arrays) and block.has_bare_delimiters():
@@ -101,7 +101,7 @@ class CsvFile:
             arrays, tallies = self._values(block, chosen)
         return block, arrays, tallies
 
-    def _values(self, block: Block, chosen: list[int]) -> tuple[list[pa.Array], list[Tally]]:
+    def _values(self, block: Records, chosen: list[int]) -> tuple[list[pa.Array], list[Tally]]:
         types = {
             index: LEVELS if column.style is None else pa.string()
             for index, column in enumerate(self._columns)
@@ -118,7 +118,7 @@ class CsvFile:
 
     def _converted(
         self, blocks: Iterable[Lines], chosen: list[int]
-    ) -> Iterator[tuple[Block, list[pa.Array], list[Tally]]]:
+    ) -> Iterator[tuple[Records, list[pa.Array], list[Tally]]]:
         return ordered_map(partial(self._convert, chosen), blocks, _GROWTH * self._block_bytes)
 
     def _tallied(self, blocks: Iterable[Lines]) -> Iterator[pa.RecordBatch]:
@@ -245,8 +245,8 @@ class CsvFile:
         """Where content was left out or changed, apart from the cells of some columns."""
         used = [column for column in self._columns if column.name not in unused]
         warnings = [warning for column in used if (warning := column.warning())]
-        if (more := len(warnings) - _MOST_COLUMN_WARNINGS) > 1:
-            warnings[_MOST_COLUMN_WARNINGS:] = [f"{more:,} more columns have such cells."]
+        if (more := len(warnings) - _MAX_COLUMN_WARNINGS) > 1:
+            warnings[_MAX_COLUMN_WARNINGS:] = [f"{more:,} more columns have such cells."]
         numeric = {column.name for column in used if isinstance(column.style, Numerals)}
         warnings += [
             f"Column {shown(name)} is read as numbers, which changes codes such as {shown(cell)}. "
@@ -264,7 +264,7 @@ class CsvFile:
         types = {places[name]: pa.string() for name in names}
 
         def parsed(lines: Lines) -> pa.RecordBatch:
-            block = Block(lines, self.text, survey.syntax, survey.layout, own)
+            block = Records(lines, self.text, survey.syntax, survey.layout, own)
             arrays = [*map(own.tidy, block.parse(types, [*types]))]
             if _has_empty_row(arrays) and block.has_bare_delimiters():
                 block.mend()

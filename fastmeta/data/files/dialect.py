@@ -13,7 +13,7 @@ from fastmeta.data.files.text import MAX_COLUMNS, Lines
 # A tie goes to the character that is least likely to be part of a value.
 _DELIMITERS = ("\t", ";", "|", ",", SPACES)
 _OTHER_DELIMITER = re.compile("[;|,]")
-_MOST_ROWS, _FEWEST_ROWS, _ENOUGH_BYTES = 200, 12, 50_000
+_MAX_ROWS, _MIN_ROWS, _ENOUGH_BYTES = 200, 12, 50_000
 
 
 class Row(NamedTuple):
@@ -33,7 +33,7 @@ def first_rows(syntax: Syntax, start: Lines) -> list[Row]:
         counted += bool(rows[-1].filled) and not is_comment(record.text)
         if len(rows[-1].cells) > MAX_COLUMNS:
             break
-        if counted >= (_MOST_ROWS if record.end < _ENOUGH_BYTES else _FEWEST_ROWS):
+        if counted >= (_MAX_ROWS if record.end < _ENOUGH_BYTES else _MIN_ROWS):
             break
     return rows
 

@@ -23,7 +23,7 @@ from fastmeta.data.files.text import file_error, shown
 from fastmeta.progress import Report
 
 # Parquet decodes so fast that holding more than this saves little time, and costs much memory.
-MOST_BYTES_LOADED = 10**9
+MAX_BYTES_LOADED = 10**9
 _RUN_BYTES = 64 << 20
 _UNNAMED = re.compile(r"__index_level_\d+__|__null_dask_index__")
 _HIVE_NULL = "__HIVE_DEFAULT_PARTITION__"
@@ -178,7 +178,7 @@ class ParquetFiles:
     def read(self, limit: float, block_bytes: int, report: Report) -> pa.Table | None:
         if limit < math.inf:
             size = sum(sum(self._bytes_in(index)) for index in range(len(self.paths)))
-            if size > min(limit, MOST_BYTES_LOADED):
+            if size > min(limit, MAX_BYTES_LOADED):
                 return None
         batches = []
         for index in range(len(self.paths)):

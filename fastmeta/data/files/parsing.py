@@ -23,7 +23,7 @@ def _is_unevenly_spaced(data: bytes) -> bool:
     return data[:1] == b" " or data[-1:] == b" " or any(gap in data for gap in gaps)
 
 
-class Block:
+class Records:
     """Whole rows of a file. Columns are known by their position."""
 
     def __init__(

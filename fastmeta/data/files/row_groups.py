@@ -13,7 +13,7 @@ from fastmeta.backends.host import memory_budget, thread_count
 
 BUFFER_BYTES = 1 << 16
 BAND_BYTES = 8 << 20  # Of values, read in one call. Ctrl-C has to wait for it.
-MOST_READER_BYTES = 4 << 20
+MAX_READER_BYTES = 4 << 20
 FREE_READER_BYTES = 64 << 20  # Saving less than this is not worth decoding anything twice.
 
 
@@ -48,7 +48,7 @@ def stream_groups(
     Arrow cannot skip rows, so a group of several windows is decoded again for each.
     """
     sizes, threaded = [file.metadata.row_group(k).num_rows for k in groups], thread_count() > 1
-    reader_bytes = min(BUFFER_BYTES + 4 * 8 * max(sizes, default=0), MOST_READER_BYTES)
+    reader_bytes = min(BUFFER_BYTES + 4 * 8 * max(sizes, default=0), MAX_READER_BYTES)
     budget = memory_budget()
     if len(names) * reader_bytes <= max(budget // 2, FREE_READER_BYTES):
         yield from file.iter_batches(batch_rows, list(groups), names, threaded)

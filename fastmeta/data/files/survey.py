@@ -10,7 +10,7 @@ from fastmeta.data.files.dialect import detect_syntax, first_rows
 from fastmeta.data.files.layout import cut_footer, detect_layout
 from fastmeta.data.files.numerals import POINT, proven_decimal, reads_either_way
 from fastmeta.data.files.options import ReadOptions
-from fastmeta.data.files.parsing import Block
+from fastmeta.data.files.parsing import Records
 from fastmeta.data.files.records import SPACES
 from fastmeta.data.files.text import Lines, TextFile, shown
 
@@ -99,8 +99,8 @@ class Survey:
     def sample_has(self, part: bytes) -> bool:
         return part in self.sample_lines.data
 
-    def block(self, lines: Lines) -> Block:
-        return Block(lines, self._text, self.syntax, self.layout, self.conventions)
+    def block(self, lines: Lines) -> Records:
+        return Records(lines, self._text, self.syntax, self.layout, self.conventions)
 
     def _without_footer(self, lines: Lines) -> Lines:
         width, rows = len(self.names), self._options.get("skip_footer")

@@ -14,8 +14,8 @@ from fastmeta.ops.subsets.preparation import Prepared
 Places: TypeAlias = NDArray[np.intp]
 Counts: TypeAlias = NDArray[np.intp]
 
-PAIRS_A_VALUE = 16  # Distances are never stored, so a batch may take more of them than of values.
-PRODUCTS_A_TASK = 1e8  # A few milliseconds, beside which a task's Python counts for little.
+PAIRS_PER_VALUE = 16  # Distances are never stored, so a batch may take more of them than of values.
+PRODUCTS_PER_TASK = 1e8  # A few milliseconds, beside which a task's Python counts for little.
 
 
 def batches_of(backend: Backend, prepared: Prepared, sizes: Counts) -> Iterator[Places]:
@@ -36,7 +36,7 @@ def _shares(prepared: Prepared, sizes: Counts, order: Places) -> list[Places]:
     n_outputs, width = len(prepared.truths[0].counts), sizes[order].astype(np.float64)
     side = np.minimum(width, prepared.most_rows or width)
     work = np.cumsum(width * (side**2 / 6 + n_outputs * max(map(len, prepared.tests.sets))))
-    count = min(2 ** max(math.ceil(math.log2(work[-1] / PRODUCTS_A_TASK)), 0), len(order))
+    count = min(2 ** max(math.ceil(math.log2(work[-1] / PRODUCTS_PER_TASK)), 0), len(order))
     return np.split(order, np.searchsorted(work, work[-1] * np.arange(1, count) / count))
 
 
@@ -47,7 +47,7 @@ def _values(prepared: Prepared, sizes: Counts) -> Counts:
     at_once = min(n_tested, prepared.piece_rows)
     n_scores = n_outputs * (n_tested if METRICS[prepared.fitness.scoring].ranks else at_once)
     if name == "knn":
-        return np.full(len(sizes), max(at_once * prepared.most_rows // PAIRS_A_VALUE, n_scores))
+        return np.full(len(sizes), max(at_once * prepared.most_rows // PAIRS_PER_VALUE, n_scores))
     side = prepared.most_rows or (0 if name == "naive_bayes" else sizes)
     values: Counts = np.maximum(sizes * (side + n_outputs), n_scores)
     return values

@@ -9,16 +9,16 @@ from numpy.typing import NDArray
 
 from fastmeta.backends import Array, Backend
 from fastmeta.engine.block import Block, spans
-from fastmeta.engine.fold import allowance
+from fastmeta.engine.memory import allowance
 from fastmeta.engine.scheduler import Summaries
-from fastmeta.ops.subsets.splits import Rows
+from fastmeta.ops.subsets.splits import RowIndices
 from fastmeta.summaries.information import level_tables
 from fastmeta.summaries.moments import Floats, Moments
 from fastmeta.summaries.rows.attributes import load_attributes, responses_of
 
-MOST_LEVELS = 1000
+MAX_LEVELS = 1000
 LONG_ENOUGH = 2048  # Rows with which a matrix product reaches its full rate.
-PIECES_A_TILE = 4  # So that threads can share a block, and a piece stays in cache.
+PIECES_PER_TILE = 4  # So that threads can share a block, and a piece stays in cache.
 
 
 @dataclass(frozen=True)
@@ -40,7 +40,7 @@ class Design:
         codes = [np.array([-1])] * len(roles.attributes)
         for column, attribute in enumerate(np.flatnonzero(roles.is_qualitative)):
             levels = np.flatnonzero(counts[offsets[column] : offsets[column + 1]].any(axis=1))
-            if len(levels) > MOST_LEVELS:
+            if len(levels) > MAX_LEVELS:
                 (name,) = data.schema.names(roles.attributes[[attribute]])
                 raise ValueError(
                     f"Column {name!r} has {len(levels):,} levels, and a model would need a column "
@@ -54,11 +54,11 @@ class Design:
     def width(self) -> int:
         return len(self.owners)
 
-    def centred(self, found: Moments, *, rescale: bool) -> "Design":
+    def centred(self, moments: Moments, *, rescale: bool) -> "Design":
         """``rescale`` also brings columns of an extreme magnitude near to 1."""
         scale, shift, is_number = np.ones(self.width), np.zeros(self.width), self.codes < 0
-        scale[is_number] = found.scale if rescale else 1
-        shift[is_number] = found.mean * (scale[is_number] / found.scale)
+        scale[is_number] = moments.scale if rescale else 1
+        shift[is_number] = moments.mean * (scale[is_number] / moments.scale)
         return replace(self, scale=None if (scale == 1).all() else scale, shift=shift)
 
     def apply(self, backend: Backend, tile: Array) -> Array:
@@ -76,8 +76,8 @@ class Design:
     def load(self, block: Block, order: Array) -> Array:
         return self.apply(block.backend, load_attributes(block, self.is_qualitative, order))
 
-    def rows_at_a_time(self, backend: Backend) -> int:
-        rows = backend.tile_values // (PIECES_A_TILE * self.width)
+    def rows_per_step(self, backend: Backend) -> int:
+        rows = backend.tile_values // (PIECES_PER_TILE * self.width)
         rows = min(max(rows, LONG_ENOUGH), backend.block_rows)
         return max(allowance(backend, 8 * self.width * rows, 1 / 16) // (8 * self.width), 1)
 
@@ -91,7 +91,7 @@ class Piece(NamedTuple):
     """int32 labels, or float64 responses."""
 
 
-def pieces_of(block: Block, rows: Rows, step: int) -> Iterator[Piece]:
+def pieces_of(block: Block, rows: RowIndices, step: int) -> Iterator[Piece]:
     """Those of the table's ascending ``rows`` that lie in the block, in even runs."""
     first, upload = block.first_row, block.backend.xp.asarray
     bounds = np.array([first, first + block.rows.stop - block.rows.start], rows.dtype)

@@ -13,9 +13,9 @@ from numpy.typing import NDArray
 from fastmeta.backends import Array, Backend
 from fastmeta.backends.protocol.subsets import SubsetKernels
 from fastmeta.engine.block import Block
-from fastmeta.engine.fold import TRIFLE, Tally
+from fastmeta.engine.fold import Tally
+from fastmeta.engine.memory import check_memory
 from fastmeta.engine.scheduler import Summaries, tally_of
-from fastmeta.errors import check_budget
 from fastmeta.ops.subsets.batching import Places, batches_of
 from fastmeta.ops.subsets.design import Design
 from fastmeta.ops.subsets.metrics import METRICS
@@ -77,7 +77,7 @@ def _in_memory(
 
 
 @dataclass(frozen=True)
-class _Examination:
+class _FoldPredictors:
     scoring: str
     design: Design
     tests: RowSets
@@ -86,7 +86,7 @@ class _Examination:
 
 
 class _ScoreTally(Tally):
-    def __init__(self, backend: Backend, given: _Examination) -> None:
+    def __init__(self, backend: Backend, given: _FoldPredictors) -> None:
         super().__init__(backend)
         self.given, self.scoring = given, given.scoring
         self.parts: list[list[list[Array]]] = [[[] for _ in own] for own in given.predictors]
@@ -115,7 +115,9 @@ def _streamed(
     for group in _passes(backend, prepared, batches):
         subsets = [Batch.of(backend, masks[places]) for places in group]
         predictors = [[model.fit(backend, own) for own in subsets] for model in prepared.models]
-        given = _Examination(prepared.fitness.scoring, prepared.design, prepared.tests, predictors)
+        given = _FoldPredictors(
+            prepared.fitness.scoring, prepared.design, prepared.tests, predictors
+        )
         parts = data.run(tally_of(_ScoreTally, given)).parts
         for index, places in enumerate(group):
             folds = zip(parts, prepared.truths, strict=True)
@@ -132,8 +134,7 @@ def _passes(backend: Backend, prepared: Prepared, batches: list[Places]) -> list
     if METRICS[prepared.fitness.scoring].ranks:
         kept += sum(map(len, prepared.tests.sets))
     n_bytes, budget = 16 * n_outputs * kept * max(map(len, batches)), backend.memory_budget()
-    if n_bytes > TRIFLE:
-        way_out = 'Raise the budget, or use scoring="accuracy" or "neg_log_loss".'
-        check_budget(f"Scoring by {prepared.fitness.scoring}", n_bytes, budget, way_out)
+    way_out = 'Raise the budget, or use scoring="accuracy" or "neg_log_loss".'
+    check_memory(backend, f"Scoring by {prepared.fitness.scoring}", n_bytes, way_out)
     step = max(budget // n_bytes, 1)
     return [batches[first : first + step] for first in range(0, len(batches), step)]

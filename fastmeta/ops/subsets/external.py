@@ -15,7 +15,7 @@ from fastmeta.engine.scheduler import Summaries
 from fastmeta.ops.subsets.design import Design
 from fastmeta.ops.subsets.evaluation import Results
 from fastmeta.ops.subsets.fitness import Fitness
-from fastmeta.ops.subsets.splits import Rows, Splits
+from fastmeta.ops.subsets.splits import RowIndices, Splits
 from fastmeta.summaries.rows.attributes import collect
 
 
@@ -83,7 +83,13 @@ class External:
 
 
 def _fit_and_score(
-    estimator: Any, scorer: Any, table: Any, y: Any, columns: Any, train: Rows, test: Rows
+    estimator: Any,
+    scorer: Any,
+    table: Any,
+    y: Any,
+    columns: Any,
+    train: RowIndices,
+    test: RowIndices,
 ) -> float:
     from sklearn.base import clone
     from sklearn.utils import _safe_indexing

@@ -7,7 +7,7 @@ import numpy as np
 
 from fastmeta.backends import Array, Backend
 from fastmeta.backends.protocol.subsets import Terms
-from fastmeta.ops.subsets.predictors import Formula, Output, Predictor, Votes
+from fastmeta.ops.subsets.predictors import Coefficients, Output, Predictor, Votes
 from fastmeta.ops.subsets.systems import Batch, Residuals, Scatter
 from fastmeta.summaries.moments import Floats, Moments
 
@@ -21,9 +21,9 @@ class Model(Protocol):
     def fit(self, backend: Backend, batch: Batch) -> Predictor: ...
 
 
-def varies_within(found: Moments) -> Array:
+def varies_within(moments: Moments) -> Array:
     # Compare extremes: rounding can leave a class that is constant with a tiny scatter.
-    return (found.class_minimum < found.class_maximum).any(axis=1)
+    return (moments.class_minimum < moments.class_maximum).any(axis=1)
 
 
 def _log_priors(counts: Floats) -> Floats:
@@ -33,21 +33,21 @@ def _log_priors(counts: Floats) -> Floats:
 class Discriminant:
     """LDA, with each class's score taken relative to the first's."""
 
-    def __init__(self, backend: Backend, found: Moments, system: Scatter | Residuals) -> None:
-        counts, upload = found.class_count[0], backend.xp.asarray
-        offsets = found.class_offset * found.varies[:, None]
-        diagonal = np.where(varies_within(found), found.class_m2.sum(axis=1), 0.0)
+    def __init__(self, backend: Backend, moments: Moments, system: Scatter | Residuals) -> None:
+        counts, upload = moments.class_count[0], backend.xp.asarray
+        offsets = moments.class_offset * moments.varies[:, None]
+        diagonal = np.where(varies_within(moments), moments.class_m2.sum(axis=1), 0.0)
         self.system, self.n_rows = system, float(counts.sum())
         self.freedom = max(self.n_rows - np.count_nonzero(counts), 1)
         self.diagonal = upload(diagonal)
         self.stand_in = upload(
-            np.where(diagonal > 0, 0, np.where(found.m2 > 0, SEPARATOR * found.m2, 1))
+            np.where(diagonal > 0, 0, np.where(moments.m2 > 0, SEPARATOR * moments.m2, 1))
         )
         self.gaps = upload(np.ascontiguousarray(offsets[:, 1:] - offsets[:, :1]))
-        self.midpoints = upload(found.mean[:, None] + (offsets[:, 1:] + offsets[:, :1]) / 2)
+        self.midpoints = upload(moments.mean[:, None] + (offsets[:, 1:] + offsets[:, :1]) / 2)
         self.log_priors = upload(_log_priors(counts))
 
-    def fit(self, backend: Backend, batch: Batch) -> Formula:
+    def fit(self, backend: Backend, batch: Batch) -> Coefficients:
         xp, sizes = backend.xp, batch.sizes[:, None]
         # Past the degrees of freedom the scatter is singular, and is shrunk toward its diagonal.
         shrinkage = xp.where(sizes > self.freedom, sizes / self.freedom, JITTER)
@@ -56,18 +56,18 @@ class Discriminant:
         weights *= (self.n_rows * (1 + shrinkage))[:, :, None]
         bias = xp.zeros((len(sizes), 1)) + self.log_priors
         bias[:, 1:] -= xp.einsum("swk,swk->sk", weights, batch.pick(self.midpoints))
-        return Formula(Terms(*batch.subsets, weights, None, bias), Output.DECISIONS)
+        return Coefficients(Terms(*batch.subsets, weights, None, bias), Output.DECISIONS)
 
 
 class NaiveBayes:
-    def __init__(self, backend: Backend, found: Moments) -> None:
-        counts, upload = found.class_count[0], backend.xp.asarray
-        self.means = upload(np.ascontiguousarray(found.class_mean))
-        self.variances = upload(found.class_m2 / np.maximum(counts, 1))
-        self.smoothing = upload(VAR_SMOOTHING * found.varies * found.m2 / counts.sum())
+    def __init__(self, backend: Backend, moments: Moments) -> None:
+        counts, upload = moments.class_count[0], backend.xp.asarray
+        self.means = upload(np.ascontiguousarray(moments.class_mean))
+        self.variances = upload(moments.class_m2 / np.maximum(counts, 1))
+        self.smoothing = upload(VAR_SMOOTHING * moments.varies * moments.m2 / counts.sum())
         self.log_priors = upload(_log_priors(counts))
 
-    def fit(self, backend: Backend, batch: Batch) -> Formula:
+    def fit(self, backend: Backend, batch: Batch) -> Coefficients:
         xp = backend.xp
         smoothing = (batch.pick(self.smoothing) * batch.counted)[:, :, None]
         informative = smoothing > 0  # A constant column says the same of every class.
@@ -76,7 +76,7 @@ class NaiveBayes:
         slopes = informative / xp.sqrt(2 * variances)
         bias = self.log_priors - xp.log(2 * np.pi * variances).sum(axis=1) / 2
         terms = Terms(*batch.subsets, slopes, -slopes * batch.pick(self.means), bias)
-        return Formula(terms, Output.LOG_LIKELIHOODS)
+        return Coefficients(terms, Output.LOG_LIKELIHOODS)
 
 
 class Ridge:
@@ -85,23 +85,23 @@ class Ridge:
     def __init__(
         self,
         backend: Backend,
-        found: Moments,
+        moments: Moments,
         system: Scatter | Residuals,
         products: Array,
         alpha: float,
     ) -> None:
         upload, self.system = backend.xp.asarray, system
-        ridge = np.maximum(alpha, JITTER * found.m2)
-        self.ridge = upload(np.where(found.varies & (ridge > 0), ridge, 1.0))
-        self.products = (products * upload(found.varies[:-1]))[:, None]
-        self.means, self.mean_response = upload(found.mean[:, None]), float(found.mean[-1])
+        ridge = np.maximum(alpha, JITTER * moments.m2)
+        self.ridge = upload(np.where(moments.varies & (ridge > 0), ridge, 1.0))
+        self.products = (products * upload(moments.varies[:-1]))[:, None]
+        self.means, self.mean_response = upload(moments.mean[:, None]), float(moments.mean[-1])
 
-    def fit(self, backend: Backend, batch: Batch) -> Formula:
+    def fit(self, backend: Backend, batch: Batch) -> Coefficients:
         weights = self.system.solve(
             backend, batch, batch.pick(self.ridge), batch.pick(self.products)
         )
         bias = self.mean_response - (weights * batch.pick(self.means)).sum(axis=1)
-        return Formula(Terms(*batch.subsets, weights, None, bias), Output.VALUES)
+        return Coefficients(Terms(*batch.subsets, weights, None, bias), Output.VALUES)
 
 
 @dataclass(frozen=True)

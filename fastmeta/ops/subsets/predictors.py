@@ -39,7 +39,7 @@ class Predictor(Protocol):
         """(subsets, classes): the rows of each class whose first greatest score is its own."""
 
 
-class Formula(NamedTuple):
+class Coefficients(NamedTuple):
     """A linear or a Gaussian model."""
 
     terms: Terms

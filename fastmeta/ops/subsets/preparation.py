@@ -9,15 +9,15 @@ from fastmeta.backends import Array, Backend
 from fastmeta.backends.protocol.subsets import SubsetKernels
 from fastmeta.data.lazy import is_partitioned
 from fastmeta.engine.block import Block, spans
-from fastmeta.engine.fold import TRIFLE, Tally, allowance
+from fastmeta.engine.fold import Tally
+from fastmeta.engine.memory import allowance, check_memory, fits
 from fastmeta.engine.scheduler import Summaries, tally_of
-from fastmeta.errors import check_budget
 from fastmeta.ops.subsets import models
 from fastmeta.ops.subsets.design import Design, Piece
 from fastmeta.ops.subsets.fitness import Fitness
 from fastmeta.ops.subsets.metrics import METRICS, Truth
 from fastmeta.ops.subsets.predictors import HeldOut
-from fastmeta.ops.subsets.splits import Rows, Splits, ascending
+from fastmeta.ops.subsets.splits import RowIndices, Splits, ascending
 from fastmeta.ops.subsets.systems import Residuals, Scatter
 from fastmeta.ops.subsets.training import (
     Request,
@@ -58,7 +58,7 @@ def prepare(data: Summaries, fitness: Fitness, splits: Splits) -> Prepared:
     sizes = [splits.train_size(fold) for fold in range(len(splits))]
     request = Request(design, data.schema.n_groups, name in ("lda", "ridge"))
     wide = request.with_scatter and (
-        design.width > min(sizes) or not _fits(backend, 4 * len(splits) * request.n_bytes())
+        design.width > min(sizes) or not fits(backend, 4 * len(splits) * request.n_bytes())
     )
     test_bytes = 8 * design.width * sum(map(len, tests.sets))
     table = pieces = None
@@ -67,25 +67,21 @@ def prepare(data: Summaries, fitness: Fitness, splits: Splits) -> Prepared:
         more = test_bytes + (0 if name == "knn" else _training_bytes(request, splits))
         table = _whole_table(data, fitness, design, len(splits.targets.labels), more)
         pieces = [_cut(backend, fitness, design, table, splits, rows) for rows in tests.sets]
-    elif not is_partitioned(data.source) and _fits(
+    elif not is_partitioned(data.source) and fits(
         backend, 2 * test_bytes + _training_bytes(request, splits)
     ):
         pieces = data.run(tally_of(_PieceTally, design, tests, has_few_parts(data))).pieces
     trained = _train(data, fitness, request, splits, table)
     most_rows = 0 if table is None else max(sizes)
-    room = design.rows_at_a_time(backend), allowance(backend, 8 * backend.tile_values, 1 / 16) // 8
+    room = design.rows_per_step(backend), allowance(backend, 8 * backend.tile_values, 1 / 16) // 8
     return Prepared(fitness, design, trained, truths, tests, pieces, most_rows, *room)
-
-
-def _fits(backend: Backend, n_bytes: int) -> bool:
-    return n_bytes <= TRIFLE or n_bytes <= backend.memory_budget()
 
 
 def _training_bytes(request: Request, splits: Splits) -> int:
     return 3 * len(splits) * request.n_bytes()
 
 
-def _truth(data: Summaries, fitness: Fitness, splits: Splits, rows: Rows) -> Truth:
+def _truth(data: Summaries, fitness: Fitness, splits: Splits, rows: RowIndices) -> Truth:
     labels, spread = splits.targets.labels[rows], 0.0
     if (responses := splits.targets.responses) is not None and np.ptp(own := responses[rows]):
         spread = float(np.square(own - own.mean()).sum())
@@ -97,17 +93,22 @@ def _whole_table(data: Summaries, fitness: Fitness, design: Design, n_rows: int,
     way_out = _FEWER
     if fitness.estimator == "knn":
         way_out = 'Raise the budget, or use "lda", which streams.'
-    if (size := (8 * design.width * n_rows + more) * 5 // 4) > TRIFLE:  # A quarter is for tiles.
-        what = f"Holding {n_rows:,} x {design.width:,} values and the folds for {fitness.title}"
-        check_budget(what, size, data.backend.memory_budget(), way_out)
+    size = (8 * design.width * n_rows + more) * 5 // 4  # A quarter is for tiles.
+    what = f"Holding {n_rows:,} x {design.width:,} values and the folds for {fitness.title}"
+    check_memory(data.backend, what, size, way_out)
     return design.apply(data.backend, data.run(collect(data, fitness.title, way_out)))
 
 
 def _cut(
-    backend: Backend, fitness: Fitness, design: Design, table: Array, splits: Splits, rows: Rows
+    backend: Backend,
+    fitness: Fitness,
+    design: Design,
+    table: Array,
+    splits: Splits,
+    rows: RowIndices,
 ) -> list[HeldOut]:
     xp, (labels, responses), pieces = backend.xp, splits.targets, []
-    for run in spans(len(rows), design.rows_at_a_time(backend)):
+    for run in spans(len(rows), design.rows_per_step(backend)):
         tile = xp.ascontiguousarray(xp.take(table, xp.asarray(rows[run]), axis=1))
         packed = tile if fitness.estimator == "knn" else backend.kernels(SubsetKernels).pack(tile)
         truth = (labels if responses is None else responses)[rows[run]]
@@ -146,9 +147,9 @@ def _train(
             models.Neighbours(table, upload(rows.astype(np.int64)), upload(labels[rows]), *settings)
             for rows in map(splits.train, range(len(splits)))
         ]
-    if (size := _training_bytes(request, splits)) > TRIFLE:
-        what = f"Training on {request.design.width:,} columns in {len(splits):,} folds"
-        check_budget(what, size, backend.memory_budget(), _FEWER)
+    size = _training_bytes(request, splits)
+    what = f"Training on {request.design.width:,} columns in {len(splits):,} folds"
+    check_memory(backend, what, size, _FEWER)
     trained = data.run(training_statistics(data, request, splits))
     return [_model(backend, fitness, own, table, splits, fold) for fold, own in enumerate(trained)]
 
@@ -156,10 +157,13 @@ def _train(
 def _model(
     backend: Backend, fitness: Fitness, own: Statistics, table: Any, splits: Splits, fold: int
 ) -> models.Model:
-    found, upload = Moments(backend.to_host(own.state), np.ones(len(own.state))), backend.xp.asarray
+    moments, upload = (
+        Moments(backend.to_host(own.state), np.ones(len(own.state))),
+        backend.xp.asarray,
+    )
     if fitness.estimator == "naive_bayes":
-        return models.NaiveBayes(backend, found)
-    varies, (labels, responses) = upload(models.varies_within(found)), splits.targets
+        return models.NaiveBayes(backend, moments)
+    varies, (labels, responses) = upload(models.varies_within(moments)), splits.targets
     system: Scatter | Residuals
     if own.scatter is not None:
         own.scatter *= varies[:, None] & varies
@@ -167,10 +171,10 @@ def _model(
     else:
         rows, centred, products = splits.train(fold), None, None
         if responses is not None:
-            centred = upload(responses[rows] - found.mean[-1])
-            products = (table[:, upload(rows)] - upload(found.mean[:-1, None])) @ centred
-        means = upload(np.ascontiguousarray(found.class_mean))
+            centred = upload(responses[rows] - moments.mean[-1])
+            products = (table[:, upload(rows)] - upload(moments.mean[:-1, None])) @ centred
+        means = upload(np.ascontiguousarray(moments.class_mean))
         system = Residuals(table, upload(rows), upload(labels[rows]), means, varies, centred)
     if fitness.estimator == "lda":
-        return models.Discriminant(backend, found, system)
-    return models.Ridge(backend, found, system, products, fitness.alpha)
+        return models.Discriminant(backend, moments, system)
+    return models.Ridge(backend, moments, system, products, fitness.alpha)

@@ -31,8 +31,8 @@ class _FirstGap(Tally):
 
 
 def check_values(data: Summaries, fitness: Fitness) -> None:
-    found, schema = data[moments], data.schema
-    if len(gaps := np.flatnonzero(found.count < schema.n_rows)):
+    stats, schema = data[moments], data.schema
+    if len(gaps := np.flatnonzero(stats.count < schema.n_rows)):
         row = data.run(tally_of(_FirstGap, int(gaps[0]))).rows[0]
         others = f", and {len(gaps) - 1:,} more columns have some" * (len(gaps) > 1)
         raise ValueError(
@@ -40,7 +40,7 @@ def check_values(data: Summaries, fitness: Fitness) -> None:
             f"{schema.list_quantitative(gaps[:1])} has one in row {row:,}{others}. Impute them, or "
             "use an estimator that takes them, such as scikit-learn's histogram gradient boosting."
         )
-    huge = np.maximum(found.maximum, -found.minimum) > LARGEST
+    huge = np.maximum(stats.maximum, -stats.minimum) > LARGEST
     if fitness.estimator != "lda" and huge.any():
         raise ValueError(
             f"{fitness.title} cannot take values beyond {LARGEST:g}, as in "

@@ -30,7 +30,7 @@ from fastmeta.summaries.rows.attributes import targets
 Result = TypeVar("Result")
 
 # The back end is chosen for a usual search of 2,000 subsets, at about this rate on one core.
-SEARCH_SECONDS_A_PRODUCT = 2000 / 4e10
+SEARCH_SECONDS_PER_PRODUCT = 2000 / 4e10
 
 
 class SubsetScorer:
@@ -121,7 +121,7 @@ class SubsetScorer:
         self._prepared: dict[int | None, Prepared] = {}
         self._external: External | None = None
         outputs = schema.n_rows / 4 if fitness.estimator == "knn" else schema.n_groups
-        self._seconds_a_value = SEARCH_SECONDS_A_PRODUCT * outputs * fitness.is_built_in
+        self._seconds_per_value = SEARCH_SECONDS_PER_PRODUCT * outputs * fitness.is_built_in
         folds: list[Splits] = []
 
         def start(data: Summaries) -> None:
@@ -215,7 +215,7 @@ class SubsetScorer:
 
     def _compute(self, job: Callable[[Summaries], Result], progress: Progress = None) -> Result:
         """Under "auto", later calls go where the folds have been prepared."""
-        choice, seconds = self._asked, self._seconds_a_value
+        choice, seconds = self._asked, self._seconds_per_value
         if choice == "auto" and self._prepared and not is_partitioned(self._dataset._source):
             choice, seconds = ("cpu", 0) if None in self._prepared else (choice, np.inf)
         return compute(
@@ -224,6 +224,6 @@ class SubsetScorer:
             name="SubsetScorer",
             backend=choice,
             progress=progress,
-            seconds_a_value=seconds,
+            seconds_per_value=seconds,
             rereads=not self._prepared,
         )

@@ -8,18 +8,17 @@ from typing import Any, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
+from fastmeta.backends import host
 from fastmeta.backends.devices import to_host
-from fastmeta.backends.host import memory_budget
 from fastmeta.data.roles import ColumnKeys, is_column_key
 from fastmeta.data.source import Schema
 from fastmeta.data.target import read_target, target_column
 from fastmeta.engine.dataset import Dataset, as_dataset, compute
-from fastmeta.engine.fold import TRIFLE
-from fastmeta.errors import check_budget
+from fastmeta.engine.memory import check_memory
 from fastmeta.options import as_generator
 from fastmeta.summaries.rows.attributes import Targets, targets
 
-Rows: TypeAlias = NDArray[np.integer]
+RowIndices: TypeAlias = NDArray[np.integer]
 
 SPLITTING_BYTES = 72  # For each row, in scikit-learn's splitters.
 
@@ -29,14 +28,14 @@ class Splits:
     """Rows count from the top of the table. Unlabelled ones are in no fold."""
 
     targets: Targets
-    tests: list[Rows]
-    trains: list[Rows | None]
+    tests: list[RowIndices]
+    trains: list[RowIndices | None]
     """None stands for all the other rows, which saves most of the memory."""
 
     def __len__(self) -> int:
         return len(self.tests)
 
-    def train(self, fold: int) -> Rows:
+    def train(self, fold: int) -> RowIndices:
         rows = self.trains[fold]
         return _others(self.targets.labels, self.tests[fold]) if rows is None else rows
 
@@ -55,13 +54,13 @@ class Splits:
         return len(tested) == n_labelled and not len(_others(self.targets.labels, tested))
 
 
-def _others(labels: NDArray[np.int32], rows: Rows) -> Rows:
+def _others(labels: NDArray[np.int32], rows: RowIndices) -> RowIndices:
     left = labels >= 0
     left[rows] = False
     return np.flatnonzero(left)
 
 
-def ascending(rows: Rows) -> Rows:
+def ascending(rows: RowIndices) -> RowIndices:
     return rows if (rows[:-1] <= rows[1:]).all() else np.sort(rows)
 
 
@@ -87,12 +86,12 @@ def with_column(ignore: ColumnKeys, column: Any) -> list[Any]:
 
 def make_splits(cv: Any, schema: Schema, found: Targets, groups: Any, random_state: Any) -> Splits:
     labels = found.labels
-    if (size := SPLITTING_BYTES * len(labels)) > TRIFLE:
-        way_out = "Raise the budget, or select on a sample of the rows."
-        check_budget(f"Splitting {len(labels):,} rows into folds", size, memory_budget(), way_out)
+    size = SPLITTING_BYTES * len(labels)
+    way_out = "Raise the budget, or select on a sample of the rows."
+    check_memory(host, f"Splitting {len(labels):,} rows into folds", size, way_out)
     row_type: Any = np.int32 if len(labels) < 2**31 else np.int64
-    tests: list[Rows] = []
-    trains: list[Rows | None] = []
+    tests: list[RowIndices] = []
+    trains: list[RowIndices | None] = []
     for fold, pair in enumerate(_pairs(cv, schema, found, groups, random_state)):
         train, test = (_checked(rows, labels, fold).astype(row_type) for rows in pair)
         complete = len(train) + len(test) == schema.n_rows
@@ -170,13 +169,13 @@ class _Dealer:
 
     n_folds: int
 
-    def split(self, X: Any, y: Any, groups: Any) -> Iterator[tuple[Rows, Rows]]:
+    def split(self, X: Any, y: Any, groups: Any) -> Iterator[tuple[RowIndices, RowIndices]]:
         folds = np.argsort(np.argsort(y, kind="stable")) % self.n_folds
         for fold in range(self.n_folds):
             yield np.flatnonzero(folds != fold), np.flatnonzero(folds == fold)
 
 
-def _group_codes(groups: Any, n_rows: int, rows: Rows) -> NDArray[np.int32]:
+def _group_codes(groups: Any, n_rows: int, rows: RowIndices) -> NDArray[np.int32]:
     groups = groups.compute() if hasattr(groups, "compute") else groups
     if len(groups) != n_rows:
         raise ValueError(f"X has {n_rows:,} rows, but groups has {len(groups):,}.")
@@ -186,7 +185,7 @@ def _group_codes(groups: Any, n_rows: int, rows: Rows) -> NDArray[np.int32]:
     return codes
 
 
-def _checked(given: Any, labels: NDArray[np.int32], fold: int) -> Rows:
+def _checked(given: Any, labels: NDArray[np.int32], fold: int) -> RowIndices:
     rows = to_host(given)
     if rows.dtype == bool and rows.shape == labels.shape:
         rows = np.flatnonzero(rows)

@@ -14,7 +14,7 @@ from fastmeta.engine.block import Block
 from fastmeta.engine.fold import Geometry, Tally
 from fastmeta.engine.scheduler import Plan, Summaries, tally_of
 from fastmeta.ops.subsets.design import Design, Piece, pieces_of
-from fastmeta.ops.subsets.splits import Rows, Splits, ascending
+from fastmeta.ops.subsets.splits import RowIndices, Splits, ascending
 from fastmeta.summaries.moments import empty_state
 
 HEAVY_BYTES = 2**25
@@ -88,10 +88,10 @@ class Request:
 class RowSets:
     """Ascending rows. A tally's other array arguments are uploaded; these stay on the host."""
 
-    sets: list[Rows]
+    sets: list[RowIndices]
 
     def pieces(self, block: Block, design: Design) -> Iterator[tuple[int, Piece]]:
-        step = design.rows_at_a_time(block.backend)
+        step = design.rows_per_step(block.backend)
         for index, rows in enumerate(self.sets):
             for piece in pieces_of(block, rows, step):
                 yield index, piece

@@ -16,7 +16,7 @@ from fastmeta.measures.registry import list_measures
 from fastmeta.plot.report import pictures
 from fastmeta.plot.report.readings import reading
 
-MOST_ROWS = 500
+MAX_ROWS = 500
 _POLICY = "default-src 'none'; img-src data:; style-src 'unsafe-inline'"
 
 Row = dict[str, Any]
@@ -116,8 +116,8 @@ def _short(value: Any) -> Any:
 
 def _attributes(rows: list[Row], ranked: bool) -> str:
     keys = [key for key in rows[0] if any(row[key] is not None for row in rows)]
-    lines = ("".join(_cell(_short(row[key]), key) for key in keys) for row in rows[:MOST_ROWS])
+    lines = ("".join(_cell(_short(row[key]), key) for key in keys) for row in rows[:MAX_ROWS])
     remark = "By information gain, the greatest first." if ranked else "In the table's order."
-    if len(rows) > MOST_ROWS:
-        remark += f" The first {MOST_ROWS} of {len(rows):,}; <code>--format json</code> has all."
+    if len(rows) > MAX_ROWS:
+        remark += f" The first {MAX_ROWS} of {len(rows):,}; <code>--format json</code> has all."
     return f"<p>{remark}</p>" + _table([key.replace("_", " ") for key in keys], 2, lines)

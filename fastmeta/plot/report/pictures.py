@@ -14,9 +14,9 @@ from fastmeta.engine.dataset import Dataset
 from fastmeta.plot import box_count, importance, scree
 from fastmeta.plot.canvas import Axes, detached_axes, library, plain
 
-MOST_BARS = 20
-MOST_IN_HEAT_MAP = 30
-MOST_CORRELATED = 1000
+MAX_BARS = 20
+MAX_IN_HEAT_MAP = 30
+MAX_CORRELATED = 1000
 
 
 class Picture(NamedTuple):
@@ -42,7 +42,7 @@ def ranking(names: list[str], bits: list[float | None]) -> Picture:
         return Picture("Ranking", "A ranking needs classes, and the information measures.")
 
     def draw(ax: Axes) -> None:
-        importance(bits, names=names, top=MOST_BARS, ax=ax).set_xlabel("information gain, bits")
+        importance(bits, names=names, top=MAX_BARS, ax=ax).set_xlabel("information gain, bits")
 
     return Picture("Ranking", "What each attribute alone says about the class.", _drawn(draw))
 
@@ -69,7 +69,7 @@ def correlations(
         some = f"the {count:,} leading ones of " if count < total else ""
         return f"{some}the {total:,} quantitative attributes that vary"
 
-    used, shown = sorted(best_first[:MOST_CORRELATED]), sorted(best_first[:MOST_IN_HEAT_MAP])
+    used, shown = sorted(best_first[:MAX_CORRELATED]), sorted(best_first[:MAX_IN_HEAT_MAP])
     r, places = correlate(used), np.searchsorted(used, shown)
     heat_map = _drawn(
         lambda ax: _heat_map(ax, r[places][:, places], [names[k] for k in shown]), 5.2

@@ -77,13 +77,13 @@ class CompleteRows:
 @summary
 def complete_rows(data: Summaries) -> Plan[CompleteRows]:
     """While under half the rows are complete, the attribute with most gaps is dropped."""
-    found = extremes = yield from need(moments)
+    stats = extremes = yield from need(moments)
     backend, n_rows = data.backend, data.schema.n_rows
-    used = found.varies.copy()
-    required = used & (found.count < n_rows)
+    used = stats.varies.copy()
+    required = used & (stats.count < n_rows)
     dropped = gappy = np.flatnonzero(required)
     if len(gappy):
-        gappy = gappy[np.argsort(found.count[gappy], kind="stable")]
+        gappy = gappy[np.argsort(stats.count[gappy], kind="stable")]
         # A row's mark is then the number of drops after which it is complete.
         weights = np.zeros(len(used), np.int32)
         weights[gappy] = np.arange(1, len(gappy) + 1)
@@ -93,11 +93,11 @@ def complete_rows(data: Summaries) -> Plan[CompleteRows]:
         used[dropped] = required[dropped] = False
         n_rows = int(complete[len(dropped)])
     if required.any():
-        weights, scale = (backend.xp.asarray(a) for a in (required.astype(np.int32), found.scale))
+        weights, scale = (backend.xp.asarray(a) for a in (required.astype(np.int32), stats.scale))
         tally = yield from tally_of(_CompleteExtremes, weights, scale)
-        extremes = Moments(backend.to_host(tally.moments.state), found.scale)
+        extremes = Moments(backend.to_host(tally.moments.state), stats.scale)
     used &= extremes.varies
-    low, high = (np.where(used, e, 0.0) * found.scale for e in (extremes.minimum, extremes.maximum))
+    low, high = (np.where(used, e, 0.0) * stats.scale for e in (extremes.minimum, extremes.maximum))
     return CompleteRows(
-        n_rows, np.array([found.scale, low, high - low]).T.copy(), required, dropped
+        n_rows, np.array([stats.scale, low, high - low]).T.copy(), required, dropped
     )

@@ -6,24 +6,26 @@ from itertools import count, takewhile
 
 from fastmeta.backends.protocol.boxes import FINEST_LEVEL
 from fastmeta.data.source import MemorySource
-from fastmeta.engine.scheduler import Plan, Summaries, need_all, summary
+from fastmeta.engine.scheduler import Plan, Summaries, need, need_all, summary
 from fastmeta.summaries.boxes import levels as box_levels
 from fastmeta.summaries.boxes.complete import CompleteRows, complete_rows
 from fastmeta.summaries.boxes.fit import HIGHEST_EXCESS, LOWEST_EXCESS, BoxCurve
-from fastmeta.summaries.boxes.keys import KeyRequest, count_keys, keys_a_pass
+from fastmeta.summaries.boxes.keys import KeyRequest, count_keys, keys_per_pass
 from fastmeta.summaries.sample import row_sample
 
-MAX_KEYS_A_PASS = 12
+MAX_KEYS_PER_PASS = 12
 
 
 @summary
 def box_curve(data: Summaries, to_floor: bool = False) -> Plan[BoxCurve]:
     """The levels that the fit can use, or all down to the floor."""
-    guesses = data.schema.n_rows > box_levels.FEWEST_ROWS and data.schema.n_quantitative
-    rows, *sample = yield from need_all(complete_rows, *[row_sample] * bool(guesses))
+    if data.schema.n_rows > box_levels.MIN_ROWS and data.schema.n_quantitative:
+        rows, sample = yield from need_all(complete_rows, row_sample)
+    else:
+        rows, sample = (yield from need(complete_rows)), None
     if not rows.n_axes:
         return BoxCurve([rows.n_rows**2], rows.n_rows**2, rows)
-    guess = box_levels.guess_levels(data, sample[0], rows) if sample else None
+    guess = None if sample is None else box_levels.guess_levels(data, sample, rows)
     search = _Search(rows, to_floor, 0 if to_floor or guess is None else guess.first)
     request = _first_request(data, search, guess)
     while True:
@@ -94,9 +96,9 @@ def _next_request(data: Summaries, search: _Search) -> KeyRequest:
 
 def _request(data: Summaries, search: _Search, depth: int, wanted: Iterable[int]) -> KeyRequest:
     """As much of it as a pass has room for."""
-    levels = [k for k in wanted if k < FINEST_LEVEL and k not in search.s2][:MAX_KEYS_A_PASS]
+    levels = [k for k in wanted if k < FINEST_LEVEL and k not in search.s2][:MAX_KEYS_PER_PASS]
     identity = [FINEST_LEVEL] if FINEST_LEVEL not in search.s2 and depth < FINEST_LEVEL else []
-    room = keys_a_pass(data, search.rows, bool(depth) + len(levels) + len(identity)) - bool(depth)
+    room = keys_per_pass(data, search.rows, bool(depth) + len(levels) + len(identity)) - bool(depth)
     identity = identity[:room]
     levels = levels[: room - len(identity)]
     # Counting stops at the first key that settles the curve, and that takes knowing the floor.
@@ -107,7 +109,7 @@ def _levels_to_go(curve: list[int], floor: int, to_floor: bool) -> int:
     """A guess from the last slope: a further pass costs more than a level too many."""
     excess, before = curve[-1] - floor, curve[-2] - floor
     if not 0 < excess < before:
-        return MAX_KEYS_A_PASS
+        return MAX_KEYS_PER_PASS
     goal = 0.25 if to_floor else floor / LOWEST_EXCESS
     levels = math.log(excess / goal) / math.log(before / excess)
-    return min(max(math.ceil(levels) + 1, 1), MAX_KEYS_A_PASS)
+    return min(max(math.ceil(levels) + 1, 1), MAX_KEYS_PER_PASS)

@@ -18,10 +18,10 @@ from fastmeta.backends.protocol.boxes import BoxKernels
 
 Keys = NDArray[np.uint64]
 
-SAMPLES_A_RUN = 1024
+SAMPLES_PER_RUN = 1024
 
 
-class Cells(NamedTuple):
+class CellRun(NamedTuple):
     """The cells of some consecutive keys at one level. The two at the ends may go on."""
 
     squares: int
@@ -30,19 +30,19 @@ class Cells(NamedTuple):
     last: int
     last_count: int
 
-    def then(self, later: "Cells") -> "Cells":
+    def then(self, later: "CellRun") -> "CellRun":
         squares = self.squares + later.squares
         first_count, last_count = self.first_count, later.last_count
         if self.last == later.first:
             squares += 2 * self.last_count * later.first_count
             first_count += later.first_count * (self.first == self.last)
             last_count += self.last_count * (later.first == later.last)
-        return Cells(squares, self.first, first_count, later.last, last_count)
+        return CellRun(squares, self.first, first_count, later.last, last_count)
 
 
 def sample_of(run: Keys) -> tuple[Keys, int]:
     """Evenly spaced keys of a sorted run, and how many each stands for."""
-    step = max(-(-len(run) // SAMPLES_A_RUN), 1)
+    step = max(-(-len(run) // SAMPLES_PER_RUN), 1)
     return run[step - 1 :: step].copy(), step
 
 
@@ -70,16 +70,16 @@ def cut_run(run: Keys, splitters: Keys) -> list[tuple[int, int, int]]:
     ]
 
 
-def _cells_of(ascending: Keys, shift: int, squares: int) -> Cells:
+def _cells_of(ascending: Keys, shift: int, squares: int) -> CellRun:
     first, last = int(ascending[0]) >> shift, int(ascending[-1]) >> shift
     first_count = np.searchsorted(ascending, np.uint64(((first + 1) << shift) - 1), "right")
     last_count = len(ascending) - np.searchsorted(ascending, np.uint64(last << shift))
-    return Cells(squares, first, int(first_count), last, int(last_count))
+    return CellRun(squares, first, int(first_count), last, int(last_count))
 
 
 def count_range(
     keys: Keys, splitter: Keys, copies: int, shifts: Sequence[int]
-) -> list[list[Cells]]:
+) -> list[list[CellRun]]:
     """The cells at each shift: of the keys, which get sorted, and of the splitter's copies."""
     found = []
     if len(keys):
@@ -89,11 +89,11 @@ def count_range(
         found.append([_cells_of(keys, *pair) for pair in zip(shifts, sums, strict=True)])
     if copies:
         cells = (int(splitter[0]) >> shift for shift in shifts)
-        found.append([Cells(copies**2, cell, copies, cell, copies) for cell in cells])
+        found.append([CellRun(copies**2, cell, copies, cell, copies) for cell in cells])
     return found
 
 
-def joined_squares(ranges: Iterable[list[list[Cells]]]) -> list[int]:
+def joined_squares(ranges: Iterable[list[list[CellRun]]]) -> list[int]:
     """S2 at each shift, from all the ranges in order."""
     stretches = [stretch for found in ranges for stretch in found]
-    return [reduce(Cells.then, level).squares for level in zip(*stretches, strict=True)]
+    return [reduce(CellRun.then, level).squares for level in zip(*stretches, strict=True)]

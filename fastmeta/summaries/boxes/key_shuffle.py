@@ -9,7 +9,7 @@ from fastmeta.backends.cpu import CpuBackend
 from fastmeta.data.graphs import Task, task
 from fastmeta.engine.shipping import unpack
 from fastmeta.summaries.boxes.key_ranges import (
-    Cells,
+    CellRun,
     Keys,
     choose_splitters,
     count_range,
@@ -19,8 +19,8 @@ from fastmeta.summaries.boxes.key_ranges import (
 )
 
 # The tasks of a shuffle grow with the square of the runs, so small partitions share one.
-KEYS_A_RUN = 2**24
-FEWEST_RUNS = 4
+KEYS_PER_RUN = 2**24
+MIN_RUNS = 4
 
 
 def _sorted_runs(*packed: bytes) -> list[Keys]:
@@ -50,7 +50,7 @@ def _cut(runs: list[Keys], splitters: list[Keys]) -> list[tuple[tuple[Keys, int]
 
 def _count(
     number: int, splitters: list[Keys], shifts: list[list[int]], *shares: Sequence[tuple[Keys, int]]
-) -> list[list[list[Cells]]]:
+) -> list[list[list[CellRun]]]:
     found = []
     for kind, pieces in enumerate(zip(*shares, strict=True)):
         keys, copies = zip(*pieces, strict=True)
@@ -59,13 +59,13 @@ def _count(
     return found
 
 
-def _joined(*ranges: list[list[list[Cells]]]) -> list[list[int]]:
+def _joined(*ranges: list[list[list[CellRun]]]) -> list[list[int]]:
     return [joined_squares(of_kind) for of_kind in zip(*ranges, strict=True)]
 
 
 def shuffled_sums(shifts: list[list[int]], tallies: list[Task], sizes: list[int]) -> Task:
     """``KeyTally.sums`` for all the partitions, given the packed tally and the rows of each."""
-    n_runs = max(sum(sizes) * len(shifts) // KEYS_A_RUN + 1, FEWEST_RUNS)
+    n_runs = max(sum(sizes) * len(shifts) // KEYS_PER_RUN + 1, MIN_RUNS)
     groups: dict[int, list[Task]] = {}
     for tally, end in zip(tallies, np.cumsum(sizes).tolist(), strict=True):
         groups.setdefault((end - 1) * n_runs // sum(sizes), []).append(tally)

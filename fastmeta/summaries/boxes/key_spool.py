@@ -11,7 +11,7 @@ import numpy as np
 
 from fastmeta.errors import MemoryBudgetError, format_bytes
 from fastmeta.summaries.boxes.key_ranges import (
-    Cells,
+    CellRun,
     Keys,
     choose_splitters,
     count_range,
@@ -54,7 +54,7 @@ class Spool:
     def squared_counts(self, runs: Sequence[Run], shifts: Sequence[int]) -> list[int]:
         return joined_squares(self._ranges([run for run in runs if run.size], shifts))
 
-    def _ranges(self, runs: list[Run], shifts: Sequence[int]) -> Iterator[list[list[Cells]]]:
+    def _ranges(self, runs: list[Run], shifts: Sequence[int]) -> Iterator[list[list[CellRun]]]:
         n_ranges = sum(run.size for run in runs) // self.held_keys + 1
         splitters = choose_splitters([run.sample for run in runs], n_ranges)
         cuts = [

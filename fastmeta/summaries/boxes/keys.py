@@ -11,7 +11,7 @@ from fastmeta.backends.protocol.boxes import BoxKernels
 from fastmeta.data.lazy import is_partitioned
 from fastmeta.data.source import MemorySource
 from fastmeta.engine.block import Block, Tile
-from fastmeta.engine.fold import allowance
+from fastmeta.engine.memory import allowance
 from fastmeta.engine.scheduler import Plan, Summaries, tally_of
 from fastmeta.summaries.boxes.complete import CompleteRows, GapTally
 from fastmeta.summaries.boxes.key_spool import Run, Spool
@@ -152,7 +152,7 @@ def _keys_that_fit(data: Summaries, rows: CompleteRows, wanted: int) -> int:
     return allowance(data.backend, room, 1 / 2) // size
 
 
-def keys_a_pass(data: Summaries, rows: CompleteRows, wanted: int) -> int:
+def keys_per_pass(data: Summaries, rows: CompleteRows, wanted: int) -> int:
     """Reading memory again is cheaper than spilling keys; reading a file again is not."""
     in_memory = isinstance(data.source, MemorySource)
     return (_keys_that_fit(data, rows, wanted) if in_memory else 0) or wanted

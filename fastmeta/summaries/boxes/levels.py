@@ -14,10 +14,10 @@ from fastmeta.engine.scheduler import Summaries
 from fastmeta.summaries.boxes.complete import CompleteRows
 from fastmeta.summaries.boxes.keys import salts_of
 
-FEWEST_ROWS = 10_000  # Of a table whose keys cost more than the guess.
+MIN_ROWS = 10_000  # Of a table whose keys cost more than the guess.
 CROWDED = 120  # Times the floor: an S2 that is well above any that the fit takes.
-FEWEST_PAIRS = 16  # In the sample, to be sure of that.
-AT_A_TIME = 4
+MIN_PAIRS = 16  # In the sample, to be sure of that.
+LEVELS_PER_STEP = 4
 
 
 class Guess(NamedTuple):
@@ -48,11 +48,11 @@ def guess_levels(data: Summaries, sample: Array, rows: CompleteRows) -> Guess | 
 
     copies, *pairs = pairs_at([FINEST_LEVEL, 1])
     while pairs[-1] > copies:
-        coming = range(len(pairs) + 1, min(len(pairs) + AT_A_TIME, FINEST_LEVEL) + 1)
+        coming = range(len(pairs) + 1, min(len(pairs) + LEVELS_PER_STEP, FINEST_LEVEL) + 1)
         pairs += pairs_at(list(coming))
     # A pair in the sample stands for this much of the table's S2.
     weight = 2 * (rows.n_rows / size) ** 2
-    many = max(CROWDED * (rows.n_rows / weight + copies), FEWEST_PAIRS)
+    many = max(CROWDED * (rows.n_rows / weight + copies), MIN_PAIRS)
     n_crowded = sum(count >= many for count in pairs)
     # The fit may fall back on the last two levels above the noise, so keep one more.
     return Guess(max(n_crowded - 1, 0), pairs.index(copies) + 1)

@@ -6,10 +6,11 @@ import numpy as np
 
 from fastmeta.backends import Array, Backend
 from fastmeta.engine.block import Block, spans
-from fastmeta.engine.fold import Tally, allowance
+from fastmeta.engine.fold import Tally
+from fastmeta.engine.memory import allowance
 from fastmeta.summaries.correlation.products import Panel
 
-BYTES_A_VALUE = 64  # Of all the temporaries together.
+BYTES_PER_VALUE = 64  # Of all the temporaries together.
 
 
 class PairTally(Tally):
@@ -33,8 +34,8 @@ class PairTally(Tally):
     def end_block(self, block: Block) -> None:
         xp = self.backend.xp
         room = (
-            allowance(self.backend, BYTES_A_VALUE * self.backend.tile_values, 1 / 8)
-            // BYTES_A_VALUE
+            allowance(self.backend, BYTES_PER_VALUE * self.backend.tile_values, 1 / 8)
+            // BYTES_PER_VALUE
         )
         for rows in spans(block.n_rows, max(4 * room // sum(p.width for p in self.panels), 1)):
             order = block.order[rows]

@@ -9,7 +9,8 @@ import numpy as np
 from fastmeta.backends import Array, Backend
 from fastmeta.backends.protocol.correlation import CorrelationKernels
 from fastmeta.engine.block import Block, Tile, spans
-from fastmeta.engine.fold import Tally, allowance
+from fastmeta.engine.fold import Tally
+from fastmeta.engine.memory import allowance
 from fastmeta.engine.scheduler import Plan, Summaries, need, summary, tally_of
 from fastmeta.summaries.correlation.pairs import PairTally
 from fastmeta.summaries.correlation.products import Panel, ProductTally, centring
@@ -28,32 +29,34 @@ def correlate_panels(data: Summaries, consume: Consumer, *, whole: bool = False)
     ``r`` is on the back end, and NaN where undefined. ``whole`` makes one panel of a table without
     gaps, for a caller that has room for the matrix.
     """
-    found = yield from need(moments)
+    stats = yield from need(moments)
     backend, n_columns = data.backend, data.schema.n_quantitative
-    gappy = found.varies & (found.count < data.schema.n_rows)
-    bytes_an_entry = 8 * (16 if gappy.any() else 3)
-    room = allowance(backend, bytes_an_entry * min(n_columns, MAX_PANEL_WIDTH) ** 2, 1 / 2)
-    width = n_columns if whole and not gappy.any() else math.isqrt(room // bytes_an_entry)
+    gappy = stats.varies & (stats.count < data.schema.n_rows)
+    bytes_per_entry = 8 * (16 if gappy.any() else 3)
+    room = allowance(backend, bytes_per_entry * min(n_columns, MAX_PANEL_WIDTH) ** 2, 1 / 2)
+    width = n_columns if whole and not gappy.any() else math.isqrt(room // bytes_per_entry)
     panels = [Panel(columns, np.flatnonzero(gappy[columns])) for columns in spans(n_columns, width)]
-    affine = backend.xp.asarray(centring(found, standardize=True))
+    affine = backend.xp.asarray(centring(stats, standardize=True))
     for number, left in enumerate(panels):
         for right in panels[number:]:
-            r = yield from _correlate(data, found, affine, left, right)
+            r = yield from _correlate(data, stats, affine, left, right)
             consume(left.columns, right.columns, r)
 
 
 def _correlate(
-    data: Summaries, found: Moments, affine: Array, left: Panel, right: Panel
+    data: Summaries, moments: Moments, affine: Array, left: Panel, right: Panel
 ) -> Plan[Array]:
     xp = data.backend.xp
     tally = yield from tally_of(ProductTally, affine, left, right)
     r = tally.products
     if tally.pairwise:
         r, doubtful = _pairwise(tally)
-        doubtful &= xp.asarray(found.varies[left.columns, None] & found.varies[right.columns])
+        doubtful &= xp.asarray(moments.varies[left.columns, None] & moments.varies[right.columns])
         places = xp.nonzero(xp.triu(doubtful, 1) if tally.symmetric else doubtful)
         if len(places[0]):
-            careful = yield from tally_of(PairTally, xp.asarray(found.scale), (left, right), places)
+            careful = yield from tally_of(
+                PairTally, xp.asarray(moments.scale), (left, right), places
+            )
             r[places] = careful.correlations()
             if tally.symmetric:
                 r[places[::-1]] = careful.correlations()
@@ -62,8 +65,8 @@ def _correlate(
     xp.clip(r, -1.0, 1.0, out=r)
     if tally.symmetric:
         xp.fill_diagonal(r, 1.0)
-    r[xp.asarray(np.flatnonzero(~found.varies[left.columns]))] = np.nan
-    r[:, xp.asarray(np.flatnonzero(~found.varies[right.columns]))] = np.nan
+    r[xp.asarray(np.flatnonzero(~moments.varies[left.columns]))] = np.nan
+    r[:, xp.asarray(np.flatnonzero(~moments.varies[right.columns]))] = np.nan
     return r
 
 
@@ -119,13 +122,13 @@ class CorrelationSum(NamedTuple):
 
 @summary
 def correlation_sum(data: Summaries) -> Plan[CorrelationSum]:
-    found = yield from need(moments)
-    xp, n_rows, n_varying = data.backend.xp, data.schema.n_rows, int(found.varies.sum())
+    stats = yield from need(moments)
+    xp, n_rows, n_varying = data.backend.xp, data.schema.n_rows, int(stats.varies.sum())
     if n_varying < 2:
         return CorrelationSum(0.0, 0)
-    if (found.count[found.varies] == n_rows).all():
+    if (stats.count[stats.varies] == n_rows).all():
         # The variance of a sum is the sum of all covariances, so no matrix is needed.
-        tally = yield from tally_of(RowSumTally, xp.asarray(centring(found, standardize=True)))
+        tally = yield from tally_of(RowSumTally, xp.asarray(centring(stats, standardize=True)))
         variance = float(tally.total[0]) / (n_rows - 1)
         return CorrelationSum((variance - n_varying) / 2, math.comb(n_varying, 2))
 

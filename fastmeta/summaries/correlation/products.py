@@ -7,22 +7,23 @@ import numpy as np
 from fastmeta.backends import Array, Backend
 from fastmeta.backends.protocol.correlation import CorrelationKernels
 from fastmeta.engine.block import Block, spans
-from fastmeta.engine.fold import Tally, allowance
+from fastmeta.engine.fold import Tally
+from fastmeta.engine.memory import allowance
 from fastmeta.summaries.moments import Floats, Moments
 
 HEAVY_PANEL = 2**19  # Entries past which threads share one state and split the product instead.
 MAX_PIECE_BYTES = 2**28
 
 
-def centring(found: Moments, *, standardize: bool) -> Floats:
+def centring(moments: Moments, *, standardize: bool) -> Floats:
     """The ``affine`` map of ``protocol/correlation.py`` that centres each column.
 
     Standardised, a constant column maps to 0. Otherwise values stay multiplied by ``found.scale``.
     """
-    factor = np.ones(len(found.scale))
+    factor = np.ones(len(moments.scale))
     if standardize:
-        factor = found.varies / np.where(found.std > 0, found.std, np.inf)
-    return np.array([found.scale, found.mean, factor]).T.copy()
+        factor = moments.varies / np.where(moments.std > 0, moments.std, np.inf)
+    return np.array([moments.scale, moments.mean, factor]).T.copy()
 
 
 class Mapped(NamedTuple):
@@ -75,10 +76,10 @@ class ProductTally(Tally):
             strip = block.strip(columns)
             kernels.add_strip_products(strip, block.order, self.affine[columns], self.products)
             return
-        bytes_a_row = 8 * (self.left.width + self.right.width * (not self.symmetric))
-        bytes_a_row *= 3 if self.pairwise else 1
-        room = min(bytes_a_row * block.n_rows, MAX_PIECE_BYTES // (1 if self.heavy else 8))
-        step = max(allowance(self.backend, room, 1 / 8) // bytes_a_row, 1)
+        bytes_per_row = 8 * (self.left.width + self.right.width * (not self.symmetric))
+        bytes_per_row *= 3 if self.pairwise else 1
+        room = min(bytes_per_row * block.n_rows, MAX_PIECE_BYTES // (1 if self.heavy else 8))
+        step = max(allowance(self.backend, room, 1 / 8) // bytes_per_row, 1)
         for rows in spans(block.n_rows, step):
             order = None if step >= block.n_rows else block.order[rows]
             left = self._map(block, self.left, order)

@@ -11,9 +11,8 @@ from fastmeta.backends import Array, Backend
 from fastmeta.backends.protocol.counting import CountingKernels
 from fastmeta.backends.protocol.quantiles import QuantileKernels
 from fastmeta.engine.block import Tile
-from fastmeta.engine.fold import TRIFLE
+from fastmeta.engine.memory import check_memory
 from fastmeta.engine.scheduler import Plan, Summaries, summary, tally_of
-from fastmeta.errors import check_budget
 from fastmeta.summaries.moments import Floats
 from fastmeta.summaries.quantiles.exact import SortTally, between, can_sort
 from fastmeta.summaries.quantiles.sifting import Sifted, sift
@@ -48,14 +47,16 @@ def binned(data: Summaries, bins: int) -> Plan[Binned]:
     if not schema.n_quantitative:
         tables = np.empty((0, bins + 1, schema.n_groups), np.int64)
         return Binned(np.empty((0, bins - 1)), tables, np.empty(0))
-    if (size := 6 * 8 * schema.n_quantitative * (bins + 1) * (schema.n_groups + 1)) > TRIFLE:
-        check_budget(
+    size = 6 * 8 * schema.n_quantitative * (bins + 1) * (schema.n_groups + 1)
+    check_memory(
+        backend,
+        (
             f"Counting {schema.n_quantitative:,} attributes in {bins:,} bins and "
-            f"{schema.n_groups:,} classes",
-            size,
-            backend.memory_budget(),
-            "Raise the budget, or pass fewer bins.",
-        )
+            f"{schema.n_groups:,} classes"
+        ),
+        size,
+        "Raise the budget, or pass fewer bins.",
+    )
     if can_sort(data):
         found = (yield from tally_of(SortTally, partial(_bin_sorted, backend, bins))).joined()
     else:

@@ -9,7 +9,8 @@ from fastmeta.backends import Array, Backend
 from fastmeta.backends.protocol.counting import CountingKernels
 from fastmeta.backends.protocol.quantiles import Catch, QuantileKernels, Sieve
 from fastmeta.engine.block import Tile
-from fastmeta.engine.fold import Tally, allowance
+from fastmeta.engine.fold import Tally
+from fastmeta.engine.memory import allowance
 
 LARGEST = sys.float_info.max
 

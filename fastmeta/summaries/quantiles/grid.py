@@ -12,7 +12,7 @@ from fastmeta.backends.protocol.quantiles import QuantileKernels
 from fastmeta.engine.block import Block, Tile
 from fastmeta.engine.fold import Tally
 
-THINNING = 11  # A prime, so as not to keep time with cycles.
+THINNING = 11  # A prime stride avoids aliasing with periodic data.
 _LAST_FINITE_WORD = 0x7FEFFFFF
 
 

@@ -17,9 +17,8 @@ from fastmeta.backends import Array, Backend
 from fastmeta.backends.protocol.counting import CountingKernels
 from fastmeta.backends.protocol.quantiles import Catch, QuantileKernels, Sieve
 from fastmeta.data.source import MemorySource
-from fastmeta.engine.fold import TRIFLE, allowance
+from fastmeta.engine.memory import allowance, check_memory
 from fastmeta.engine.scheduler import Plan, Summaries, need, tally_of
-from fastmeta.errors import check_budget
 from fastmeta.summaries.quantiles.cells import Cells, Intervals, SieveTally, first_of_each, packed
 from fastmeta.summaries.quantiles.grid import (
     THINNING,
@@ -37,9 +36,9 @@ RanksOf = Callable[[Array], Array]
 
 MAX_BUCKETS = 2**15
 MAX_CATCH = 2**40
-MOST_CAUGHT = 0.06  # Catching a greater share of the values costs more than a full histogram.
-BYTES_A_CATCH = 24  # The value, its slot, and its sorted copy.
-CELLS_A_RANK = 10  # While ranges are being narrowed.
+MAX_CAUGHT_SHARE = 0.06  # Catching a greater share of the values costs more than a full histogram.
+BYTES_PER_CANDIDATE = 24  # The value, its slot, and its sorted copy.
+CELLS_PER_RANK = 10  # While ranges are being narrowed.
 CELL_ARRAYS = 10  # With a number for each cell, besides its count in each class.
 
 
@@ -127,20 +126,20 @@ def sift(data: Summaries, ranks_of: RanksOf, n_ranks: int, few: int = 0) -> Plan
     """Find the values at the ranks, and all values of the columns with at most ``few`` distinct."""
     backend, schema, xp = data.backend, data.schema, data.backend.xp
     n_columns, n_values = schema.n_quantitative, schema.n_rows * schema.n_quantitative
-    n_cells = n_columns * n_ranks * CELLS_A_RANK
-    if (size := 2 * 8 * n_cells * (schema.n_groups + CELL_ARRAYS)) > TRIFLE:  # Half is for values.
-        check_budget(
-            f"Finding {n_ranks:,} ranks in each of {n_columns:,} columns",
-            size,
-            backend.memory_budget(),
-            "Raise the budget, or use fewer columns or bins.",
-        )
+    n_cells = n_columns * n_ranks * CELLS_PER_RANK
+    size = 2 * 8 * n_cells * (schema.n_groups + CELL_ARRAYS)  # Half is for values.
+    check_memory(
+        backend,
+        f"Finding {n_ranks:,} ranks in each of {n_columns:,} columns",
+        size,
+        "Raise the budget, or use fewer columns or bins.",
+    )
     wanted_buckets = min(max(schema.n_rows // 128, 32 * n_ranks), MAX_BUCKETS)
     n_buckets = max(
         allowance(backend, 4 * n_columns * wanted_buckets, 1 / 64) // (4 * n_columns), 4
     )
     wanted_catch = min(n_values, max(n_values // 16, 2**23), MAX_CATCH)
-    capacity = allowance(backend, BYTES_A_CATCH * wanted_catch, 1 / 2) // BYTES_A_CATCH
+    capacity = allowance(backend, BYTES_PER_CANDIDATE * wanted_catch, 1 / 2) // BYTES_PER_CANDIDATE
 
     sample = sorted_lines(xp, (yield from need(row_sample)))
     with np.errstate(over="ignore"):
@@ -149,7 +148,7 @@ def sift(data: Summaries, ranks_of: RanksOf, n_ranks: int, few: int = 0) -> Plan
     slack = 2 * math.isqrt(schema.n_rows // THINNING)  # Four standard errors of a rank.
     share = n_ranks * slack * THINNING / schema.n_rows  # Ranks come in neighbouring pairs.
     in_memory = isinstance(data.source, MemorySource)
-    thin = in_memory and not few and 0 < share < min(MOST_CAUGHT, capacity / (1.5 * n_values))
+    thin = in_memory and not few and 0 < share < min(MAX_CAUGHT_SHARE, capacity / (1.5 * n_values))
     kind = ThinHistogramTally if thin else StripHistogramTally if in_memory else HistogramTally
     histogram = (yield from tally_of(kind, grid, n_buckets)).counts[:, :-1]
 
@@ -201,6 +200,6 @@ def _likely_ranges(
 
 
 def _splitters(data: Summaries, crowded: Intervals) -> Array:
-    bytes_a_piece = 8 * data.schema.n_groups * crowded.lows.size
-    room = allowance(data.backend, min(256 * bytes_a_piece, 2**25), 1 / 16)
-    return crowded.split(data.backend.xp, max(room // bytes_a_piece, 8))
+    bytes_per_piece = 8 * data.schema.n_groups * crowded.lows.size
+    room = allowance(data.backend, min(256 * bytes_per_piece, 2**25), 1 / 16)
+    return crowded.split(data.backend.xp, max(room // bytes_per_piece, 8))

@@ -12,9 +12,9 @@ from fastmeta.backends.protocol.tiles import TileKernels
 from fastmeta.data.source import Schema
 from fastmeta.data.values import as_floats
 from fastmeta.engine.block import Block, spans
-from fastmeta.engine.fold import TRIFLE, Tally
+from fastmeta.engine.fold import Tally
+from fastmeta.engine.memory import check_memory
 from fastmeta.engine.scheduler import Plan, Summaries, summary, tally_of
-from fastmeta.errors import check_budget
 from fastmeta.summaries.moments import Floats
 
 
@@ -106,9 +106,9 @@ class _TableTally(Tally):
 def collect(data: Summaries, name: str, way_out: str) -> Plan[Array]:
     """``load_attributes`` for all rows. The values of unlabelled ones mean nothing."""
     shape = data.schema.n_attributes, _all_rows(data.schema)
-    if (size := 2 * 8 * shape[0] * shape[1]) > TRIFLE:
-        what = f"Holding {shape[1]:,} x {shape[0]:,} values for {name}"
-        check_budget(what, size, data.backend.memory_budget(), way_out)
+    size = 2 * 8 * shape[0] * shape[1]
+    what = f"Holding {shape[1]:,} x {shape[0]:,} values for {name}"
+    check_memory(data.backend, what, size, way_out)
     # Freed pieces seldom go back to the system, so only other processes make any.
     table, is_remote = data.backend.xp.zeros(shape), hasattr(data.backend, "fold_elsewhere")
     pieces = (yield from tally_of(_TableTally, data.schema, None if is_remote else table)).pieces

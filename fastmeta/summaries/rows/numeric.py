@@ -23,7 +23,7 @@ Mask = NDArray[np.bool_]
 
 
 @dataclass(frozen=True)
-class Survey:
+class InputColumns:
     table: Any
     """In memory, a file stream, a Dask collection or a Dataset."""
     example: Frame | None
@@ -34,7 +34,7 @@ class Survey:
     """The positions of the columns that are neither the target nor ignored."""
 
     @classmethod
-    def of(cls, X: Any, ignore: ColumnKeys = None, progress: Progress = None) -> "Survey":
+    def of(cls, X: Any, ignore: ColumnKeys = None, progress: Progress = None) -> "InputColumns":
         if isinstance(X, Dataset):
             schema = schema_of(as_dataset(X, ignore=ignore))
             names, roles = schema.input_names, schema.roles
@@ -81,7 +81,7 @@ class Survey:
 
 def as_numbers(X: Any, name: str) -> Dataset:
     """Any input of a call that takes only numbers."""
-    return Survey.of(X).numbers(name)
+    return InputColumns.of(X).numbers(name)
 
 
 def numeric_columns(frame: Frame, positions: Indices, name: str) -> Dataset:

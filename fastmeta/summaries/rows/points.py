@@ -5,12 +5,11 @@ import numpy as np
 from fastmeta.backends import Array
 from fastmeta.data.source import Schema
 from fastmeta.engine.block import spans
-from fastmeta.engine.fold import TRIFLE
+from fastmeta.engine.memory import check_memory
 from fastmeta.engine.scheduler import Summaries
-from fastmeta.errors import check_budget
 from fastmeta.summaries.moments import moments
 from fastmeta.summaries.rows.attributes import collect, targets
-from fastmeta.summaries.rows.reader import rows_at_a_time
+from fastmeta.summaries.rows.reader import rows_per_step
 
 BOOKKEEPING = 64  # Bytes a row, for labels, orders, keys and the lines being worked on.
 SCORES = 200  # Bytes an attribute, for its moments and scores.
@@ -29,21 +28,21 @@ def unit_table(data: Summaries, name: str) -> Array:
     """
     schema, xp = data.schema, data.backend.xp
     way_out = "Raise the budget, or select on a sample of the rows."
-    if (size := unit_table_bytes(schema)) > TRIFLE:
-        what = f"Holding {schema.n_rows:,} x {schema.n_attributes:,} values for {name}"
-        check_budget(what, size, data.backend.memory_budget(), way_out)
-    found, table = data[moments], data.run(collect(data, name, way_out))
+    size = unit_table_bytes(schema)
+    what = f"Holding {schema.n_rows:,} x {schema.n_attributes:,} values for {name}"
+    check_memory(data.backend, what, size, way_out)
+    stats, table = data[moments], data.run(collect(data, name, way_out))
     if schema.target.n_unlabelled:
         table = xp.take(table, xp.asarray(np.flatnonzero(data[targets].labels >= 0)), axis=1)
     numeric = ~schema.roles.is_qualitative
     scale, low, span, absent = np.tile([[1.0], [0.0], [1.0], [np.inf]], len(numeric))
-    scale[numeric] = found.scale
-    low[numeric] = np.where(found.count > 0, found.minimum, 0.0) * found.scale
-    span[numeric] = np.where(found.varies, found.maximum * found.scale - low[numeric], 1.0)
+    scale[numeric] = stats.scale
+    low[numeric] = np.where(stats.count > 0, stats.minimum, 0.0) * stats.scale
+    span[numeric] = np.where(stats.varies, stats.maximum * stats.scale - low[numeric], 1.0)
     absent[~numeric] = [len(levels) for levels in schema.levels]
     frame = xp.asarray(np.stack([scale, low, span, absent])[:, :, None])
     table = xp.ascontiguousarray(table)
-    for lines in spans(len(table), rows_at_a_time(data.backend, 4 * schema.n_rows)):
+    for lines in spans(len(table), rows_per_step(data.backend, 4 * schema.n_rows)):
         band, (scale, low, span, absent) = table[lines], frame[:, lines]
         table[lines] = xp.where(abs(band) == absent, np.nan, (band * scale - low) / span)
     return table

@@ -13,15 +13,15 @@ from fastmeta.backends.protocol.tiles import ColumnSet, Strip
 from fastmeta.data.values import Values
 from fastmeta.engine import fold
 from fastmeta.engine.block import spans
+from fastmeta.engine.memory import allowance, check_memory
 from fastmeta.engine.scheduler import Summaries
-from fastmeta.errors import check_budget
 from fastmeta.summaries.moments import Floats, Moments
 
 ALL = slice(None)
 _IMPUTE = "Impute or drop the missing values, or use probabilistic PCA, which takes them."
 
 
-class Rows(NamedTuple):
+class RowSpan(NamedTuple):
     span: slice
     """Within the source."""
     values: Values
@@ -38,9 +38,9 @@ def affine_map(n_columns: int, shift: Any = 0.0, spread: Any = 1.0, scale: Any =
     return affine
 
 
-def rows_at_a_time(backend: Backend, width: int) -> int:
+def rows_per_step(backend: Backend, width: int) -> int:
     """For work that holds a few float64 arrays with this many values a row."""
-    values = fold.allowance(backend, 8 * backend.tile_values, 1 / 16) // 8
+    values = allowance(backend, 8 * backend.tile_values, 1 / 16) // 8
     return min(max(values // width, 1), backend.block_rows, fold.MAX_BLOCK_ROWS)
 
 
@@ -59,17 +59,17 @@ class RowReader:
         self.n_columns = data.schema.n_quantitative
         self.dtype = np.dtype(np.float32 if data.schema.float32 else np.float64)
 
-    def blocks(self, step: int | None = None) -> Iterator[Rows]:
-        step, first = step or rows_at_a_time(self.backend, self.n_columns), 0
+    def blocks(self, step: int | None = None) -> Iterator[RowSpan]:
+        step, first = step or rows_per_step(self.backend, self.n_columns), 0
         for chunk in self.data.source.chunks():
             for rows in spans(chunk.n_rows, step):
                 span = slice(first + rows.start, first + rows.stop)
-                yield Rows(span, chunk.values.rows(rows.start, rows.stop))
+                yield RowSpan(span, chunk.values.rows(rows.start, rows.stop))
             first += chunk.n_rows
 
     def read(
         self,
-        rows: Rows,
+        rows: RowSpan,
         affine: Array,
         out: Array = None,
         bounds: tuple[float, float] = (-np.inf, np.inf),
@@ -87,28 +87,28 @@ class RowReader:
     def whole(self, affine: Array, way_out: str, dtype: Any = np.float64) -> Array:
         """All mapped rows as one C-ordered matrix on the back end."""
         shape = self.n_rows, self.n_columns
-        if (size := np.dtype(dtype).itemsize * shape[0] * shape[1]) > fold.TRIFLE:
-            what = f"{self.name}'s copy of {shape[0]:,} x {shape[1]:,} values"
-            check_budget(what, size, self.backend.memory_budget(), way_out)
+        size = np.dtype(dtype).itemsize * shape[0] * shape[1]
+        what = f"{self.name}'s copy of {shape[0]:,} x {shape[1]:,} values"
+        check_memory(self.backend, what, size, way_out)
         out = self.backend.xp.empty(shape, dtype)
 
-        def copy(rows: Rows) -> None:
+        def copy(rows: RowSpan) -> None:
             self.read(rows, affine, out[rows.span])
 
         list(self.backend.map(copy, self.blocks()))
         return out
 
     def fill(
-        self, out: Array, function: Callable[[Rows], Array], home: int | None, width: int = 0
+        self, out: Array, function: Callable[[RowSpan], Array], home: int | None, width: int = 0
     ) -> Array:
         """``out[span] = function(rows)``. ``out`` is at ``home``; a row takes ``width`` values."""
 
-        def store(rows: Rows) -> int:
+        def store(rows: RowSpan) -> int:
             result = function(rows)
             out[rows.span] = self.backend.to_host(result) if home is None else result
             return int(rows.span.stop)
 
-        step = rows_at_a_time(self.backend, max(width, self.n_columns))
+        step = rows_per_step(self.backend, max(width, self.n_columns))
         for done in self.backend.map(store, self.blocks(step)):
             self.data.report(done, self.n_rows)
         return out
@@ -134,14 +134,14 @@ class RowReader:
     def evenly_spaced(self, most: int) -> Floats:
         return self.pick(np.linspace(0, self.n_rows - 1, min(most, self.n_rows)).astype(np.intp))
 
-    def check(self, found: Moments) -> Moments:
+    def check(self, moments: Moments) -> Moments:
         """The engine's summaries skip NaN and infinity; this refuses what they have met."""
-        skipped = found.infinite if self.allow_nan else self.schema.n_rows - found.count
+        skipped = moments.infinite if self.allow_nan else self.schema.n_rows - moments.count
         if skipped.any():
             self.refuse()
-        return found
+        return moments
 
-    def refuse(self, within: Rows | None = None) -> NoReturn:
+    def refuse(self, within: RowSpan | None = None) -> NoReturn:
         for rows in self.blocks() if within is None else [within]:
             values = _on_host(rows.values.strip(ALL), ALL)
             for row, column in np.argwhere(self._refused(values))[:1]:

@@ -1,4 +1,4 @@
-"""Types a table that comes in pieces: a census of levels and labels, then codes for each piece."""
+"""Types a table that comes in pieces: counts its levels and labels, then codes each piece."""
 
 from collections import Counter
 from dataclasses import dataclass
@@ -17,7 +17,7 @@ from fastmeta.data.target import Target, class_order, guess_task, read_target, t
 from fastmeta.data.values import Columns, as_floats
 
 # More than the square root of any number of rows: such a target is continuous.
-MOST_LABELS_COUNTED = 2**20
+MAX_LABELS_COUNTED = 2**20
 
 
 class Labels(NamedTuple):
@@ -49,7 +49,7 @@ def settled_task(example: Column, task: str, is_categorical: bool) -> str:
     return "classification" if task == "auto" and (is_categorical or example.qualitative) else task
 
 
-class Census:
+class LevelCounter:
     """The rows, levels and labels of some pieces. ``task`` is None if they have no target."""
 
     def __init__(self, roles: Roles, task: str | None) -> None:
@@ -60,7 +60,7 @@ class Census:
 
     @property
     def columns(self) -> list[int]:
-        """All that a census reads."""
+        """All that the counting reads."""
         target = [] if self.roles.target is None else [self.roles.target]
         return [*self.roles.qualitative.tolist(), *target]
 
@@ -85,7 +85,7 @@ class Census:
     def _count(self, labels: dict[Any, int], n_labelled: int) -> None:
         self.labels.update(labels)
         self.n_labelled += n_labelled
-        if self.task == "auto" and len(self.labels) > MOST_LABELS_COUNTED:
+        if self.task == "auto" and len(self.labels) > MAX_LABELS_COUNTED:
             self.task = "regression"
         if self.task == "regression":
             self.labels.clear()
