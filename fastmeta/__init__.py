@@ -13,9 +13,10 @@ if TYPE_CHECKING:
     from fastmeta.data.read import read
     from fastmeta.engine.dataset import Dataset, prepare
     from fastmeta.measures.characterize import characterize
+    from fastmeta.measures.choice import list_measures
+    from fastmeta.measures.custom import measure
     from fastmeta.measures.many import characterize_many
     from fastmeta.measures.profile import Profile
-    from fastmeta.measures.registry import list_measures
     from fastmeta.metalearning import recommend
 
 # Loaded on first use, so that importing fastmeta costs nothing.
@@ -33,7 +34,8 @@ _HOMES = {
     "Profile": "measures.profile",
     "characterize": "measures.characterize",
     "characterize_many": "measures.many",
-    "list_measures": "measures.registry",
+    "list_measures": "measures.choice",
+    "measure": "measures.custom",
     "prepare": "engine.dataset",
     "read": "data.read",
     "recommend": "metalearning",
@@ -55,6 +57,7 @@ __all__ = [
     "explain",
     "get_config",
     "list_measures",
+    "measure",
     "metalearning",
     "ops",
     "plot",

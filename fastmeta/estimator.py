@@ -1,6 +1,7 @@
 """The base class that joins our inputs to scikit-learn's conventions."""
 
 import copy
+import inspect
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -53,6 +54,13 @@ class Estimator(Stored, FeatureNames, TransformerMixin, BaseEstimator):  # type:
     """
 
     _allows_nan = False
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        super().__setstate__(state)
+        # An option that was added after the pickle was made has its default.
+        for name, option in inspect.signature(type(self)).parameters.items():
+            if option.default is not option.empty and not hasattr(self, name):
+                setattr(self, name, option.default)
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()

@@ -51,3 +51,10 @@ def as_generator(random_state: Any) -> np.random.Generator:
             "random_state must be a whole number from 0 up, a Generator or None; "
             f"got {random_state!r}."
         ) from None
+
+
+def as_seed(random_state: Any) -> int:
+    """One number that stands for it, and that scikit-learn takes too. Such a seed is kept."""
+    if isinstance(random_state, Integral) and 0 <= int(random_state) < 2**32:
+        return int(random_state)
+    return int(as_generator(random_state).integers(2**32))

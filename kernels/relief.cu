@@ -1,56 +1,5 @@
-// ReliefF: the distances between rows, and what the nearest rows say of each column.
-#include "common.cuh"
-
-constexpr int SIDE = 16;  // A block is SIDE x SIDE threads,
-constexpr int EACH = 4;   // each with EACH x EACH sums in registers,
-constexpr int SQUARE = SIDE * EACH;
-constexpr int DEPTH = 16;  // over this many columns at a time.
-
-template <bool PLAIN>
-__device__ inline double difference(double a, double b) {
-  // fmax drops a NaN, so that a missing value differs by 0.
-  return PLAIN ? fabs(a - b) : fmin(fmax(fabs(a - b), 0.0), 1.0);
-}
-
-// A block for each square of rows (x) by queries (y).
-template <bool PLAIN>
-__global__ void __launch_bounds__(BLOCK)
-    sum_differences(const double* __restrict__ points, i64 n_rows, i64 n_columns,
-                    const i64* __restrict__ queries, i64 n_queries, double* __restrict__ sums) {
-  __shared__ double asking[DEPTH][SQUARE + 1];
-  __shared__ double others[DEPTH][SQUARE + 1];
-  const int x = threadIdx.x % SIDE, y = threadIdx.x / SIDE;
-  for (i64 top = (i64)blockIdx.y * SQUARE; top < n_queries; top += (i64)gridDim.y * SQUARE) {
-    for (i64 left = (i64)blockIdx.x * SQUARE; left < n_rows; left += (i64)gridDim.x * SQUARE) {
-      double totals[EACH][EACH] = {};
-      for (i64 first = 0; first < n_columns; first += DEPTH) {
-        const i64 column = first + x;
-        for (int k = y; k < SQUARE; k += SIDE) {
-          const i64 query = queries[min(top + k, n_queries - 1)], row = min(left + k, n_rows - 1);
-          asking[x][k] = column < n_columns ? points[query * n_columns + column] : 0.0;
-          others[x][k] = column < n_columns ? points[row * n_columns + column] : 0.0;
-        }
-        __syncthreads();
-#pragma unroll 2
-        for (int step = 0; step < DEPTH; step++) {
-#pragma unroll
-          for (int k = 0; k < EACH * EACH; k++) {
-            const int i = k / EACH, j = k % EACH;
-            totals[i][j] +=
-                difference<PLAIN>(asking[step][y + i * SIDE], others[step][x + j * SIDE]);
-          }
-        }
-        __syncthreads();
-      }
-#pragma unroll
-      for (int k = 0; k < EACH * EACH; k++) {
-        const i64 place = top + y + k / EACH * SIDE, row = left + x + k % EACH * SIDE;
-        if (place < n_queries && row < n_rows)
-          sums[place * n_rows + row] = totals[k / EACH][k % EACH];
-      }
-    }
-  }
-}
+// ReliefF: what the nearest rows say of each column.
+#include "difference.cuh"
 
 // A query's distances are searched many times. The least of each strip lets a search skip most.
 constexpr int STRIP = 4 * WARP;

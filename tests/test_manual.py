@@ -69,6 +69,6 @@ def test_links(page):
 
 def test_the_table_of_measures_is_the_catalogues():
     page = (ROOT / "docs" / "measures.md").read_text()
-    for name, group, definition, needs_classes in fm.list_measures():
+    for name, group, definition, needs_classes in fm.list_measures("core"):
         cells = f"`{name}`", group, "yes" * needs_classes, definition.replace("|", r"\|")
         assert f"| {' | '.join(cells)} |" in page

@@ -1,15 +1,24 @@
 """``fastmeta measures`` and ``fastmeta warmup``."""
 
+from typing import Annotated
+
+import typer
+
 from fastmeta.cli.options import Backend, Format, TextFormat
 from fastmeta.cli.output import as_csv, as_json, as_table, emit
 from fastmeta.config import cache_directory, cache_obstacle
 
 
-def measures(format: TextFormat = None) -> None:
+def measures(
+    format: TextFormat = None,
+    names: Annotated[
+        list[str] | None, typer.Argument(help="Measures or groups, or all; by default core.")
+    ] = None,
+) -> None:
     """List the measures, with their groups and definitions."""
-    from fastmeta.measures.registry import list_measures
+    from fastmeta.measures.choice import list_measures
 
-    found = list_measures()
+    found = list_measures(names or "core")
     rows = [("name", "group", "definition"), *(info[:3] for info in found)]
     if format in (Format.json, Format.jsonl):
         emit(as_json([info._asdict() for info in found], format), None)

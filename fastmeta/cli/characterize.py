@@ -1,6 +1,6 @@
 """``fastmeta characterize``."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from enum import StrEnum
 from functools import partial
 from pathlib import Path
@@ -17,6 +17,7 @@ from fastmeta.cli.options import (
     Categorical,
     Format,
     Ignore,
+    RandomState,
     Target,
     Task,
     TextFormat,
@@ -53,7 +54,7 @@ def characterize(
         Example | None, typer.Option(help="A data set that scikit-learn ships.")
     ] = None,
     measures: Annotated[
-        list[str] | None, typer.Option(help="Measures or groups, separated by commas.")
+        list[str] | None, typer.Option(help="Measures or groups, with commas between; or all.")
     ] = None,
     ignore: Ignore = None,
     categorical: Categorical = None,
@@ -65,18 +66,30 @@ def characterize(
         Path | None, typer.Option(help="Also write an HTML page with pictures, for one file.")
     ] = None,
     backend: Backend = None,
+    summary: Annotated[
+        list[str] | None,
+        typer.Option(help="What a measure with several values is reduced to; by default mean,sd."),
+    ] = None,
+    random_state: RandomState = 0,
     *,
     open_file: Opener,
 ) -> None:
     """Compute the meta-features of each file."""
     if bool(example) == bool(files or manifest):
         raise ValueError("Give files, a --manifest, or an --example such as wine (that one alone).")
-    from fastmeta.measures.registry import list_measures
+    from fastmeta.measures.aggregates import DEFAULT_SUMMARY
+    from fastmeta.measures.choice import choose, expected_keys
 
     format = text_format(output, format)
-    wanted = [name.strip() for option in measures or ["core"] for name in option.split(",")]
-    names = [info.name for info in list_measures(wanted)]
-    options = {"measures": names, "bins": bins, "backend": backend}
+    wanted, aggregates = _listed(measures or ["core"]), _listed(summary or DEFAULT_SUMMARY)
+    chosen = choose(wanted, aggregates)
+    options: dict[str, Any] = {
+        "measures": wanted,
+        "summary": aggregates,
+        "bins": bins,
+        "backend": backend,
+    }
+    options["random_state"] = random_state
 
     listed = read_manifest(manifest) if manifest else []
     entries = with_targets(files, listed, target) if files else listed
@@ -103,7 +116,8 @@ def characterize(
         profile = _profile(dataset, options, progress=True)
         outcomes = [Outcome(entries[0].name, profile)]
 
-    emit(render(outcomes, names, format, several), output)
+    keys = dict.fromkeys(key for outcome in outcomes for key in outcome.profile or ())
+    emit(render(outcomes, expected_keys(chosen, keys), format, several), output)
     if report:
         from fastmeta.plot.report.page import report_page
 
@@ -112,6 +126,10 @@ def characterize(
         emit(report_page(title, profile, dataset, keeping, backend), report)
     if any(outcome.error for outcome in outcomes):
         raise typer.Exit(2)
+
+
+def _listed(options: Iterable[str]) -> list[str]:
+    return [name.strip() for option in options for name in option.split(",")]
 
 
 def _read(open_file: Opener, entry: Entry, *, bar: bool, warn: bool) -> Any:

@@ -39,7 +39,8 @@ def _csv_row(outcome: Outcome, names: list[str]) -> list[str | float | None]:
     file, profile, error = outcome
     if profile is None:
         return [file, *[None] * len(names), None, error]
-    values = [int(v) if v.is_integer() and abs(v) < 2**53 else v for v in profile.values()]
+    numbers = map(profile.get, names)  # Under "all", the keys follow each table's target.
+    values = [int(v) if v is not None and v.is_integer() and abs(v) < 2**53 else v for v in numbers]
     return [file, *values, join_notes(profile.notes), None]
 
 
@@ -47,10 +48,10 @@ def _row_each(outcomes: list[Outcome], names: list[str]) -> str:
     from fastmeta.measures.many import join_notes
     from fastmeta.measures.profile import format_value
 
-    rows = [
-        [file, *(map(format_value, profile.values()) if profile else ["failed"] * len(names))]
-        for file, profile, _ in outcomes
-    ]
+    def cell(profile: "Profile | None", name: str) -> str:
+        return "failed" if not profile else format_value(profile[name]) if name in profile else ""
+
+    rows = [[file, *(cell(profile, name) for name in names)] for file, profile, _ in outcomes]
     notes = [
         printable(f"{file}: {in_flags(join_notes(profile.notes))}") + "\n"
         for file, profile, _ in outcomes

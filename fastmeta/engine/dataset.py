@@ -13,12 +13,10 @@ from fastmeta.data.lazy import is_partitioned
 from fastmeta.data.roles import ColumnKeys
 from fastmeta.data.source import MemorySource, Schema, Source
 from fastmeta.engine.device_copy import copied_when_read, copy_to, device_bytes, with_labels_on
-from fastmeta.engine.scheduler import Summaries, Summary
+from fastmeta.engine.scheduler import SECONDS_PER_VALUE, Summaries, Summary
 from fastmeta.progress import Progress, reporter
 
 Result = TypeVar("Result")
-
-SECONDS_PER_VALUE = 1e-8  # Of one core, for a few passes over the table.
 
 
 class Dataset:

@@ -2,26 +2,59 @@
 
 A summary is a generator that reads like the algorithm. Where it needs a pass or another summary, it
 yields. The scheduler runs all that were asked for until each waits for a pass, and then makes those
-passes in one reading of the data.
+passes in one reading of the data. Other shared work waits until no plan needs a pass.
 """
 
 import inspect
-from collections.abc import Callable, Generator, Iterable
-from functools import partial
-from typing import Any, Concatenate, Generic, NamedTuple, ParamSpec, TypeAlias, TypeVar, cast
+from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import (
+    Any,
+    Concatenate,
+    Generic,
+    NamedTuple,
+    ParamSpec,
+    Protocol,
+    TypeAlias,
+    TypeVar,
+    cast,
+)
 
 from fastmeta.backends import Backend
 from fastmeta.data.source import MemorySource, Schema, Source
-from fastmeta.engine.fold import StartTally, Tally, fold
+from fastmeta.engine.fold import Tally, fold
 from fastmeta.progress import Report, silent
 
 T = TypeVar("T")
 SomeTally = TypeVar("SomeTally", bound=Tally)
 Arguments = ParamSpec("Arguments")
 
-Plan: TypeAlias = Generator["StartTally | Summary[Any] | tuple[Summary[Any], ...]", Any, T]
+Plan: TypeAlias = Generator["Request | Summary[Any] | tuple[Summary[Any], ...]", Any, T]
 
 USUAL_PASSES = 3
+SECONDS_PER_VALUE = 1e-8  # Of one core, for the usual passes.
+
+
+class SharedWork(Protocol):
+    """Work other than a pass that several plans can share, such as a sweep over pairs of rows."""
+
+    def run(self, data: "Summaries", requests: Sequence["Request"]) -> list[Any]:
+        """An answer to each request."""
+
+
+@dataclass(slots=True)
+class Request:
+    """A plan's wish to have ``kind(backend, *args, **kwargs)`` filled."""
+
+    kind: Any
+    args: tuple[Any, ...]
+    kwargs: dict[str, Any]
+    work: SharedWork | None = None
+    """What fills it. None is a pass over the rows."""
+
+    def __call__(self, backend: Backend) -> Any:
+        return self.kind(backend, *self.args, **self.kwargs)
 
 
 class Summary(NamedTuple, Generic[T]):
@@ -31,10 +64,15 @@ class Summary(NamedTuple, Generic[T]):
     accepted: tuple[str, ...]
     options: tuple[tuple[str, Any], ...] = ()
 
+    @property
+    def unbound(self) -> tuple[str, ...]:
+        return tuple(name for name in self.accepted if name not in dict(self.options))
+
     def given(self, **options: Any) -> "Summary[T]":
-        """This summary with those of the (hashable) options that it takes."""
-        if not self.options and options.keys().isdisjoint(self.accepted):
+        """This summary with those of the (hashable) options that it takes and has not bound yet."""
+        if options.keys().isdisjoint(self.accepted):
             return self
+        options.update(self.options)
         taken = tuple((name, options[name]) for name in self.accepted if name in options)
         return Summary(self.plan, self.accepted, taken)
 
@@ -64,11 +102,7 @@ def tally_of(
     **kwargs: Arguments.kwargs,
 ) -> Plan[SomeTally]:
     """In a plan: ``filled = yield from tally_of(kind, ...)`` makes a pass over all rows."""
-    return cast(SomeTally, (yield partial(_start, kind, args, kwargs)))
-
-
-def _start(kind: Callable[..., Tally], args: Any, kwargs: Any, backend: Backend) -> Tally:
-    return kind(backend, *args, **kwargs)
+    return cast(SomeTally, (yield Request(kind, args, kwargs)))
 
 
 class Summaries:
@@ -84,6 +118,8 @@ class Summaries:
         self.source, self.schema, self.backend = source, source.schema, backend
         self.known, self.report = known, report
         self.passes = self._rows_done = self._rows_expected = 0
+        self._rows_promised: int | None = None
+        self._n_rows = self.schema.n_rows + self.schema.target.n_unlabelled
 
     def __getitem__(self, wanted: Summary[T]) -> T:
         if wanted not in self.known:
@@ -101,31 +137,60 @@ class Summaries:
         agenda = _Agenda(self)
         for key in dict.fromkeys(wanted):
             agenda.begin(key)
-        while agenda.passes:
-            keys = self._glances(agenda.passes) or list(agenda.passes)
-            tallies = self._read([agenda.passes.pop(key) for key in keys])
+        while agenda.requests:
+            keys = self._next(agenda.requests)
+            requests = [agenda.requests.pop(key) for key in keys]
+            work = requests[0].work
+            answers = self._read(requests) if work is None else work.run(self, requests)
+            del requests  # They may hold much that their plans are about to let go of.
             for key in keys:
-                agenda.resume(key, tallies.pop(0))
-        if self._rows_done < self._rows_expected:
-            self.report(self._rows_expected, self._rows_expected)
-            self._rows_done = self._rows_expected
+                agenda.resume(key, answers.pop(0))
+        if self._rows_promised is None:
+            self._finish()
 
-    def _glances(self, waiting: dict[Summary[Any], Any]) -> list[Summary[Any]]:
-        """What they steer can then share the first full pass."""
-        in_memory = isinstance(self.source, MemorySource)
-        return [
-            key for key, start in waiting.items() if in_memory and start.args[0].is_sampling_pass
-        ]
+    def _next(self, waiting: dict[Summary[Any], Request]) -> list[Summary[Any]]:
+        """The plans whose requests are served together now."""
+        if passes := [key for key, request in waiting.items() if request.work is None]:
+            # Sampling goes ahead, so that what the sample steers can share the first full pass.
+            in_memory = isinstance(self.source, MemorySource)
+            return [k for k in passes if in_memory and waiting[k].kind.is_sampling_pass] or passes
+        first = next(iter(waiting.values())).work
+        return [key for key, request in waiting.items() if request.work is first]
 
-    def _read(self, starts: list[StartTally]) -> list[Tally]:
+    def _read(self, requests: list[Request]) -> list[Tally]:
         self.passes += 1
-        n_rows = self.schema.n_rows + self.schema.target.n_unlabelled
-        self._rows_expected = max(USUAL_PASSES * n_rows, self._rows_done + n_rows)
-        return fold(self.source, self.backend, starts, self._advance)
+        self._expect(self._n_rows)
+        return fold(self.source, self.backend, requests, self._advance)
+
+    @contextmanager
+    def expecting(self, seconds: float) -> Iterator[None]:
+        """Make room in the progress for work that takes about this long, beyond the passes."""
+        self._rows_promised = self._as_rows(seconds)
+        yield
+        self._rows_promised = None
+        self._finish()
+
+    def begin_work(self, seconds: float) -> Callable[[float], None]:
+        """For work other than a pass: a function that reports which share of it is done."""
+        start, size = self._rows_done, self._as_rows(seconds)
+        self._expect(size)
+        return lambda share: self._advance(start + int(share * size) - self._rows_done)
+
+    def _as_rows(self, seconds: float) -> int:
+        """Progress is counted in rows read, and other work in the rows that take as long."""
+        return int(seconds * USUAL_PASSES / (SECONDS_PER_VALUE * self.schema.n_attributes))
+
+    def _expect(self, n_rows: int) -> None:
+        usual = USUAL_PASSES * self._n_rows + (self._rows_promised or 0)
+        self._rows_expected = max(usual, self._rows_done + n_rows)
 
     def _advance(self, n_rows: int) -> None:
         self._rows_done += n_rows
         self.report(self._rows_done, self._rows_expected)
+
+    def _finish(self) -> None:
+        if self._rows_done < self._rows_expected:
+            self._advance(self._rows_expected - self._rows_done)
 
 
 class _Agenda:
@@ -135,7 +200,7 @@ class _Agenda:
         self.data, self.known = data, data.known
         self.running: dict[Summary[Any], Plan[Any]] = {}
         self.waiting: dict[Summary[Any], list[Summary[Any]]] = {}
-        self.passes: dict[Summary[Any], StartTally] = {}
+        self.requests: dict[Summary[Any], Request] = {}
 
     def begin(self, key: Summary[Any]) -> None:
         if key not in self.known and key not in self.running:
@@ -150,8 +215,8 @@ class _Agenda:
             for waiter in self.waiting.pop(key, ()):
                 self.resume(waiter, finished.value)
             return
-        if not isinstance(request, tuple):
-            self.passes[key] = request
+        if isinstance(request, Request):
+            self.requests[key] = request
         elif not isinstance(request, Summary):
             for other in request:
                 self.begin(other)

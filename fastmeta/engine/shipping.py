@@ -6,7 +6,6 @@ worker has died.
 
 import io
 import pickle
-from functools import partial
 from typing import Any
 
 import cloudpickle  # type: ignore[import-untyped]
@@ -14,6 +13,7 @@ import numpy as np
 
 from fastmeta.backends import Backend
 from fastmeta.backends.devices import device_of, to_host
+from fastmeta.engine.scheduler import Request
 
 _BACKEND = "backend"
 
@@ -57,8 +57,7 @@ def uploaded(value: Any, backend: Backend) -> Any:
     return value
 
 
-def start_on(start: "partial[Any]", backend: Backend) -> Any:
+def start_on(request: Request, backend: Backend) -> Any:
     """The tally that ``scheduler.tally_of`` asked for."""
-    kind, arguments, keywords = start.args
-    moved = {name: uploaded(value, backend) for name, value in keywords.items()}
-    return kind(backend, *(uploaded(value, backend) for value in arguments), **moved)
+    moved = {name: uploaded(value, backend) for name, value in request.kwargs.items()}
+    return request.kind(backend, *(uploaded(value, backend) for value in request.args), **moved)

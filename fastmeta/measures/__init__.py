@@ -1,6 +1,15 @@
 """The measures, each a small function of a table's summaries."""
 
-# Importing a group registers its measures.
-from fastmeta.measures import classes, complexity, information, simple, statistical
+from importlib import import_module
 
-__all__ = ["classes", "complexity", "information", "simple", "statistical"]
+# Importing a module registers its measures, and this is their order in the catalogue.
+for _module in (
+    "core.simple",
+    "core.statistical",
+    "core.information",
+    "core.classes",
+    "core.complexity",
+    "statistical",
+    "neighbourhood",
+):
+    import_module(f"{__name__}.{_module}")

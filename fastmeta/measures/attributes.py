@@ -6,7 +6,7 @@ import numpy as np
 
 from fastmeta.data.source import Schema
 from fastmeta.engine.scheduler import Summary
-from fastmeta.measures.statistical import asymmetry, kurtosis, variation
+from fastmeta.measures.core.statistical import asymmetry, kurtosis, variation
 from fastmeta.summaries.information import information
 from fastmeta.summaries.moments import Floats, moments
 from fastmeta.summaries.quantiles.bins import binned

@@ -1,12 +1,13 @@
 """Many tables, a row each."""
 
 import os
-from collections.abc import Iterable, Mapping, Sized
+from collections.abc import Iterable, Iterator, Mapping, Sized
 from typing import Any
 
 from fastmeta.errors import BAD_INPUT, unknown_name
+from fastmeta.measures.aggregates import DEFAULT_SUMMARY
 from fastmeta.measures.characterize import characterize
-from fastmeta.measures.registry import list_measures
+from fastmeta.measures.choice import choose, expected_keys
 from fastmeta.progress import Progress, reporter
 
 
@@ -46,13 +47,16 @@ def characterize_many(
 
     if on_error not in (choices := ("raise", "record", "skip")):
         raise unknown_name("on_error", on_error, choices)
-    wanted = [info.name for info in list_measures(options.pop("measures", "core"))]
+    for option in "measures", "summary":
+        if isinstance(options.get(option), Iterator):  # Every table needs them again.
+            options[option] = list(options[option])
+    chosen = choose(options.get("measures", "core"), options.get("summary", DEFAULT_SUMMARY))
     named = datasets.items() if isinstance(datasets, Mapping) else ((None, d) for d in datasets)
     total = len(datasets) if isinstance(datasets, Sized) else 0
-    rows, measures = [], dict.fromkeys(wanted)
+    rows, keys = [], dict[str, None]()
     with reporter(progress, "characterize") as report:
         for number, (name, item) in enumerate(named):
-            arguments = {"measures": wanted, **options, **_arguments(item, number)}
+            arguments = {**options, **_arguments(item, number)}
             path = arguments["X"] if isinstance(arguments["X"], str | os.PathLike) else None
             names = name, arguments.pop("name", None), path, number
             row: dict[str, Any] = {"name": str(next(n for n in names if n is not None))}
@@ -64,10 +68,10 @@ def characterize_many(
                     raise
                 rows += [{**row, "error": str(error)}] if on_error == "record" else []
             else:
-                measures |= dict.fromkeys(profile)
+                keys |= dict.fromkeys(profile)
                 rows.append({**row, **profile, "notes": join_notes(profile.notes) or None})
             report(number + 1, max(total, number + 1))
-    fields = [(name, pa.float64()) for name in measures]
+    fields = [(name, pa.float64()) for name in expected_keys(chosen, keys)]
     text = pa.string()
     return pa.Table.from_pylist(
         rows, pa.schema([("name", text), *fields, ("notes", text), ("error", text)])

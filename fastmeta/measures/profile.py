@@ -10,9 +10,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fastmeta.errors import unknown_name
-from fastmeta.stored import strict_float
+from fastmeta.stored import FORMAT, Migration, migrated, strict_float
 
-FORMAT = 1
+MIGRATIONS: list[Migration] = []
 _TEXT_COLUMNS = ("name", "kind")
 
 AttributeLists = dict[str, list[Any]]
@@ -39,7 +39,7 @@ class Profile(Mapping[str, float]):
     backend : str
         "cpu" or "cuda", whichever ran.
     settings : dict
-        The ``task``, the ``bins`` and fastmeta's ``version``.
+        The ``task``, the ``bins``, fastmeta's ``version``, and any ``random_state`` used.
     """
 
     def __init__(
@@ -110,7 +110,7 @@ class Profile(Mapping[str, float]):
     def to_json(self) -> str:
         """Strict JSON that ``from_json`` reads back whole."""
         document = {
-            "format": FORMAT,
+            "format": FORMAT + len(MIGRATIONS),
             "measures": {name: strict_float(value) for name, value in self.items()},
             "notes": self._notes,
             "backend": self._backend,
@@ -123,11 +123,11 @@ class Profile(Mapping[str, float]):
     def from_json(cls, text: str | bytes) -> "Profile":
         """Read what ``to_json`` wrote."""
         try:
-            document = json.loads(text)
-            if document["format"] != FORMAT:
+            written = json.loads(text)
+            if (document := migrated(written, written["format"], MIGRATIONS)) is None:
                 raise ValueError(
-                    f"it has format {document['format']!r}, and this version of fastmeta reads "
-                    f"format {FORMAT}; upgrade fastmeta"
+                    f"it has format {written['format']!r}, and this version of fastmeta reads "
+                    f"up to format {FORMAT + len(MIGRATIONS)}; upgrade fastmeta"
                 )
             values = {name: float(value) for name, value in document["measures"].items()}
             columns = _convert(document["attributes"], lambda v: float(v) if type(v) is str else v)

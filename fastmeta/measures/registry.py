@@ -1,103 +1,90 @@
-"""The catalogue of measures."""
+"""Measures as objects, and the catalogue of the built-in ones."""
 
-import math
-from collections.abc import Callable, Iterable
+import inspect
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from functools import cache
-from typing import Any, NamedTuple, TypeAlias, TypeVar
+from functools import cached_property
+from typing import Any, TypeVar
 
 from fastmeta.engine.scheduler import Summary
-from fastmeta.errors import unknown_name
+from fastmeta.measures.costs import LINEAR, Cost
+from fastmeta.measures.values import Value
+
+Function = TypeVar("Function", bound=Callable[..., Value])
+
+CLASSES, CONTINUOUS = "classification", "regression"
+CALL_OPTIONS = "bins", "random_state"
+"""The options of ``characterize`` that a formula or a summary gets by naming them."""
+# These stand beside the measures: in a profile's notes, and in tables of profiles.
+_RESERVED = "all", "data", "name", "file", "notes", "error"
 
 
-class Noted(NamedTuple):
-    """A value that needs a word of explanation."""
-
-    value: float
-    note: str
-
-
-Value: TypeAlias = float | Noted
-Formula = TypeVar("Formula", bound=Callable[..., Value])
-
-
-def undefined(why: str) -> Noted:
-    return Noted(math.nan, why)
-
-
-def ratio(numerator: float, denominator: float, why_zero: str) -> Value:
-    if denominator:
-        return numerator / denominator
-    return Noted(math.inf if numerator > 0 else math.nan, why_zero)
-
-
-class MeasureInfo(NamedTuple):
+@dataclass(frozen=True, eq=False, repr=False)
+class Measure:
     name: str
     group: str
     definition: str
-    needs_classes: bool
-
-
-@dataclass(frozen=True)
-class Measure:
-    info: MeasureInfo
     formula: Callable[..., Value]
+    """Is called with the summaries that it ``uses``, and with the options that it names."""
     uses: tuple[Summary[Any], ...]
+    task: str | None = None
+    """The target that it needs: CLASSES, CONTINUOUS, or None for any or none."""
+    cost: Cost = LINEAR
+    vector: bool | None = False
+    """Whether it gives several values, which ``summary=`` reduces. None if only a call can tell."""
+    own_options: tuple[str, ...] = ()
+
+    def __post_init__(self) -> None:
+        if self.name in _RESERVED:
+            raise ValueError(f"A measure cannot be called {self.name!r}. Give it another name.")
+
+    def __repr__(self) -> str:
+        return f"<fastmeta measure {self.name!r}>"
+
+    @cached_property
+    def options(self) -> tuple[str, ...]:
+        """Those of the call that its value depends on."""
+        named = {*self.own_options, *(name for used in self.uses for name in used.unbound)}
+        return tuple(name for name in CALL_OPTIONS if name in named)
 
 
-_CATALOGUE: dict[str, Measure] = {}
-_GROUP_ORDER = (
-    "core.simple",
-    "core.statistical",
-    "core.information",
-    "core.classes",
-    "core.complexity",
-)
+def options_of(function: Callable[..., Any], n_inputs: int = 2) -> tuple[str, ...]:
+    """The call's options that it names after its inputs, unless ``partial`` has bound them."""
+    named = list(inspect.signature(function).parameters)[n_inputs:]
+    free = set(named).difference(getattr(function, "keywords", ()))
+    return tuple(name for name in CALL_OPTIONS if name in free)
+
+
+CATALOGUE: dict[str, Measure] = {}
+
+
+def groups_of(group: str) -> Iterator[str]:
+    """A group, and those that hold it: "core.simple" is part of "core"."""
+    while group:
+        yield group
+        group = group.rpartition(".")[0]
 
 
 def measure(
-    group: str, definition: str, *uses: Summary[Any], needs_classes: bool = False
-) -> Callable[[Formula], Formula]:
-    """Register a function under its own name. It is called with the summaries that it ``uses``."""
+    group: str,
+    definition: str,
+    *uses: Summary[Any],
+    task: str | None = None,
+    cost: Cost = LINEAR,
+    vector: bool = False,
+) -> Callable[[Function], Function]:
+    """Add a function to the catalogue, under its own name."""
 
-    def register(formula: Formula) -> Formula:
-        info = MeasureInfo(formula.__name__, group, definition, needs_classes)
-        _CATALOGUE[info.name] = Measure(info, formula, uses)
+    def register(formula: Function) -> Function:
+        how = task, cost, vector, options_of(formula, len(uses))
+        add(Measure(formula.__name__, group, definition, formula, uses, *how))
         return formula
 
     return register
 
 
-@cache
-def _named(name: str) -> dict[str, Measure]:
-    catalogue = sorted(_CATALOGUE.values(), key=lambda m: _GROUP_ORDER.index(m.info.group))
-    found = [
-        m for m in catalogue if name == m.info.name or f"{m.info.group}.".startswith(f"{name}.")
-    ]
-    if not found:
-        raise unknown_name("measure", name, ["core", *_GROUP_ORDER, *_CATALOGUE])
-    return {m.info.name: m for m in found}
-
-
-def select_measures(wanted: str | Iterable[str]) -> list[Measure]:
-    """The measures with these names or in these groups, in the order asked for, each once."""
-    chosen: dict[str, Measure] = {}
-    for name in (
-        wanted if isinstance(wanted, Iterable) and not isinstance(wanted, str) else [wanted]
-    ):
-        chosen |= _named(str(name))
-    if not chosen:
-        raise ValueError('measures is empty. Name a measure or a group, such as "core".')
-    return list(chosen.values())
-
-
-def list_measures(measures: str | Iterable[str] = "core") -> list[MeasureInfo]:
-    """Each measure's ``name``, ``group``, ``definition`` and whether it ``needs_classes``.
-
-    Examples
-    --------
-    >>> import fastmeta as fm
-    >>> [measure.name for measure in fm.list_measures("core.classes")]
-    ['balance', 'majority_class_error']
-    """
-    return [chosen.info for chosen in select_measures(measures)]
+def add(new: Measure) -> None:
+    groups = {name for known in (*CATALOGUE.values(), new) for name in groups_of(known.group)}
+    if new.name in CATALOGUE or not groups.isdisjoint([new.name, *CATALOGUE]):
+        raise ValueError(f"The name of {new.name!r}, or of its group, is in the catalogue already.")
+    CATALOGUE[new.name] = new

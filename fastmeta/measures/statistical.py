@@ -1,55 +1,23 @@
-"""The shape of the quantitative attributes (Parmezan, Lee and Wu 2016, Eq. 1 to 8)."""
+"""The distribution of each quantitative attribute."""
 
-import numpy as np
-
-from fastmeta.measures.registry import Value, measure, undefined
-from fastmeta.summaries.correlation.pearson import CorrelationSum, correlation_sum
+from fastmeta.measures.core.statistical import spread
+from fastmeta.measures.registry import measure
 from fastmeta.summaries.moments import Floats, Moments, moments
-from fastmeta.summaries.quantiles.bins import Binned, binned
+from fastmeta.summaries.quantiles.exact import Quantiles, quantiles
 
-GROUP = "core.statistical"
-NOTHING_VARIES = "No quantitative attribute varies."
-
-
-def _spread(moments: Moments) -> Floats:
-    """The standard deviation, and NaN for a constant attribute, so that all that follows is."""
-    return np.where(moments.varies & (moments.std > 0), moments.std, np.nan)
+GROUP = "statistical"
 
 
-def asymmetry(moments: Moments, bins: Binned) -> Floats:
-    return 3 * (moments.mean - bins.median * moments.scale) / _spread(moments)
+@measure(
+    GROUP,
+    "The third quartile less the first, of each attribute.",
+    quantiles.given(levels=(0.25, 0.75)),
+    vector=True,
+)
+def iq_range(quartiles: Quantiles) -> Floats:
+    return quartiles.values[:, 1] - quartiles.values[:, 0]
 
 
-def kurtosis(moments: Moments) -> Floats:
-    return moments.m4 / _spread(moments) ** 4 / np.maximum(moments.count, 1)
-
-
-def variation(moments: Moments) -> Floats:
-    return _spread(moments) / np.where(abs(moments.mean) > 1e-9 * moments.std, moments.mean, np.nan)
-
-
-def _mean(values: Floats, why_none: str) -> Value:
-    defined = values[~np.isnan(values)]
-    return float(defined.sum()) / len(defined) if len(defined) else undefined(why_none)
-
-
-@measure(GROUP, "The mean of Pearson's asymmetry, 3 (mean - median) / s.", moments, binned)
-def mean_asymmetry(moments: Moments, bins: Binned) -> Value:
-    return _mean(asymmetry(moments, bins), NOTHING_VARIES)
-
-
-@measure(GROUP, "The mean of the fourth central moment over s^4; a Gaussian has 3.", moments)
-def mean_kurtosis(moments: Moments) -> Value:
-    return _mean(kurtosis(moments), NOTHING_VARIES)
-
-
-@measure(GROUP, "The mean of the signed Pearson correlation over all pairs.", correlation_sum)
-def mean_correlation(pairs: CorrelationSum) -> Value:
-    if not pairs.n_pairs:
-        return undefined("No two quantitative attributes vary over the rows that they share.")
-    return min(max(pairs.total / pairs.n_pairs, -1.0), 1.0)
-
-
-@measure(GROUP, "The mean of s / mean, over the attributes whose mean is not 0.", moments)
-def mean_variation(moments: Moments) -> Value:
-    return _mean(variation(moments), "No quantitative attribute varies about a mean other than 0.")
+@measure(GROUP, "The third central moment over s^3, of each attribute.", moments, vector=True)
+def skewness(moments: Moments) -> Floats:
+    return moments.m3 / spread(moments) ** 3 / moments.count

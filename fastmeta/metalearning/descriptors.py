@@ -7,7 +7,7 @@ import numpy as np
 from fastmeta.engine.dataset import Dataset, compute, require_classes, schema_of
 from fastmeta.engine.scheduler import Summaries
 from fastmeta.measures.characterize import characterize
-from fastmeta.measures.registry import list_measures
+from fastmeta.measures.choice import list_measures
 from fastmeta.progress import Progress
 from fastmeta.selection.ranking import usual_k
 from fastmeta.summaries.information import information

@@ -10,10 +10,10 @@ from typing import Any, NamedTuple
 from fastmeta.metalearning.candidates import ALL, CANDIDATES
 from fastmeta.metalearning.descriptors import MEASURES
 from fastmeta.metalearning.trial import Protocol, Result
-from fastmeta.stored import strict_float
+from fastmeta.stored import FORMAT, Migration, migrated, strict_float
 from fastmeta.version import __version__
 
-FORMAT = 1
+MIGRATIONS: list[Migration] = []
 ROUNDS = 2  # So that a race can be decided by one round and judged by the other.
 
 rounded = partial(strict_float, digits=6)
@@ -61,22 +61,22 @@ class KnowledgeBase:
             return _shipped()
         try:
             content = json.loads(Path(path).expanduser().read_bytes())
-            if (found := content["format"]) == FORMAT:
-                return _parse(content)
+            if (newest := migrated(content, found := content["format"], MIGRATIONS)) is not None:
+                return _parse(newest)
         except (AttributeError, KeyError, TypeError, ValueError) as error:
             detail = f"it lacks {error}" if isinstance(error, KeyError) else error
             raise ValueError(
                 f"{path} is not a knowledge base ({detail}). `fastmeta learn` writes one."
             ) from None
         raise ValueError(
-            f"{path} has the format {found!r}, but this fastmeta reads format {FORMAT}. "
-            "Upgrade fastmeta, or build the file again with `fastmeta learn`."
+            f"{path} has the format {found!r}, but this fastmeta reads up to format "
+            f"{FORMAT + len(MIGRATIONS)}. Upgrade fastmeta, or run `fastmeta learn` again."
         )
 
     def to_json(self) -> str:
         """Strict JSON, with a line for each data set."""
         head = {
-            "format": FORMAT,
+            "format": FORMAT + len(MIGRATIONS),
             "version": __version__,
             "credit": self.credit,
             "protocol": asdict(self.protocol),

@@ -64,7 +64,7 @@ class RestrictedSelector(Selector):
             columns = best_first(scores)[: self.shortlist]
             values, labels = compute(
                 dataset,
-                lambda data: labelled_arrays(data, "the shortlist", "Raise the budget."),
+                lambda data: data.run(labelled_arrays(data, "the shortlist", "Raise the budget.")),
                 name=type(self).__name__,
                 backend=self.backend,
                 seconds_per_value=0,

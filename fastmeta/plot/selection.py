@@ -50,7 +50,7 @@ def best_features(
         schema, places = schema_of(dataset), places.argsort().argsort()
     table, labels = compute(
         dataset,
-        lambda data: labelled_arrays(data, "the picture", "Pass a sample of the rows."),
+        lambda data: data.run(labelled_arrays(data, "the picture", "Pass a sample of the rows.")),
         name="best_features",
         backend=None,
         seconds_per_value=0,

@@ -26,7 +26,7 @@ class Dimensions:
         self.backend, xp = data.backend, data.backend.xp
         self.kernels = data.backend.kernels(ProjectionKernels)
         self.numeric = ~data.schema.roles.is_qualitative
-        table = unit_table(data, name)
+        table = data.run(unit_table(data, name))
         table *= xp.asarray(np.where(self.numeric, STRETCH, 1.0)[:, None])
         self.positions = xp.fmin(table, MISSING, out=table).view(np.uint64)
         for lines in spans(len(table), rows_per_step(data.backend, table.shape[1])):

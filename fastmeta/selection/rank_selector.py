@@ -124,7 +124,7 @@ class RankSelector(Selector):
         way_out = "Raise the budget, or choose a method by name: those stream."
         return compute(
             dataset,
-            lambda data: labelled_arrays(data, "the scoring function", way_out),
+            lambda data: data.run(labelled_arrays(data, "the scoring function", way_out)),
             name="RankSelector",
             backend=self.backend,
             progress=self.progress,

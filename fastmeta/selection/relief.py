@@ -4,22 +4,14 @@ from typing import Any
 
 import numpy as np
 
-from fastmeta.backends import Array
+from fastmeta.backends import Array, Backend
 from fastmeta.backends.protocol.relief import ReliefKernels
 from fastmeta.data.roles import ColumnKeys
-from fastmeta.engine.block import spans
-from fastmeta.engine.dataset import as_dataset, compute, like_input, require_classes
-from fastmeta.engine.memory import allowance
-from fastmeta.engine.scheduler import Summaries
+from fastmeta.engine.dataset import as_dataset, compute, like_input, require_classes, schema_of
+from fastmeta.engine.scheduler import Plan, Summaries
 from fastmeta.options import as_generator, check_count
-from fastmeta.progress import Progress, Report, reporter
-from fastmeta.summaries.rows.attributes import targets
-from fastmeta.summaries.rows.points import unit_table
-
-SECONDS_PER_DIFFERENCE = 1.5e-10
-MIN_QUERIES = 32  # In a task, to repay the packing of the rows.
-MIN_TASKS = 8
-MAX_DIFFERENCES = 3 * 10**9  # In a task on the CPU, which Ctrl-C has to wait for.
+from fastmeta.progress import Progress
+from fastmeta.summaries.distances import Consumer, Points, Sweep, scaled_points, sweep_seconds
 
 
 def relieff(
@@ -74,46 +66,38 @@ def relieff(
     queries = np.arange(n_rows, dtype=np.int64)
     if sample is not None and sample < n_rows:
         queries = np.sort(as_generator(random_state).choice(queries, sample, False))
+    seconds = sweep_seconds(schema_of(dataset), len(queries))
 
     def job(data: Summaries) -> Array:
-        with reporter(progress, "relieff") as report:
-            scores = _scores(data, queries, min(int(n_neighbors), n_rows), report)
+        with data.expecting(seconds):
+            scores = data.run(_scores(data, queries, min(int(n_neighbors), n_rows)))
         return like_input(data, dataset, scores)
 
-    cost = len(queries) * SECONDS_PER_DIFFERENCE
-    return compute(dataset, job, name="relieff", backend=backend, seconds_per_value=cost)
+    rate = seconds / (n_rows * dataset.shape[1])
+    return compute(
+        dataset, job, name="relieff", backend=backend, progress=progress, seconds_per_value=rate
+    )
 
 
-def _scores(data: Summaries, queries: Any, n_neighbors: int, report: Report) -> Array:
-    backend, xp, kernels = data.backend, data.backend.xp, data.backend.kernels(ReliefKernels)
+class _Contrasts(Consumer):
+    def __init__(self, backend: Backend, points: Points, n_neighbors: int) -> None:
+        super().__init__(backend)
+        self.points, self.n_neighbors = points.values, n_neighbors
+        starts = np.cumsum([0, *np.bincount(points.labels)], dtype=np.int64)
+        self.starts = backend.xp.asarray(starts)
+        self.total = backend.xp.zeros(points.values.shape[1])
+
+    def read(self, queries: Array, distances: Array) -> Array:
+        contrast = self.backend.kernels(ReliefKernels).contrast_neighbours
+        return contrast(self.points, self.starts, queries, distances, self.n_neighbors).sum(axis=0)
+
+    def add(self, piece: Array) -> None:
+        self.total += piece
+
+
+def _scores(data: Summaries, queries: Any, n_neighbors: int) -> Plan[Array]:
     if data.schema.n_groups < 2:
-        return xp.zeros(data.schema.n_attributes)
-    labels = data[targets].labels
-    by_class = xp.asarray(np.argsort(labels[labels >= 0], kind="stable"))
-    points = xp.ascontiguousarray(unit_table(data, "relieff").T[by_class])
-    starts = xp.asarray(np.cumsum([0, *data.schema.target.class_counts], dtype=np.int64))
-    is_gappy = xp.isnan(points.sum(axis=0))
-    n_complete = len(is_gappy) - int(is_gappy.sum())
-    present = (~xp.isnan(points))[:, xp.flatnonzero(is_gappy)].astype(np.float32)
-    plain = not present.size and bool(points.max() <= 1)
-
-    def contrast(own: Array) -> Array:
-        distances = kernels.sum_differences(points, own, plain)
-        if present.size:
-            shared = present[own] @ present.T + n_complete
-            distances /= xp.maximum(shared, 1)
-            if not n_complete:
-                distances += shared == 0  # With nothing in common, rows are as far as can be.
-        return kernels.contrast_neighbours(points, starts, own, distances, n_neighbors).sum(axis=0)
-
-    wanted = max(backend.tile_values // max(points.shape), MIN_QUERIES)
-    if backend.threaded:
-        wanted = min(wanted, max(len(queries) // MIN_TASKS, MIN_QUERIES))
-        wanted = min(wanted, max(MAX_DIFFERENCES // points.size, 1))
-    line = 8 * max(points.shape)
-    tasks = list(spans(len(queries), max(allowance(backend, wanted * line, 1 / 16) // line, 1)))
-    total, rows = xp.zeros(points.shape[1]), xp.asarray(queries)
-    for own, sums in zip(tasks, backend.map(contrast, (rows[own] for own in tasks)), strict=True):
-        total += sums
-        report(own.stop, len(queries))
-    return total / len(queries)
+        return data.backend.xp.zeros(data.schema.n_attributes)
+    points = yield from scaled_points(data, "relieff", by_class=True)
+    contrasts = yield from Sweep(points, queries).feed(_Contrasts, points, n_neighbors)
+    return contrasts.total / len(queries)

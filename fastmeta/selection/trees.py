@@ -121,9 +121,7 @@ def _arrays(data: Summaries) -> tuple[Any, Any]:
         X.indices, X.indptr = X.indices.astype(np.int32), X.indptr.astype(np.int32)
         return X, found.as_given(data.schema.target.classes)[rows]
     way_out = "Raise the budget, pass a fitted model, or choose information_gain, which streams."
-    X, y = labelled_arrays(data, "fitting a forest", way_out)
-    X[np.isinf(X)] = np.nan
-    return X, y
+    return data.run(labelled_arrays(data, "fitting a forest", way_out))
 
 
 def _as_ranks(X: Floats) -> Any:

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -133,6 +133,12 @@ class Moments:
         return np.asarray((self.class_m2 + self.class_count * self.class_offset**2).sum(axis=1))
 
     @cached_property
+    def m3(self) -> Floats:
+        """The sum of cubed distances to the mean."""
+        d, m3 = self.class_offset, self.state[..., fields.M3]
+        return np.asarray((m3 + d * (3 * self.class_m2 + d * d * self.class_count)).sum(axis=1))
+
+    @cached_property
     def m4(self) -> Floats:
         """The sum of fourth powers of the distances to the mean."""
         d, m3, m4 = self.class_offset, self.state[..., fields.M3], self.state[..., fields.M4]
@@ -188,7 +194,11 @@ def _check_room(data: Summaries) -> None:
 def safe_scale(moments: Moments) -> Floats:
     """From the extremes: 1, or a power of two that brings a column's magnitude near it."""
     magnitude = np.maximum(np.maximum(-moments.minimum, moments.maximum), 0.0)
-    extreme = (magnitude > SAFE_MAGNITUDE) | (moments.varies & (magnitude < 1 / SAFE_MAGNITUDE))
+    return magnitude_scale(magnitude, moments.varies)
+
+
+def magnitude_scale(magnitude: Floats, varies: Any = True) -> Floats:
+    extreme = (magnitude > SAFE_MAGNITUDE) | (varies & (magnitude < 1 / SAFE_MAGNITUDE))
     if not extreme.any():
         return np.ones(len(extreme))
     exponent = np.where(extreme, np.frexp(magnitude)[1], 0).clip(-1000, 1000)

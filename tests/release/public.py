@@ -1,4 +1,4 @@
-"""``python -m tests.release.public > tests/release/public.txt``: what users may rely on."""
+"""``python -m tests.release.public``: writes what users may rely on into this version's folder."""
 
 import dataclasses
 import inspect
@@ -13,7 +13,7 @@ import fastmeta as fm
 from fastmeta.cli import app
 from fastmeta.data.files.options import ReadOptions
 from tests.release.calls import table
-from tests.release.store import fitted, inputs
+from tests.release.store import CURRENT, fitted, inputs
 
 # Users get these from a call, and never construct them.
 RESULTS = {"BoxCount", "Dataset", "KnowledgeBase", "Profile", "Recommendation"}
@@ -91,4 +91,5 @@ def surface():
 
 
 if __name__ == "__main__":
-    print(*surface(), sep="\n")
+    CURRENT.mkdir(parents=True, exist_ok=True)
+    (CURRENT / "public.txt").write_text("".join(f"{line}\n" for line in surface()))

@@ -1,4 +1,8 @@
-"""``python -m tests.release.store FOLDER`` writes a sample of each stored format, once."""
+"""``python -m tests.release.store`` writes the samples that this version's folder lacks.
+
+With ``--release`` that is every class and document. Otherwise it is the classes that no release has
+stored in their present format. A sample is never written twice.
+"""
 
 import datetime
 import pickle
@@ -13,6 +17,10 @@ from fastmeta.cli import main
 from fastmeta.metalearning.candidates import build
 from tests.release.calls import estimators, table
 
+HERE = Path(__file__).parent
+CURRENT = HERE / "versions" / fm.__version__
+FOLDERS = [HERE / "formats" / "1", *sorted(HERE.glob("versions/*"))]
+"""The first is release 0.1.0."""
 ODD = {"x": [1.0, 1.0, 2.0, 2.0], "flat": [5.0] * 4, "wörd": ["a", "b", None, "b"]}, [0, 0, 1, 1]
 
 
@@ -53,13 +61,36 @@ def fitted(given):
     yield "documents", fm.preprocessing.BagOfWords().fit(given["documents"])
 
 
-def store(folder):
-    folder.mkdir(parents=True)
-    (folder / "profile.json").write_text(fm.characterize(*ODD).to_json())
+def samples(folder):
+    """Each model of the folder with the kind of its input, its output, and the matrix it saw."""
+    for path in sorted(folder.glob("*.pickle")):
+        content = pickle.loads(path.read_bytes())
+        yield from ((*sample, content["matrix"]) for sample in content["models"])
 
+
+def store_models(everything):
+    given, by_class = inputs(), {}
+    for kind, model in fitted(given):
+        by_class.setdefault(type(model), []).append((kind, model, output(model, given[kind])))
+    for cls, models in by_class.items():
+        name = f"{cls.__name__}.{models[0][1].__getstate__()['format']}.pickle"
+        if not (CURRENT / name).exists() and (everything or not is_stored(models[0][1])):
+            content = {"matrix": given["matrix"], "models": models}
+            (CURRENT / name).write_bytes(pickle.dumps(content, protocol=4))
+
+
+def is_stored(model):
+    """Whether some release holds a sample of its class in the format that it has now."""
+    name, number = type(model).__name__, model.__getstate__()["format"]
+    if any((folder / f"{name}.{number}.pickle").exists() for folder in FOLDERS):
+        return True
+    return number == 1 and any(type(old) is type(model) for _, old, _, _ in samples(FOLDERS[0]))
+
+
+def store_documents(folder):
+    (folder / "profile.json").write_text(fm.characterize(*ODD).to_json())
     given = inputs()
-    models = [(kind, model, output(model, given[kind])) for kind, model in fitted(given)]
-    stored = {"matrix": given["matrix"], "models": models, "profile": fm.characterize(*ODD)}
+    stored = {"matrix": given["matrix"], "models": [], "profile": fm.characterize(*ODD)}
     advice = fm.recommend(*table(30, 4))
     stored |= {"advice": (advice, advice.to_json()), "boxes": fm.ops.box_count(given["matrix"])}
     (folder / "models.pickle").write_bytes(pickle.dumps(stored, protocol=4))
@@ -72,4 +103,7 @@ def store(folder):
 
 
 if __name__ == "__main__":
-    store(Path(sys.argv[1]))
+    CURRENT.mkdir(parents=True, exist_ok=True)
+    store_models(everything="--release" in sys.argv)
+    if "--release" in sys.argv and not (CURRENT / "profile.json").exists():
+        store_documents(CURRENT)

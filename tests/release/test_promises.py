@@ -1,8 +1,9 @@
 """Programs written against a release keep working, and what it stored keeps opening."""
 
+import ast
 import json
 import pickle
-from pathlib import Path
+import re
 
 import numpy as np
 import pytest
@@ -13,17 +14,88 @@ import fastmeta as fm
 from fastmeta import stored
 from tests.release.calls import table
 from tests.release.public import surface
-from tests.release.store import ODD, inputs, output
-
-HERE = Path(__file__).parent
+from tests.release.store import (
+    CURRENT,
+    FOLDERS,
+    HERE,
+    ODD,
+    fitted,
+    inputs,
+    is_stored,
+    output,
+    samples,
+)
 
 
 def test_the_public_surface():
-    """A change to public.txt may only add: a name, a flag, or a keyword with a default."""
-    assert list(surface()) == (HERE / "public.txt").read_text().splitlines()
+    """``python -m tests.release.public`` brings the file up to date."""
+    assert list(surface()) == (CURRENT / "public.txt").read_text().splitlines()
 
 
-@pytest.fixture(params=sorted((HERE / "formats").iterdir()), ids=lambda folder: folder.name)
+def extends(new, old):
+    """Whether a line of the surface only adds to another: a name, a flag, or an option."""
+    if "(" in old:
+        before, after = (
+            ast.parse(f"def f{line[line.find('(') :]}: 0").body[0].args for line in (old, new)
+        )
+        return old.partition("(")[0] == new.partition("(")[0] and keeps_calls(before, after)
+    title = re.match(r"\$ fastmeta \S+|[^:]*:?", old)[0]
+    if title == old or title == "core:":
+        return new == old
+    words = iter(new.split())
+    return new.startswith(f"{title} ") and all(word in words for word in old.split())
+
+
+def keeps_calls(before, after):
+    def defaults(arguments):
+        padded = [None] * (len(arguments.args) - len(arguments.defaults)) + arguments.defaults
+        pairs = zip(
+            arguments.args + arguments.kwonlyargs, padded + arguments.kw_defaults, strict=True
+        )
+        return {name.arg: default and ast.unparse(default) for name, default in pairs}
+
+    old, new = defaults(before), defaults(after)
+    return (
+        [name.arg for name in after.args][: len(before.args)] == [name.arg for name in before.args]
+        and old.items() <= new.items()
+        and all(new[name] for name in new.keys() - old.keys())
+        and bool(after.kwarg) >= bool(before.kwarg)
+    )
+
+
+@pytest.mark.parametrize(
+    ("new", "old", "expected"),
+    [
+        ("f(a, *, b=1, c=2)", "f(a, *, b=1)", True),
+        ("f(a, *, b=2)", "f(a, *, b=1)", False),
+        ("f(a, *, b=1, c)", "f(a, *, b=1)", False),
+        ("f(c=0, a=1)", "f(a=1)", False),
+        ("$ fastmeta x --a --b", "$ fastmeta x --b", True),
+        ("$ fastmeta x --a", "$ fastmeta x --b", False),
+        ("core: a b", "core: a", False),
+    ],
+)
+def test_what_counts_as_an_addition(new, old, expected):
+    assert extends(new, old) == expected
+
+
+@pytest.mark.parametrize(
+    "released", sorted(HERE.glob("**/public.txt")), ids=lambda p: p.parent.name
+)
+def test_a_released_surface_has_only_grown(released):
+    def parsable(path):
+        return [
+            re.sub(r"<[^>]*>", lambda m: repr(m[0]), line) for line in path.read_text().splitlines()
+        ]
+
+    current = parsable(CURRENT / "public.txt")
+    for old in parsable(released):
+        alike = [new for new in current if re.split("[(:]", new)[0] == re.split("[(:]", old)[0]]
+        commands = [new for new in current if new[0] == old[0] == "$"]
+        assert any(extends(new, old) for new in alike + commands), old
+
+
+@pytest.fixture(params=[f for f in FOLDERS if (f / "profile.json").exists()], ids=lambda f: f.name)
 def folder(request):
     return request.param
 
@@ -44,11 +116,10 @@ def test_a_stored_knowledge_base(folder):
     assert known.records[0].measures["n_examples"] == 60
 
 
+@pytest.mark.parametrize("folder", FOLDERS, ids=lambda folder: folder.name)
 def test_stored_models_give_their_old_answers_and_go_on_learning(folder):
-    content = pickle.loads((folder / "models.pickle").read_bytes())
-    X = content["matrix"]
-    given = {**inputs(), "matrix": X}
-    for kind, model, expected in content["models"]:
+    for kind, model, expected, X in samples(folder):
+        given = {**inputs(), "matrix": X}
         assert_allclose(output(model, given[kind]), expected, atol=1e-9, err_msg=repr(model))
         if hasattr(model, "partial_fit"):
             fresh = clone(model).fit(X).partial_fit(2 * X)
@@ -65,12 +136,13 @@ def test_stored_results(folder):
 
 
 def test_every_model_is_stored():
-    newest = max((HERE / "formats").iterdir(), key=lambda folder: int(folder.name))
-    models = pickle.loads((newest / "models.pickle").read_bytes())["models"]
+    """``python -m tests.release.store`` adds what is missing."""
+    models = {type(model): model for _, model in fitted(inputs())}
+    assert [cls for cls, model in models.items() if not is_stored(model)] == []
     packages = fm.preprocessing, fm.decomposition, fm.selection, fm.explain
     public = {getattr(package, name) for package in packages for name in package.__all__}
     public.add(fm.metalearning.RestrictedSelector)
-    assert {type(model) for _, model, _ in models} == {c for c in public if isinstance(c, type)}
+    assert set(models) == {c for c in public if isinstance(c, type)}
 
 
 def test_a_later_format_is_refused(monkeypatch):
@@ -79,3 +151,34 @@ def test_a_later_format_is_refused(monkeypatch):
         pickled = pickle.dumps(fm.preprocessing.Scaler().fit(np.eye(2)))
     with pytest.raises(ValueError, match=r"Scaler was pickled in format 2.*Upgrade fastmeta"):
         pickle.loads(pickled)
+
+
+def test_a_migration_raises_the_format_of_one_class_alone(monkeypatch):
+    Scaler, X = fm.preprocessing.Scaler, np.eye(2)
+    old, other = pickle.dumps(Scaler().fit(X)), pickle.dumps(fm.preprocessing.Normalizer())
+    steps = [lambda state: {**state, "steps": [1]}, lambda s: {**s, "steps": [*s["steps"], 2]}]
+    with monkeypatch.context() as later:
+        later.setattr(Scaler, "_migrations", steps[:1])
+        middle = pickle.dumps(pickle.loads(old))
+        later.setattr(Scaler, "_migrations", steps)
+        assert pickle.loads(old).steps == pickle.loads(middle).steps == [1, 2]
+        assert pickle.dumps(fm.preprocessing.Normalizer()) == other
+    with pytest.raises(ValueError, match="pickled in format 2"):
+        pickle.loads(middle)
+
+
+def test_an_option_that_a_pickle_lacks_has_its_default():
+    model = fm.selection.MRMRSelector(2).fit(*table(30, 4))
+    del model.ignore
+    assert pickle.loads(pickle.dumps(model)).get_params()["ignore"] is None
+
+
+def test_documents_are_migrated_on_reading(monkeypatch):
+    monkeypatch.setattr("fastmeta.measures.profile.MIGRATIONS", [lambda d: d | {"backend": "new"}])
+    monkeypatch.setattr(
+        "fastmeta.metalearning.knowledge.MIGRATIONS", [lambda d: d | {"credit": "new"}]
+    )
+    profile = fm.Profile.from_json((FOLDERS[0] / "profile.json").read_text())
+    known = fm.metalearning.KnowledgeBase.load(FOLDERS[0] / "knowledge.json")
+    assert profile.backend == known.credit == "new"
+    assert json.loads(profile.to_json())["format"] == json.loads(known.to_json())["format"] == 2

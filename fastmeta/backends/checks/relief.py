@@ -3,6 +3,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from fastmeta.backends.protocol import Array, Backend
+from fastmeta.backends.protocol.distances import DistanceKernels
 from fastmeta.backends.protocol.relief import ReliefKernels
 
 
@@ -19,8 +20,7 @@ def results(backend: Backend) -> Iterator[tuple[str, Array]]:
                 values[random.random(values.shape) < 0.05] = np.nan
             points, starts = upload(values), upload(np.array(bounds, np.int64))
             queries = upload(np.arange(0, len(values), step, dtype=np.int64))
-            distances = kernels.sum_differences(points, queries, kind == "plain")
-            yield f"sum_differences, {name}, {kind}", distances
+            distances = backend.kernels(DistanceKernels).sum_differences(points, queries, False)
             some, nearness = queries[::5].copy(), distances[::5].copy()
             contrasts = kernels.contrast_neighbours(points, starts, some, nearness, 4)
             yield f"contrast_neighbours, {name}, {kind}", contrasts

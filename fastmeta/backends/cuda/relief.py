@@ -1,22 +1,14 @@
-"""Distances and neighbours for ReliefF on the GPU. See ``protocol/relief.py``."""
+"""Neighbours for ReliefF on the GPU. See ``protocol/relief.py``."""
 
-from fastmeta.backends.cuda.launch import BLOCK, WARP, Module, blocks_for, threads_for
+from fastmeta.backends.cuda.launch import WARP, Module, blocks_for, threads_for
 from fastmeta.backends.cuda.library import xp
 from fastmeta.backends.protocol import Array
 from fastmeta.backends.protocol.relief import TIE
 
 _module = Module("relief")
 
-_SQUARE, _STRIP = 64, 128  # As in relief.cu.
+_STRIP = 128  # As in relief.cu.
 _COLUMNS_PER_WARP = 512
-
-
-def sum_differences(points: Array, queries: Array, plain: bool) -> Array:
-    sums = xp.empty((len(queries), len(points)))
-    grid = blocks_for(len(points), _SQUARE), blocks_for(len(queries), _SQUARE)
-    arguments = points, *points.shape, queries, len(queries), sums
-    _module.launch("sum_differences", grid, BLOCK, *arguments, PLAIN=plain)
-    return sums
 
 
 def contrast_neighbours(

@@ -1,7 +1,6 @@
-"""ReliefF's two halves: the distances between rows, and what the nearest rows say of each column.
+"""ReliefF: what the nearest rows say of each column.
 
-``points`` is float64 (rows, columns), the rows grouped by class. Two values differ by
-``min(abs(a - b), 1)``: numbers are scaled to [0, 1], and levels are whole numbers. NaN is missing.
+``points`` is as in ``distances.py``, with the rows grouped by class.
 """
 
 from typing import Final, Protocol
@@ -13,12 +12,6 @@ TIE: Final = 1e-11
 
 
 class ReliefKernels(Protocol):
-    def sum_differences(self, points: Array, queries: Array, plain: bool) -> Array:
-        """float64 (queries, rows): the differences, summed over the columns that both rows have.
-
-        ``queries`` (int64) are rows of ``points``. ``plain`` promises that all lie in [0, 1].
-        """
-
     def contrast_neighbours(
         self, points: Array, starts: Array, queries: Array, distances: Array, n_neighbors: int
     ) -> Array:

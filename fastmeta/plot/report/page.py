@@ -11,8 +11,8 @@ from numpy.typing import NDArray
 
 from fastmeta import ops
 from fastmeta.engine.dataset import Dataset, schema_of
+from fastmeta.measures.choice import list_measures
 from fastmeta.measures.profile import Profile, format_value
-from fastmeta.measures.registry import list_measures
 from fastmeta.plot.report import pictures
 from fastmeta.plot.report.readings import reading
 
@@ -100,9 +100,10 @@ def _table(header: Iterable[str], n_text: int, lines: Iterable[str]) -> str:
 
 def _measures(profile: Profile) -> str:
     lines, notes = [], profile.notes
-    for group, members in groupby(list_measures(list(profile)), lambda info: info.group):
+    described = [(name, list_measures(name)[0]) for name in profile]
+    for group, members in groupby(described, lambda pair: pair[1].group):
         lines.append(f'<th colspan="4" class="group">{group.rpartition(".")[2].title()}</th>')
-        for name, _, definition, _ in members:
+        for name, (_, _, definition, _) in members:
             remark = _cell(notes[name], "note") if name in notes else _cell(reading(profile, name))
             lines.append(_cell(name, "name") + _cell(profile[name]) + _cell(definition) + remark)
     return _table(["measure", "value", "definition", "reading"], 4, lines)

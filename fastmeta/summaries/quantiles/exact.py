@@ -1,7 +1,7 @@
 """Exact quantiles of the quantitative attributes."""
 
 from collections.abc import Callable
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
@@ -56,15 +56,19 @@ def between(low: Floats, high: Floats, share: Floats | float) -> Floats:
     return np.where(share < 0.5, low + half_gap * (2 * share), high - half_gap * (2 - 2 * share))
 
 
-@summary
-def quantiles(data: Summaries, levels: tuple[float, ...]) -> Plan[tuple[Floats, Array]]:
-    """(attributes, levels), interpolated as NumPy does; and how many values each attribute has.
+class Quantiles(NamedTuple):
+    values: Floats
+    """(attributes, levels), interpolated as NumPy does. NaN for an attribute without values."""
+    counts: Array
+    """How many values each attribute has."""
 
-    NaN for an attribute without values. Use as ``data[quantiles.given(levels=(0.25, 0.75))]``.
-    """
+
+@summary
+def quantiles(data: Summaries, levels: tuple[float, ...]) -> Plan[Quantiles]:
+    """Use as ``data[quantiles.given(levels=(0.25, 0.75))]``."""
     backend, xp = data.backend, data.backend.xp
     if not data.schema.n_quantitative:
-        return np.empty((0, len(levels))), np.empty(0, np.int64)
+        return Quantiles(np.empty((0, len(levels))), np.empty(0, np.int64))
     shares = xp.asarray(np.array(levels, np.float64))
 
     def ranks_of(n_present: Array) -> Array:
@@ -81,4 +85,4 @@ def quantiles(data: Summaries, levels: tuple[float, ...]) -> Plan[tuple[Floats, 
         values, n_present = sifted.values_at_ranks(), sifted.n_present
     below, above = np.split(backend.to_host(values), 2, axis=1)
     counts = backend.to_host(n_present)
-    return between(below, above, np.array(levels) * (counts - 1) % 1), counts[:, 0]
+    return Quantiles(between(below, above, np.array(levels) * (counts - 1) % 1), counts[:, 0])

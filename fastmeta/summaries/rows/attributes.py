@@ -14,7 +14,7 @@ from fastmeta.data.values import as_floats
 from fastmeta.engine.block import Block, spans
 from fastmeta.engine.fold import Tally
 from fastmeta.engine.memory import check_memory
-from fastmeta.engine.scheduler import Plan, Summaries, summary, tally_of
+from fastmeta.engine.scheduler import Plan, Summaries, need, summary, tally_of
 from fastmeta.summaries.moments import Floats
 
 
@@ -118,16 +118,21 @@ def collect(data: Summaries, name: str, way_out: str) -> Plan[Array]:
     return table
 
 
-def labelled_arrays(data: Summaries, name: str, way_out: str) -> tuple[Floats, NDArray[Any]]:
-    """X and y on the host, as scikit-learn takes them. A level is its code, or NaN if missing."""
-    schema, found = data.schema, data[targets]
-    table = data.backend.to_host(data.run(collect(data, name, way_out)))
+def labelled_arrays(data: Summaries, name: str, way_out: str) -> Plan[tuple[Floats, Any]]:
+    """X and y on the host, as scikit-learn takes them. A level is its code, and missing is NaN."""
+    schema = data.schema
+    yield (targets,) if schema.target.task else ()  # Begun now, to share the pass.
+    table = data.backend.to_host((yield from collect(data, name, way_out)))
+    table[np.isinf(table)] = np.nan
     for line, levels in zip(
         np.flatnonzero(schema.roles.is_qualitative), schema.levels, strict=True
     ):
         table[line, table[line] == len(levels)] = np.nan
-    rows = found.labels >= 0 if schema.target.n_unlabelled else slice(None)
-    return table.T[rows], found.as_given(schema.target.classes)[rows]
+    if not schema.target.task:
+        return table.T, None
+    target = yield from need(targets)
+    rows = target.labels >= 0 if schema.target.n_unlabelled else slice(None)
+    return table.T[rows], target.as_given(schema.target.classes)[rows]
 
 
 def _all_rows(schema: Schema) -> int:

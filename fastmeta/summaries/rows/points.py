@@ -6,7 +6,7 @@ from fastmeta.backends import Array
 from fastmeta.data.source import Schema
 from fastmeta.engine.block import spans
 from fastmeta.engine.memory import check_memory
-from fastmeta.engine.scheduler import Summaries
+from fastmeta.engine.scheduler import Plan, Summaries, need
 from fastmeta.summaries.moments import moments
 from fastmeta.summaries.rows.attributes import collect, targets
 from fastmeta.summaries.rows.reader import rows_per_step
@@ -21,7 +21,7 @@ def unit_table_bytes(schema: Schema) -> int:
     return n_rows * (18 * schema.n_attributes + BOOKKEEPING) + SCORES * schema.n_attributes
 
 
-def unit_table(data: Summaries, name: str) -> Array:
+def unit_table(data: Summaries, name: str) -> Plan[Array]:
     """A new float64 (attributes, labelled rows) table, with NaN for what is missing.
 
     Numbers are scaled from their range to [0, 1], and a constant is 0. Levels are their codes.
@@ -31,9 +31,11 @@ def unit_table(data: Summaries, name: str) -> Array:
     size = unit_table_bytes(schema)
     what = f"Holding {schema.n_rows:,} x {schema.n_attributes:,} values for {name}"
     check_memory(data.backend, what, size, way_out)
-    stats, table = data[moments], data.run(collect(data, name, way_out))
+    stats = yield from need(moments)
+    table = yield from collect(data, name, way_out)
     if schema.target.n_unlabelled:
-        table = xp.take(table, xp.asarray(np.flatnonzero(data[targets].labels >= 0)), axis=1)
+        labels = (yield from need(targets)).labels
+        table = xp.take(table, xp.asarray(np.flatnonzero(labels >= 0)), axis=1)
     numeric = ~schema.roles.is_qualitative
     scale, low, span, absent = np.tile([[1.0], [0.0], [1.0], [np.inf]], len(numeric))
     scale[numeric] = stats.scale

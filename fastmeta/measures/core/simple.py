@@ -2,7 +2,7 @@
 
 from fastmeta.data.source import Schema
 from fastmeta.engine.scheduler import schema
-from fastmeta.measures.registry import measure
+from fastmeta.measures.registry import CLASSES, measure
 
 GROUP = "core.simple"
 
@@ -27,6 +27,6 @@ def n_examples(table: Schema) -> float:
     return table.n_rows
 
 
-@measure(GROUP, "The number of classes that occur.", schema, needs_classes=True)
+@measure(GROUP, "The number of classes that occur.", schema, task=CLASSES)
 def n_classes(table: Schema) -> float:
     return len(table.target.classes)

@@ -2,7 +2,8 @@
 
 from fastmeta.data.source import Schema
 from fastmeta.engine.scheduler import schema
-from fastmeta.measures.registry import Value, measure, ratio
+from fastmeta.measures.registry import CLASSES, measure
+from fastmeta.measures.values import Value, ratio
 from fastmeta.summaries.information import Information, entropy, information
 from fastmeta.summaries.moments import Floats
 
@@ -15,7 +16,7 @@ def _mean(values: Floats) -> float:
     return float(values.sum()) / len(values)  # A third of the time of mean(), on a small table.
 
 
-@measure(GROUP, "The entropy of the class, H(C).", schema, needs_classes=True)
+@measure(GROUP, "The entropy of the class, H(C).", schema, task=CLASSES)
 def class_entropy(table: Schema) -> float:
     return entropy(table.target.class_counts)
 
@@ -25,12 +26,12 @@ def mean_attribute_entropy(bits: Information) -> float:
     return _mean(bits.attribute_entropy)
 
 
-@measure(GROUP, "The mean of H(C | A).", information, needs_classes=True)
+@measure(GROUP, "The mean of H(C | A).", information, task=CLASSES)
 def mean_conditional_entropy(bits: Information) -> float:
     return _mean(bits.conditional_entropy)
 
 
-@measure(GROUP, "The mean of H(C) - H(C | A).", information, needs_classes=True)
+@measure(GROUP, "The mean of H(C) - H(C | A).", information, task=CLASSES)
 def mean_mutual_information(bits: Information) -> float:
     mean = _mean(bits.mutual_information)
     return mean if mean >= ROUNDING else 0.0
@@ -40,7 +41,7 @@ def mean_mutual_information(bits: Information) -> float:
     GROUP,
     "An average attribute's bits that say nothing of the class, for each bit that does.",
     information,
-    needs_classes=True,
+    task=CLASSES,
 )
 def noise_signal_ratio(bits: Information) -> Value:
     signal = mean_mutual_information(bits)
@@ -51,7 +52,7 @@ def noise_signal_ratio(bits: Information) -> Value:
     GROUP,
     "How many average attributes it would take to describe the class.",
     information,
-    needs_classes=True,
+    task=CLASSES,
 )
 def equivalent_attributes(bits: Information) -> Value:
     return ratio(bits.class_entropy, mean_mutual_information(bits), NO_INFORMATION)

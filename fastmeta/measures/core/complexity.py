@@ -6,7 +6,8 @@ import numpy as np
 
 from fastmeta.data.source import Schema
 from fastmeta.engine.scheduler import schema
-from fastmeta.measures.registry import Noted, Value, measure, undefined
+from fastmeta.measures.registry import CLASSES, measure
+from fastmeta.measures.values import Noted, Value, undefined
 from fastmeta.summaries.boxes.curve import box_curve
 from fastmeta.summaries.boxes.fit import BoxCurve, describe_fit, fit_dimension
 from fastmeta.summaries.moments import Floats
@@ -21,7 +22,7 @@ ONE_CLASS = "There is only one class."
     "F1: how well the best single attribute separates the classes.",
     schema,
     fisher_ratios,
-    needs_classes=True,
+    task=CLASSES,
 )
 def fisher_discriminant(table: Schema, ratios: Floats) -> Value:
     if table.n_groups < 2:
@@ -38,7 +39,7 @@ def fisher_discriminant(table: Schema, ratios: Floats) -> Value:
     "F2: the share of their bounding box that two classes have in common, summed over pairs.",
     schema,
     overlap,
-    needs_classes=True,
+    task=CLASSES,
 )
 def overlap_volume(table: Schema, volume: float) -> Value:
     if math.isnan(volume):

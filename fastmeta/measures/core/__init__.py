@@ -1,0 +1,1 @@
+"""The 21 measures of Parmezan, Lee and Wu (2016)."""

@@ -1,0 +1,56 @@
+"""The shape of the quantitative attributes (Parmezan, Lee and Wu 2016, Eq. 1 to 8)."""
+
+import numpy as np
+
+from fastmeta.measures.registry import measure
+from fastmeta.measures.values import Value, undefined
+from fastmeta.summaries.correlation.pearson import CorrelationSum, correlation_sum
+from fastmeta.summaries.moments import Floats, Moments, moments
+from fastmeta.summaries.quantiles.bins import Binned, binned
+
+GROUP = "core.statistical"
+NOTHING_VARIES = "No quantitative attribute varies."
+
+
+def spread(moments: Moments) -> Floats:
+    """The standard deviation, and NaN for a constant attribute, so that all that follows is."""
+    return np.where(moments.varies & (moments.std > 0), moments.std, np.nan)
+
+
+def asymmetry(moments: Moments, bins: Binned) -> Floats:
+    return 3 * (moments.mean - bins.median * moments.scale) / spread(moments)
+
+
+def kurtosis(moments: Moments) -> Floats:
+    return moments.m4 / spread(moments) ** 4 / np.maximum(moments.count, 1)
+
+
+def variation(moments: Moments) -> Floats:
+    return spread(moments) / np.where(abs(moments.mean) > 1e-9 * moments.std, moments.mean, np.nan)
+
+
+def _mean(values: Floats, why_none: str) -> Value:
+    defined = values[~np.isnan(values)]
+    return float(defined.sum()) / len(defined) if len(defined) else undefined(why_none)
+
+
+@measure(GROUP, "The mean of Pearson's asymmetry, 3 (mean - median) / s.", moments, binned)
+def mean_asymmetry(moments: Moments, bins: Binned) -> Value:
+    return _mean(asymmetry(moments, bins), NOTHING_VARIES)
+
+
+@measure(GROUP, "The mean of the fourth central moment over s^4; a Gaussian has 3.", moments)
+def mean_kurtosis(moments: Moments) -> Value:
+    return _mean(kurtosis(moments), NOTHING_VARIES)
+
+
+@measure(GROUP, "The mean of the signed Pearson correlation over all pairs.", correlation_sum)
+def mean_correlation(pairs: CorrelationSum) -> Value:
+    if not pairs.n_pairs:
+        return undefined("No two quantitative attributes vary over the rows that they share.")
+    return min(max(pairs.total / pairs.n_pairs, -1.0), 1.0)
+
+
+@measure(GROUP, "The mean of s / mean, over the attributes whose mean is not 0.", moments)
+def mean_variation(moments: Moments) -> Value:
+    return _mean(variation(moments), "No quantitative attribute varies about a mean other than 0.")
