@@ -69,8 +69,8 @@ class KnowledgeBase:
                 f"{path} is not a knowledge base ({detail}). `fastmeta learn` writes one."
             ) from None
         raise ValueError(
-            f"{path} has the format {found!r}, but this fastmeta reads up to format "
-            f"{FORMAT + len(MIGRATIONS)}. Upgrade fastmeta, or run `fastmeta learn` again."
+            f"{path} has the format {found!r}, but this fastmeta reads format "
+            f"{FORMAT + len(MIGRATIONS)} at most. Upgrade fastmeta, or run `fastmeta learn` again."
         )
 
     def to_json(self) -> str:

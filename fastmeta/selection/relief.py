@@ -1,5 +1,6 @@
 """ReliefF (Kononenko 1994): features are scored among near rows, so that interactions show."""
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -10,7 +11,7 @@ from fastmeta.data.roles import ColumnKeys
 from fastmeta.engine.dataset import as_dataset, compute, like_input, require_classes, schema_of
 from fastmeta.engine.scheduler import Plan, Summaries
 from fastmeta.options import as_generator, check_count
-from fastmeta.progress import Progress
+from fastmeta.progress import Progress, Report, reporter
 from fastmeta.summaries.distances import Consumer, Points, Sweep, scaled_points, sweep_seconds
 
 
@@ -66,38 +67,44 @@ def relieff(
     queries = np.arange(n_rows, dtype=np.int64)
     if sample is not None and sample < n_rows:
         queries = np.sort(as_generator(random_state).choice(queries, sample, False))
-    seconds = sweep_seconds(schema_of(dataset), len(queries))
 
     def job(data: Summaries) -> Array:
-        with data.expecting(seconds):
-            scores = data.run(_scores(data, queries, min(int(n_neighbors), n_rows)))
+        with reporter(progress, "relieff") as report:
+            scores = data.run(_scores(data, queries, min(int(n_neighbors), n_rows), report))
         return like_input(data, dataset, scores)
 
-    rate = seconds / (n_rows * dataset.shape[1])
-    return compute(
-        dataset, job, name="relieff", backend=backend, progress=progress, seconds_per_value=rate
-    )
+    rate = sweep_seconds(schema_of(dataset), len(queries)) / (n_rows * dataset.shape[1])
+    return compute(dataset, job, name="relieff", backend=backend, seconds_per_value=rate)
 
 
 class _Contrasts(Consumer):
-    def __init__(self, backend: Backend, points: Points, n_neighbors: int) -> None:
+    def __init__(
+        self, backend: Backend, points: Points, n_neighbors: int, advance: Callable[[int], object]
+    ) -> None:
         super().__init__(backend)
         self.points, self.n_neighbors = points.values, n_neighbors
+        self.n_done, self.advance = 0, advance
         starts = np.cumsum([0, *np.bincount(points.labels)], dtype=np.int64)
         self.starts = backend.xp.asarray(starts)
         self.total = backend.xp.zeros(points.values.shape[1])
 
-    def read(self, queries: Array, distances: Array) -> Array:
+    def read(self, queries: Array, distances: Array) -> tuple[Array, int]:
         contrast = self.backend.kernels(ReliefKernels).contrast_neighbours
-        return contrast(self.points, self.starts, queries, distances, self.n_neighbors).sum(axis=0)
+        return contrast(self.points, self.starts, queries, distances, self.n_neighbors).sum(
+            axis=0
+        ), len(queries)
 
-    def add(self, piece: Array) -> None:
-        self.total += piece
+    def add(self, piece: tuple[Array, int]) -> None:
+        self.total += piece[0]
+        self.n_done += piece[1]
+        self.advance(self.n_done)
 
 
-def _scores(data: Summaries, queries: Any, n_neighbors: int) -> Plan[Array]:
+def _scores(data: Summaries, queries: Any, n_neighbors: int, report: Report) -> Plan[Array]:
     if data.schema.n_groups < 2:
         return data.backend.xp.zeros(data.schema.n_attributes)
     points = yield from scaled_points(data, "relieff", by_class=True)
-    contrasts = yield from Sweep(points, queries).feed(_Contrasts, points, n_neighbors)
+    contrasts = yield from Sweep(points, queries).feed(
+        _Contrasts, points, n_neighbors, lambda done: report(done, len(queries))
+    )
     return contrasts.total / len(queries)

@@ -10,7 +10,8 @@ import pyarrow as pa
 import pytest
 
 from fastmeta import FileWarning
-from fastmeta.data.files import detected_in, notes_of, read
+from fastmeta.data.files import detected_in, notes_of
+from fastmeta.data.read import read
 
 CLEAN = "name,height,count\nAnn Lee,1.5,1200\nZoé,-2.25,7\nBob,1000.75,-3\nAnn Lee,4,0\n"
 TABLE = {

@@ -9,7 +9,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from pyarrow import parquet
 
-from fastmeta.data.files import layout, read, text
+from fastmeta.data.files import layout, text
+from fastmeta.data.read import read
 from tests.files.test_arff import HEADER
 from tests.files.test_csv_forms import FORMS
 

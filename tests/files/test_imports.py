@@ -11,7 +11,8 @@ def test_reading_and_writing_import_nothing_slow(saved, tmp_path):
     paths = [str(saved(content, str(index))) for index, content in enumerate(contents)]
     script = """
 import sys
-from fastmeta.data.files import read, write_table
+from fastmeta.data.files import write_table
+from fastmeta.data.read import read
 for path in sys.argv[1:]:
     for suffix in (".csv", ".parquet"):
         write_table(read(path), path + suffix)

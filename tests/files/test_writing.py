@@ -4,7 +4,8 @@ from datetime import datetime
 import pyarrow as pa
 import pytest
 
-from fastmeta.data.files import read, write_table
+from fastmeta.data.files import write_table
+from fastmeta.data.read import read
 
 TABLE = pa.table(
     {

@@ -73,7 +73,7 @@ def scores_of(source, estimator, y, scoring):
 def test_fitness(large, table, monkeypatch, fitness):
     expected = scores_of(table, *fitness)
     # The models fit in memory, and the test rows do not.
-    monkeypatch.setattr(preparation, "_fits", lambda backend, n_bytes: n_bytes < 100_000)
+    monkeypatch.setattr(preparation, "fits", lambda backend, n_bytes: n_bytes < 100_000)
     assert_allclose(scores_of(large, *fitness), expected, rtol=1e-9)
 
 
