@@ -11,5 +11,6 @@ for _module in (
     "core.complexity",
     "statistical",
     "neighbourhood",
+    "geometry",
 ):
     import_module(f"{__name__}.{_module}")

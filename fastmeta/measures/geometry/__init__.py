@@ -1,0 +1,1 @@
+"""Measures of how the rows lie: complexity, clustering, concept and intrinsic dimension."""
