@@ -44,12 +44,14 @@ def characterize(X, y):
 def _medians_and_tables(X, y, n_classes):
     # A column at a time: CuPy's sort is a radix sort in one dimension only.
     n_rows, bins = len(X), choose_bins(None, len(X))
-    ranks = xp.arange(1, bins) * (n_rows - 1) // bins
+    ranks = xp.arange(1, bins + 1) * (n_rows - 1) // bins
     medians, tables = [], []
     for column in xp.ascontiguousarray(X.T):
         ascending = xp.sort(column)
         medians.append(ascending[(n_rows - 1) // 2 : n_rows // 2 + 1].mean(dtype=np.float64))
-        cells = xp.searchsorted(ascending[ranks], column) * n_classes + y
+        edges, after = ascending[ranks[:-1]], ascending[ranks[1:]]
+        edges = xp.where(edges == after, xp.nextafter(edges, xp.full_like(edges, -np.inf)), edges)
+        cells = xp.searchsorted(edges, column) * n_classes + y
         tables.append(xp.bincount(cells, minlength=bins * n_classes).reshape(bins, n_classes))
     return xp.stack(medians), xp.stack(tables)
 

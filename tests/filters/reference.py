@@ -6,17 +6,15 @@ from itertools import combinations
 
 import numpy as np
 
+from tests.measures.reference import discretize
+
 
 def is_nominal(column):
     return any(isinstance(value, str) for value in column)
 
 
 def binned(column, bins):
-    present = sorted(value for value in column if value is not None)
-    if is_nominal(column) or len(set(present)) <= bins:
-        return list(column)
-    edges = [present[k * (len(present) - 1) // bins] for k in range(1, bins)]
-    return [None if value is None else sum(edge < value for edge in edges) for value in column]
+    return list(column) if is_nominal(column) else discretize(list(column), bins)
 
 
 def entropy(*columns):

@@ -7,7 +7,7 @@ import math
 import statistics
 from collections import Counter
 from fractions import Fraction
-from itertools import combinations
+from itertools import combinations, pairwise
 
 NAN = math.nan
 
@@ -71,8 +71,12 @@ def discretize(column, bins):
     ascending = sorted(present(column))
     if len(set(ascending)) <= bins:
         return column
-    edges = [ascending[k * (len(ascending) - 1) // bins] for k in range(1, bins)]
-    return [None if value is None else sum(edge < value for edge in edges) for value in column]
+    ends = [ascending[k * (len(ascending) - 1) // bins] for k in range(1, bins + 1)]
+
+    def bin_of(value):
+        return sum(edge < value or edge == value == after for edge, after in pairwise(ends))
+
+    return [None if value is None else bin_of(value) for value in column]
 
 
 def by_class(column, labels):

@@ -89,7 +89,8 @@ def test_a_long_skewed_table_with_ties_takes_a_glance_and_two_passes(layout):
     assert curve.first > 0
     assert fit_dimension(curve).dimension == fm.ops.box_count(X).dimension
     for column, tables in zip(X.T, found.tables, strict=True):
-        edges = np.sort(column)[np.arange(1, 39) * (len(X) - 1) // 39]
+        ends = np.sort(column)[np.arange(1, 40) * (len(X) - 1) // 39]
+        edges = ends[:-1] - 0.01 * (ends[:-1] == ends[1:])
         cells = np.bincount(3 * np.searchsorted(edges, column) + y, minlength=tables.size)
         assert_array_equal(tables.ravel(), cells)
 
@@ -101,8 +102,10 @@ def rows_of(path):
 
 def test_expected_measures(data_dir):
     rows = rows_of(data_dir / "expected-measures.csv")
-    assert len(rows) == 21
+    information = {row["file"]: row for row in rows_of(data_dir / "expected-information.csv")}
+    assert len(rows) == len(information) == 21
     for row in rows:
+        row |= information[row["file"]]
         profile = fm.characterize(data_dir / "corpus" / row.pop("file"), row.pop("target"))
         expected = {name: float(value) for name, value in row.items()}
         assert dict(profile) == pytest.approx(expected, rel=1e-9, abs=1e-12, nan_ok=True)

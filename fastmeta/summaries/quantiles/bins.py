@@ -60,23 +60,36 @@ def binned(data: Summaries, bins: int) -> Plan[Binned]:
     if can_sort(data):
         found = (yield from tally_of(SortTally, partial(_bin_sorted, backend, bins))).joined()
     else:
-        sifted = yield from sift(data, partial(_ranks, backend.xp, bins), bins + 1, few=bins)
+        sifted = yield from sift(data, partial(_ranks, backend.xp, bins), bins + 2, few=bins)
         found = _bin_sifted(sifted, bins)
     edges, tables, middle = map(backend.to_host, found)
     return Binned(edges, tables, between(middle[:, 0], middle[:, 1], 0.5))
 
 
 def _ranks(xp: Any, bins: int, n_present: Array) -> Array:
-    """The ranks of the edges, then the two that make the median."""
+    """The ranks of each bin's upper end, then the two that make the median."""
     last = xp.maximum(n_present - 1, 0)
-    return xp.concatenate([xp.arange(1, bins) * last // bins, last // 2, n_present // 2], axis=1)
+    ends = xp.arange(1, bins + 1) * last // bins
+    return xp.concatenate([ends, last // 2, n_present // 2], axis=1)
+
+
+def edges_of(xp: Any, ends: Array) -> Array:
+    """The edges between bins, from the values at their upper ends: the last is the maximum.
+
+    A value that fills a bin gets an edge just under it, or it would swallow the values below.
+    """
+    edges = ends[:, :-1]
+    with np.errstate(over="ignore", under="ignore"):
+        return xp.where(edges == ends[:, 1:], xp.nextafter(edges, -np.inf), edges)
 
 
 def _bin_sorted(
     backend: Backend, bins: int, tile: Tile, ascending: Array, n_present: Array
 ) -> tuple[Array, Array, Array]:
     xp, kernels, n_columns = backend.xp, backend.kernels(CountingKernels), len(ascending)
-    ranks = _ranks(xp, bins, n_present)
+    lines = xp.arange(n_columns)[:, None]
+    values = ascending[lines, _ranks(xp, bins, n_present)]
+    edges = edges_of(xp, values[:, :-2])
     rises = ascending[:, 1:] > ascending[:, :-1]
     few = rises.sum(axis=1, keepdims=True) < bins
     if few.any():
@@ -84,12 +97,9 @@ def _bin_sorted(
         steps = xp.zeros((n_columns, 1)) + xp.arange(bins - 1)
         risen = xp.cumsum(rises, axis=1).astype(np.float64)
         firsts = kernels.search_rows(risen, steps) + (steps > 0) if risen.size else 0
-        ranks[:, :-2] = xp.where(
-            few, xp.minimum(firsts, xp.maximum(n_present - 1, 0)), ranks[:, :-2]
-        )
-    values = ascending[xp.arange(n_columns)[:, None], ranks]
-    edges = xp.where(n_present > 0, values[:, :-2], np.inf)
-    edges = xp.ascontiguousarray(edges)
+        distinct = ascending[lines, xp.minimum(firsts, xp.maximum(n_present - 1, 0))]
+        edges = xp.where(few, distinct, edges)
+    edges = xp.ascontiguousarray(xp.where(n_present > 0, edges, np.inf))
     tables = xp.zeros((n_columns * (bins + 1), len(tile.starts) - 1), np.int64)
     offsets = xp.arange(n_columns + 1, dtype=np.int64) * (bins + 1)
     kernels.add_codes(kernels.search_rows(edges, tile.values), tile.starts, offsets, tables)
@@ -100,7 +110,7 @@ def _bin_sifted(sifted: Sifted, bins: int) -> list[Array]:
     backend, xp = sifted.backend, sifted.backend.xp
     below = backend.kernels(CountingKernels).search_rows
     values = sifted.values_at_ranks()
-    edges = xp.where(sifted.n_present > 0, values[:, :-2], np.inf)
+    edges = xp.where(sifted.n_present > 0, edges_of(xp, values[:, :-2]), np.inf)
     if sifted.listed.any():
         distinct = sifted.distinct_values(bins + 1)
         few = sifted.listed[:, None] & xp.isinf(distinct[:, -1:])
