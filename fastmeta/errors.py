@@ -23,6 +23,18 @@ class MemoryBudgetError(MemoryError):
     """A job needs more memory than the configured budget."""
 
 
+class NotAQuantity(ValueError):
+    """Regression was asked of a target that holds labels."""
+
+
+class AlreadyPrepared(ValueError):
+    """A Dataset was given an ``option`` that ``prepare`` has settled."""
+
+    def __init__(self, message: str, option: str = "") -> None:
+        super().__init__(message)
+        self.option = option
+
+
 BAD_INPUT = (ValueError, TypeError, OSError, MemoryError)
 """What one table can raise while the next may still succeed."""
 USER_ERRORS = (*BAD_INPUT, ImportError, BackendError)

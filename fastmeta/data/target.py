@@ -14,7 +14,7 @@ from fastmeta.backends.devices import namespace_of
 from fastmeta.data.codes import Codes
 from fastmeta.data.column import Column, as_column, is_from
 from fastmeta.data.values import as_floats
-from fastmeta.errors import unknown_name
+from fastmeta.errors import NotAQuantity, unknown_name
 
 TASKS = ("auto", "classification", "regression")
 ALWAYS_CLASSES = 50  # Up to this many distinct whole numbers are classes, however few the rows.
@@ -78,7 +78,9 @@ def read_target(column: Column, task: str) -> tuple[Target, Array]:
     """Also gives each row's int32 label: its class, 0 for any continuous value, -1 for none."""
     if column.qualitative:
         if task == "regression":
-            raise ValueError('task="regression" needs a numeric target, but this one holds labels.')
+            raise NotAQuantity(
+                'task="regression" needs a numeric target, but this one holds labels.'
+            )
         return _as_classes(column.codes(), None)
     if task == "classification":
         return _as_classes(column.codes(), None)

@@ -14,6 +14,7 @@ from fastmeta.data.roles import ColumnKeys
 from fastmeta.data.source import MemorySource, Schema, Source
 from fastmeta.engine.device_copy import copied_when_read, copy_to, device_bytes, with_labels_on
 from fastmeta.engine.scheduler import SECONDS_PER_VALUE, Summaries, Summary
+from fastmeta.errors import AlreadyPrepared
 from fastmeta.progress import Progress, reporter
 
 Result = TypeVar("Result")
@@ -97,7 +98,8 @@ def as_dataset(
         settled["task"] = task
     for name, value in settled.items():
         if value is not None:
-            raise ValueError(f"A prepared Dataset has its {name} already: give it to prepare().")
+            message = f"A prepared Dataset has its {name} already: give it to prepare()."
+            raise AlreadyPrepared(message, name)
     return X
 
 

@@ -193,7 +193,10 @@ class GeneticSelector(Selector):
             dataset = self._open(X, y, **roles, progress=self.progress is True)
         make: Callable[..., SubsetScorer] = partial(
             SubsetScorer,
-            **vars(fitness),
+            estimator=self.estimator,
+            scoring=self.scoring,
+            n_neighbors=self.n_neighbors,
+            alpha=self.alpha,
             cv=self.cv,
             groups=read_groups(X, groups),
             n_jobs=self.n_jobs,
@@ -201,7 +204,7 @@ class GeneticSelector(Selector):
             backend=self.backend,
             progress=self.progress is True,
         )
-        as_given = not fitness.is_built_in and is_passed_on(X)
+        as_given = not fitness.is_built_in and is_passed_on(X, fitness, schema_of(dataset))
         return dataset, make(X, y, **roles) if as_given else make(dataset)
 
     def _search(self, evolution: Evolution, rng: Any, n_features: int) -> str:

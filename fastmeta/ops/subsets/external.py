@@ -11,22 +11,35 @@ from numpy.typing import NDArray
 
 from fastmeta.backends.cpu import CpuBackend
 from fastmeta.data.column import is_from
+from fastmeta.data.source import Schema
 from fastmeta.engine.scheduler import Summaries
+from fastmeta.errors import warn
 from fastmeta.ops.subsets.design import Design
 from fastmeta.ops.subsets.evaluation import Results
 from fastmeta.ops.subsets.fitness import Fitness
 from fastmeta.ops.subsets.splits import RowIndices, Splits
 from fastmeta.summaries.rows.attributes import collect
 
+_SCORES_OF_CLASS_1 = "f1", "precision", "recall", "jaccard", "average_precision"
 
-def is_passed_on(X: Any) -> bool:
-    """Whether the estimator gets the caller's own table, with its names and types."""
-    return (
-        type(X) is np.ndarray
-        or is_from("pandas", X, "DataFrame")
-        or is_from("polars", X, "DataFrame")
-        or is_from("scipy.sparse", X, "sparray", "spmatrix")
-    )
+
+def is_passed_on(X: Any, fitness: Fitness, schema: Schema) -> bool:
+    """Whether the estimator gets the caller's own table, with its names and types.
+
+    One that stands for a built-in takes only numbers, and must see what the built-in would.
+    """
+    if is_from("scipy.sparse", X, "sparray", "spmatrix"):
+        return fitness.stands_for not in ("lda", "naive_bayes")
+    is_frame = is_from("pandas", X, "DataFrame") or is_from("polars", X, "DataFrame")
+    if not is_frame and type(X) is not np.ndarray:
+        return False
+    if fitness.stands_for is None:
+        return True
+    from sklearn.utils import _safe_indexing
+
+    positions = schema.roles.attributes.tolist()
+    first_row = _safe_indexing(X.head(1) if is_frame else X[:1], positions, axis=1)
+    return not schema.n_qualitative and np.asarray(first_row).dtype.kind in "fiu"
 
 
 @dataclass(frozen=True)
@@ -46,10 +59,12 @@ class External:
         cls, data: Summaries, X: Any, fitness: Fitness, splits: Splits, n_jobs: int | None
     ) -> "External":
         """``X`` is None if the estimator is to get the columns of the built-in models."""
-        y, positions = (
-            splits.targets.as_given(data.schema.target.classes),
-            data.schema.roles.attributes,
-        )
+        classes, positions = data.schema.target.classes, data.schema.roles.attributes
+        y = splits.targets.as_given(classes)
+        is_ours = fitness.stands_for is not None and fitness.scoring in _SCORES_OF_CLASS_1
+        if is_ours and len(classes) == 2 and 1 not in classes:
+            warn(f"No class is 1, so {fitness.scoring!r} takes {str(classes[1])!r} as positive.")
+            y = splits.targets.labels
         if X is not None:
             table = X.tocsr() if hasattr(X, "tocsr") else X
             return cls(fitness, splits, table, y, np.arange(len(positions)), positions, n_jobs)

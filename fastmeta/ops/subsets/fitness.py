@@ -7,17 +7,13 @@ from dataclasses import dataclass
 from typing import Any
 
 from fastmeta.data.source import Schema
-from fastmeta.errors import unknown_name
+from fastmeta.errors import AlreadyPrepared, NotAQuantity, unknown_name
 from fastmeta.ops.subsets.metrics import CLASS_METRICS, METRICS, REGRESSION_METRICS
 from fastmeta.options import check_choice, check_count, check_number
 
 log = logging.getLogger("fastmeta")
 
 BUILT_IN = "lda", "naive_bayes", "knn", "ridge"
-_NO_QUANTITY = {
-    "needs a numeric target": 'the target holds labels. Use estimator="lda" or another classifier.',
-    "has its task already": 'the Dataset has classes. Prepare it with task="regression".',
-}
 
 
 @dataclass(frozen=True)
@@ -27,6 +23,8 @@ class Fitness:
     scoring: Any
     n_neighbors: int
     alpha: float
+    stands_for: str | None = None
+    """The built-in that ``estimator`` replaces, for a score that the kernels do not compute."""
 
     @classmethod
     def of(cls, estimator: Any, scoring: Any, n_neighbors: Any, alpha: Any) -> "Fitness":
@@ -45,8 +43,9 @@ class Fitness:
         scoring = score_name(estimator, None) if scoring is None else scoring
         if not isinstance(scoring, str) or scoring not in METRICS:
             log.info("The kernels do not compute %r, so scikit-learn fits each subset.", scoring)
-            estimator = _counterpart(estimator, int(n_neighbors), float(alpha))
-        elif scoring not in own:
+            model = _counterpart(estimator, int(n_neighbors), float(alpha))
+            return cls(model, scoring, int(n_neighbors), float(alpha), stands_for=estimator)
+        if scoring not in own:
             raise ValueError(
                 f"scoring={scoring!r} does not apply to {estimator!r}. "
                 f"Choose from {', '.join(map(repr, own))}."
@@ -59,7 +58,8 @@ class Fitness:
 
     @property
     def title(self) -> str:
-        return repr(self.estimator) if self.is_built_in else type(self.estimator).__name__
+        name = self.estimator if self.is_built_in else self.stands_for
+        return repr(name) if name else type(self.estimator).__name__
 
     @property
     def kind(self) -> str | None:
@@ -78,11 +78,20 @@ class Fitness:
         """The caller chose a regressor, and has never heard of the task that follows from it."""
         try:
             yield
-        except ValueError as error:
-            for sign, remedy in _NO_QUANTITY.items():
-                if self.kind == "regressor" and sign in str(error):
-                    raise ValueError(f"{self.title} is a regressor, but {remedy}") from None
-            raise
+        except NotAQuantity:
+            if self.kind != "regressor":
+                raise
+            raise ValueError(
+                f"{self.title} is a regressor, but the target holds labels. "
+                'Use estimator="lda" or another classifier.'
+            ) from None
+        except AlreadyPrepared as error:
+            if self.kind != "regressor" or error.option != "task":
+                raise
+            raise ValueError(
+                f"{self.title} is a regressor, but the Dataset has classes. "
+                'Prepare it with task="regression".'
+            ) from None
 
     def check_target(self, schema: Schema) -> None:
         task, n_classes = schema.target.task, len(schema.target.classes)

@@ -41,7 +41,7 @@ def check_values(data: Summaries, fitness: Fitness) -> None:
             "use an estimator that takes them, such as scikit-learn's histogram gradient boosting."
         )
     huge = np.maximum(stats.maximum, -stats.minimum) > LARGEST
-    if fitness.estimator != "lda" and huge.any():
+    if "lda" not in (fitness.estimator, fitness.stands_for) and huge.any():
         raise ValueError(
             f"{fitness.title} cannot take values beyond {LARGEST:g}, as in "
             f"{schema.list_quantitative(huge)}. Scale the features first."

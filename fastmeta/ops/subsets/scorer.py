@@ -125,8 +125,9 @@ class SubsetScorer:
         folds: list[Splits] = []
 
         def start(data: Summaries) -> None:
-            data.compute([targets, level_tables, *[moments] * fitness.is_built_in])
-            if fitness.is_built_in:
+            is_named = fitness.is_built_in or fitness.stands_for is not None
+            data.compute([targets, level_tables, *[moments] * is_named])
+            if is_named:
                 check_values(data, fitness)
             if not folds:  # A run that falls back to the CPU keeps its folds.
                 folds.append(make_splits(cv, schema, data[targets], groups, random_state))
@@ -134,7 +135,7 @@ class SubsetScorer:
             if fitness.is_built_in:
                 self._prepare(data)
             else:
-                own = X if is_passed_on(X) and categorical is None else None
+                own = X if categorical is None and is_passed_on(X, fitness, schema) else None
                 self._external = External.of(data, own, fitness, self._splits, n_jobs)
 
         self._compute(start, progress)
