@@ -9,7 +9,7 @@ from typing import Any, Self
 import numpy as np
 
 from fastmeta.data.roles import ColumnKeys, with_column
-from fastmeta.engine.dataset import Dataset
+from fastmeta.engine.dataset import Dataset, schema_of
 from fastmeta.ops import SubsetScorer
 from fastmeta.ops.subsets.external import is_passed_on
 from fastmeta.ops.subsets.fitness import Fitness
