@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from fastmeta.engine import fold
 from fastmeta.summaries import sample
 from fastmeta.summaries.boxes import levels
-from fastmeta.summaries.correlation import pearson
+from fastmeta.summaries.correlation import pearson, total
 from fastmeta.summaries.quantiles import exact, sifting
 
 SHAPES = {
@@ -52,6 +52,8 @@ limits = st.just({}) | st.fixed_dictionaries(
         (sifting, "MAX_BUCKETS"): st.sampled_from([4, 64]),
         (sifting, "MAX_CATCH"): st.sampled_from([3, 10**6]),
         (pearson, "MAX_PANEL_WIDTH"): st.sampled_from([2, 99]),
+        (pearson, "MAX_CAREFUL_PAIRS"): st.just(0),
+        (total, "NARROW"): st.just(0),
     }
 )
 

@@ -4,7 +4,7 @@ import numpy as np
 
 from fastmeta.measures.registry import measure
 from fastmeta.measures.values import Value, undefined
-from fastmeta.summaries.correlation.pearson import CorrelationSum, correlation_sum
+from fastmeta.summaries.correlation.total import CorrelationSum, correlation_sum
 from fastmeta.summaries.moments import Floats, Moments, moments
 from fastmeta.summaries.quantiles.bins import Binned, binned
 

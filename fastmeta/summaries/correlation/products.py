@@ -37,10 +37,46 @@ class Panel(NamedTuple):
     columns: slice
     gaps: Any = ()
     """The places within the panel of the columns with missing values, on the host."""
+    picks: Any = None
+    """If it has only some of ``columns``: their positions, ascending, on the host."""
 
     @property
     def width(self) -> int:
-        return int(self.columns.stop - self.columns.start)
+        return len(self.positions)
+
+    @property
+    def positions(self) -> Any:
+        return (
+            np.arange(self.columns.start, self.columns.stop) if self.picks is None else self.picks
+        )
+
+    def is_same(self, other: "Panel") -> bool:
+        return self.picks is None and other.picks is None and self.columns == other.columns
+
+    def strips(self, block: Block) -> list[tuple[slice, slice]]:
+        """The columns to load at a time, and the places in the panel that they fill."""
+        positions = self.positions
+        strips = spans(self.columns.stop, block.strip_columns, self.columns.start)
+        bounds = (np.searchsorted(positions, [s.start, s.stop]).tolist() for s in strips)
+        return [
+            (slice(int(positions[low]), int(positions[high - 1]) + 1), slice(low, high))
+            for low, high in bounds
+            if low < high
+        ]
+
+    def picked(self, xp: Any, lines: Array, columns: slice, places: slice) -> Array:
+        """Of a line for each column of a strip, those of the panel's own."""
+        if self.picks is None:
+            return lines
+        return lines[xp.asarray(self.picks[places] - columns.start)]
+
+    def load(self, block: Block, order: Array) -> Array:
+        """float64 (width, rows)."""
+        xp = block.backend.xp
+        values = xp.empty((self.width, len(order)))
+        for columns, places in self.strips(block):
+            values[places] = self.picked(xp, block.load(columns, order), columns, places)
+        return values
 
     def presence_lines(self) -> Any:
         """For each column, its line of ``Mapped.present``."""
@@ -60,7 +96,7 @@ class ProductTally(Tally):
         super().__init__(backend)
         zeros = backend.xp.zeros
         self.affine, self.left, self.right = affine, left, right
-        self.symmetric = left.columns == right.columns
+        self.symmetric = left.is_same(right)
         self.pairwise = bool(len(left.gaps) or len(right.gaps))
         self.heavy = left.width * right.width > HEAVY_PANEL
         self.products = zeros((left.width, right.width))
@@ -86,24 +122,21 @@ class ProductTally(Tally):
             self._add(left, left if self.symmetric else self._map(block, self.right, order))
 
     def _map(self, block: Block, panel: Panel, order: Array | None) -> Mapped:
-        xp, first = self.backend.xp, panel.columns.start
+        xp = self.backend.xp
         n_rows = block.n_rows if order is None else len(order)
         values = xp.empty((panel.width, n_rows))
         present = xp.ones((len(panel.gaps) + 1, n_rows)) if self.pairwise else None
 
-        def map_strip(columns: slice) -> None:
-            tile, own = (
-                block.load(columns, order),
-                slice(columns.start - first, columns.stop - first),
-            )
-            self.backend.kernels(CorrelationKernels).standardize(
-                tile, self.affine[columns], values[own]
-            )
+        def map_strip(strip: tuple[slice, slice]) -> None:
+            columns, own = strip
+            tile = panel.picked(xp, block.load(columns, order), *strip)
+            affine = panel.picked(xp, self.affine[columns], *strip)
+            self.backend.kernels(CorrelationKernels).standardize(tile, affine, values[own])
             low, high = np.searchsorted(panel.gaps, [own.start, own.stop]).tolist()
             if present is not None and low < high:
                 present[low:high] = xp.isfinite(tile)[xp.asarray(panel.gaps[low:high] - own.start)]
 
-        list(self.backend.map(map_strip, spans(panel.columns.stop, block.strip_columns, first)))
+        list(self.backend.map(map_strip, panel.strips(block)))
         return Mapped(values, present)
 
     def _add(self, left: Mapped, right: Mapped) -> None:
