@@ -5,6 +5,7 @@ import sys
 import traceback
 import warnings
 from collections.abc import Iterable
+from enum import Enum, auto
 
 
 class BackendError(RuntimeError):
@@ -19,8 +20,44 @@ class FileWarning(UserWarning):
     """Some of a file's content was left out, or may not be read as its author meant."""
 
 
+class TooFewRowsWarning(UserWarning):
+    """The table has too few rows for an estimate, which was made all the same."""
+
+
 class MemoryBudgetError(MemoryError):
     """A job needs more memory than the configured budget."""
+
+
+class Cause(Enum):
+    """Why a table was refused, for a caller that has a way out of its own to offer."""
+
+    CONTINUOUS_TARGET = auto()
+    CLASSIFIER_ON_QUANTITY = auto()
+    REGRESSOR_ON_LABELS = auto()
+    OVER_TWO_CLASSES = auto()
+    OVER_TWO_LEVELS = auto()
+    GAPS_IN_SEARCH = auto()
+    GAPS_IN_REDUCTION = auto()
+
+
+class Refusal(ValueError):
+    """Keeps the ``problem`` apart from the way out, which is one for a caller in Python."""
+
+    def __init__(self, problem: str, way_out: str = "", cause: Cause | None = None) -> None:
+        super().__init__(f"{problem} {way_out}".rstrip())
+        self.problem, self.way_out, self.cause = problem, way_out, cause
+
+
+class ComplexData(TypeError):
+    """A table holds complex numbers."""
+
+
+class NestedCell(TypeError):
+    """A cell holds something other than one number, date or label."""
+
+
+class OneDimensional(ValueError):
+    """A table was given as a single row or column."""
 
 
 class NotAQuantity(ValueError):
@@ -69,6 +106,10 @@ def check_budget(what: str, needed: int, budget: int, way_out: str) -> None:
 
 def unknown_name(kind: str, name: object, valid: Iterable[str]) -> ValueError:
     """The error for a name that does not exist, with the nearest one that does."""
+    return ValueError(name_hint(kind, name, valid))
+
+
+def name_hint(kind: str, name: object, valid: Iterable[str]) -> str:
     names = list(valid)
     by_folded = {candidate.casefold(): candidate for candidate in names}
     if nearest := difflib.get_close_matches(str(name).casefold(), by_folded, n=1):
@@ -76,7 +117,7 @@ def unknown_name(kind: str, name: object, valid: Iterable[str]) -> ValueError:
     else:
         more = f" and {len(names) - 12:,} more" if len(names) > 12 else ""
         hint = f"Choose from {', '.join(map(repr, names[:12]))}{more}."
-    return ValueError(f"Unknown {kind} {name!r}. {hint}")
+    return f"Unknown {kind} {name!r}. {hint}"
 
 
 def missing_extra(feature: str, package: str, extra: str) -> ImportError:

@@ -25,17 +25,11 @@ from fastmeta.data.roles import ColumnKeys, MissingColumn, is_column_key, with_c
 from fastmeta.data.source import MemorySource
 from fastmeta.data.values import Indices
 from fastmeta.engine.dataset import Dataset, as_dataset
+from fastmeta.errors import ComplexData, NestedCell, OneDimensional
 from fastmeta.feature_names import FeatureNames
 from fastmeta.progress import Progress
 from fastmeta.stored import Stored
 from fastmeta.summaries.rows.numeric import InputColumns
-
-# scikit-learn's checks, and code that is written against it, look for its words in an error.
-_CONVENTIONAL_WORDS = (
-    ("complex", ValueError, "Complex data not supported."),
-    ("reshape(-1, 1)", ValueError, "Reshape your data."),
-    ("a cell must be", TypeError, "Each argument must be a string or a number."),
-)
 
 
 class Input(NamedTuple):
@@ -207,15 +201,17 @@ def _conventional_errors(X: Any, y: Any = None) -> Iterator[None]:
     except MissingColumn as error:
         if is_column_key(y) and error.key == y:
             raise ValueError(
-                f"y: {str(error).removeprefix('ignore: ').removeprefix('y: ')} In a Pipeline, pass "
-                "the labels themselves: the first step drops their column."
+                f"y: {error.problem} In a Pipeline, pass the labels themselves: the first step "
+                "drops their column."
             ) from None
         if not hasattr(X, "columns") and hasattr(X, "shape"):
             hint = 'In a Pipeline, set_output(transform="pandas") keeps the names between steps.'
             raise ValueError(f"{error} {hint}") from None
         raise
-    except (TypeError, ValueError) as error:
-        for sign, kind, words in _CONVENTIONAL_WORDS:
-            if sign in str(error):
-                raise kind(f"{error} {words}") from None
-        raise
+    # scikit-learn's checks, and code that is written against it, look for these words.
+    except ComplexData as error:
+        raise ValueError(f"{error} Complex data not supported.") from None
+    except OneDimensional as error:
+        raise ValueError(f"{error} Reshape your data.") from None
+    except NestedCell as error:
+        raise TypeError(f"{error} Each argument must be a string or a number.") from None

@@ -18,7 +18,7 @@ from fastmeta.cli.output import complain, describe_error
 from fastmeta.cli.recommend import recommend
 from fastmeta.cli.reduce import reduce
 from fastmeta.cli.select import select
-from fastmeta.cli.wording import in_flags, running_flags
+from fastmeta.cli.wording import in_flags, keep_as_typed, running_flags
 from fastmeta.config import cache_obstacle
 from fastmeta.errors import USER_ERRORS
 from fastmeta.version import __version__
@@ -70,6 +70,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     """Run the command and return its exit status: 2 for bad input, with one line on stderr."""
     log, notice = logging.getLogger("fastmeta.compile"), _CompileNotice()
     level = log.level
+    keep_as_typed(sys.argv[1:] if arguments is None else arguments)
     log.addHandler(notice)
     log.setLevel(logging.INFO)
     try:

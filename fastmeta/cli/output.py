@@ -10,7 +10,7 @@ from typing import Any
 
 from fastmeta.cli.destinations import is_stdout
 from fastmeta.cli.options import Format
-from fastmeta.cli.wording import in_flags
+from fastmeta.cli.wording import for_command
 from fastmeta.escaping import printable
 
 
@@ -21,7 +21,7 @@ def complain(message: str) -> None:
 def describe_error(error: BaseException) -> str:
     if isinstance(error, OSError) and error.strerror and error.filename:
         return f"{error.filename}: {error.strerror}"
-    return in_flags(str(error)) or type(error).__name__
+    return for_command(error) or type(error).__name__
 
 
 def as_table(rows: Iterable[Sequence[str]], *, numeric: bool = False) -> str:

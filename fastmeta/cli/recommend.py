@@ -24,6 +24,7 @@ from fastmeta.cli.options import (
     TextOutput,
 )
 from fastmeta.cli.output import as_csv, as_json, as_table, emit
+from fastmeta.errors import TooFewRowsWarning
 from fastmeta.escaping import printable
 
 
@@ -95,4 +96,6 @@ def recommend(
 
 def quieten_candidates() -> None:
     """What troubles a candidate shows in its result. ``main`` restores the filters."""
-    warnings.filterwarnings("ignore", "The least populated class|FractalSelector has too few")
+    warnings.filterwarnings("ignore", category=TooFewRowsWarning)
+    # Its splitters warn of a class with fewer rows than there are folds.
+    warnings.filterwarnings("ignore", category=UserWarning, module=r"sklearn\.model_selection\.")

@@ -1,82 +1,90 @@
-"""The engine's messages name Python's arguments. Here they come to name a command's flags.
+"""The engine speaks to a caller in Python. Here it comes to speak to the user of a command.
 
-An argument becomes the flag of the same name, and advice that needs a flag which the running
-command lacks is left out.
+Which advice an error gets follows from its type and its ``cause``, never from what it says. The
+text is only spelt anew for display: an argument becomes the running command's flag of that name.
 """
 
+import os
 import re
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 from contextvars import ContextVar
 
+from fastmeta.errors import Cause, MemoryBudgetError, Refusal
+
 running_flags: ContextVar[Collection[str]] = ContextVar("running_flags", default=())
+typed_words: ContextVar[Collection[str]] = ContextVar("typed_words", default=())
 
-PHRASES = {
-    "looks continuous. Pass": (
-        "looks continuous. These take it: --method shap, importance or fractal, or genetic with "
-        "--estimator ridge. Pass"
+_IF_CLASSES = "--task classification if each of its values is a class."
+WAYS_OUT = {
+    Cause.CONTINUOUS_TARGET: (
+        "These take it: --method shap, importance or fractal, or genetic with --estimator ridge. "
+        f"Pass {_IF_CLASSES}"
     ),
-    " or another regressor": "",
-    " or another classifier": "",
-    "use an estimator that takes them, such as scikit-learn's histogram gradient boosting": (
-        "choose a --method that takes them, such as cfs, relieff or shap"
+    Cause.CLASSIFIER_ON_QUANTITY: f"Use --estimator ridge, or pass {_IF_CLASSES}",
+    Cause.REGRESSOR_ON_LABELS: "Use --estimator lda.",
+    Cause.OVER_TWO_CLASSES: "Use --method sum_squares_ratio.",
+    Cause.OVER_TWO_LEVELS: "Use --method information_gain, which takes any column, or --ignore it.",
+    Cause.GAPS_IN_SEARCH: (
+        "Impute them, or choose a --method that takes them, such as cfs, relieff or shap."
     ),
-    "probabilistic PCA, which": "--method ppca, which",
-    "Use sum_squares_ratio, or set one class against the rest with y == label": (
-        "Use --method sum_squares_ratio"
+    Cause.GAPS_IN_REDUCTION: (
+        "Impute or drop the missing values, or use --method ppca, which takes them."
     ),
-    "Use information_gain,": "Use --method information_gain,",
-    "pass a fitted model, or choose information_gain": "or choose --method information_gain",
-    "first with RankSelector": "first with --method information_gain",
-    "lower sigma or the threshold, or scale X": "lower --sigma, or pass --standardize",
-    "Raise max_iter or tol": "Fewer --components, or --standardize, may help",
-    ' or "auto"': ", or leave it out",
-    ", or None; got": "; got",
-    "Let a race decide": "Let --race decide",
-    "the dayfirst option": "--dayfirst or --monthfirst",
-    "Raise the budget": "Raise FASTMETA_MEMORY",
-    "with fm.set_config": "with FASTMETA_MEMORY",
 }
-"""Where a command's way out is more than another spelling of Python's."""
+"""They replace Python's way out, in a command that has their flags."""
 
-_RENAMED = {"y": "target", "n_components": "components", "max_features": "k"}
-_TERMS = re.compile(
+_FLAGS = {
+    "y": "--target",
+    "n_components": "--components",
+    "max_features": "--k",
+    "dayfirst": "--dayfirst or --monthfirst",
+}
+# The ways in which a message writes an argument: name=value, the name option, or as its subject.
+_ARGUMENTS = (
     r"""(?P<quoted>(?<![\w=])(?:'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*")(?!\w))"""
-    rf"|(?P<phrase>{'|'.join(map(re.escape, PHRASES))})"
     r"""|(?<![^\s(])(?P<name>\w+)=(?P<value>"[^"]*"|'[^']*'|[\d.e+-]*\d|)(?=[.,;:)]?(?:\s|$))"""
     r"|\b[Tt]he (?P<options>\w+(?:(?:,| or) \w+)*) option\b"
-    r"|(?P<bare>^\w+(?= must | is [\d,]+, )|^(?:y|ignore|categorical)(?=: )|(?<=or )skip_rows)"
+    r"|(?P<subject>^\w+(?= must | is [\d,]+, )|^(?:y|ignore|categorical)(?=: )|(?<=or )skip_rows)"
     r"|(?<!\S)(?P<table>[Xy])(?= has | is empty)"
 )
-_ADVICE = re.compile(r" (?:Or pass|Pass|Use|These take) (?:[^.']|\.(?=\S))*\.(?= |$)")
+
+
+def for_command(error: BaseException) -> str:
+    """The error, with a way out that the running command offers."""
+    if isinstance(error, Refusal) and error.cause and _is_offered(WAYS_OUT[error.cause]):
+        return f"{in_flags(error.problem)} {WAYS_OUT[error.cause]}"
+    budget = " FASTMETA_MEMORY sets the budget." * isinstance(error, MemoryBudgetError)
+    return in_flags(str(error)) + budget
+
+
+def keep_as_typed(arguments: Iterable[str]) -> None:
+    """A file called "a k=3 b.csv" names no argument, though messages do not quote it."""
+    words = {word for one in arguments for word in (one, os.path.basename(one)) if " " in word}
+    typed_words.set(sorted(words, key=len, reverse=True))
 
 
 def in_flags(message: str) -> str:
-    """The message in the words of the running command. What it quotes stays as it is."""
-    flags, lacking = running_flags.get(), set()
+    """The message with its arguments as flags. What it quotes stays as it is."""
+    typed = "".join(f"{re.escape(word)}|" for word in typed_words.get())
+    return re.sub(typed + _ARGUMENTS, _respelt, message)
 
-    def flag(name: str) -> str:
-        return "--" + _RENAMED.get(name, name).replace("_", "-")
 
-    def reworded(found: re.Match[str]) -> str:
-        if found["quoted"]:
-            return found[0]
-        if found["table"]:
-            noun = "table" if found["table"] == "X" else "target"
-            return f"the {noun}" if found.start() else f"The {noun}"
-        if found["phrase"]:
-            new = PHRASES[found[0]]
-        elif found["name"]:
-            new = " ".join(filter(None, [flag(found["name"]), found["value"].strip("'\"")]))
-        else:
-            words = found["options"] or found["bare"]
-            new = re.sub(r"\b(?!or\b)\w+", lambda word: flag(word[0]), words)
-        if all(one in flags for one in re.findall(r"--[\w-]+", new)):
-            return new
-        if found["name"]:
-            lacking.add(found[0])
+def _respelt(found: re.Match[str]) -> str:
+    if found["table"]:
+        noun = "table" if found["table"] == "X" else "target"
+        return f"the {noun}" if found.start() else f"The {noun}"
+    if found["name"]:
+        new = " ".join(filter(None, [_flag(found["name"]), found["value"].strip("'\"")]))
+    elif names := found["options"] or found["subject"]:
+        new = re.sub(r"\b(?!or\b)\w+", lambda name: _flag(name[0]), names)
+    else:
         return found[0]
+    return new if _is_offered(new) else found[0]
 
-    def unless_lacking(sentence: re.Match[str]) -> str:
-        return "" if any(argument in sentence[0] for argument in lacking) else sentence[0]
 
-    return _ADVICE.sub(unless_lacking, _TERMS.sub(reworded, message))
+def _flag(name: str) -> str:
+    return _FLAGS.get(name, "--" + name.replace("_", "-"))
+
+
+def _is_offered(advice: str) -> bool:
+    return all(flag in running_flags.get() for flag in re.findall(r"--[\w-]+", advice))

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from fastmeta.data.codes import Codes, encode_array, without_missing_levels
 from fastmeta.data.values import Numbers, as_floats
+from fastmeta.errors import NestedCell
 
 _TICKS_PER_SECOND = {"s": 1, "ms": 10**3, "us": 10**6, "ns": 10**9}
 
@@ -80,7 +81,7 @@ class ArrowColumn:
         chunks = column.chunks if isinstance(column, pa.ChunkedArray) else [column]
         kind = column.type
         if pa.types.is_nested(kind) or pa.types.is_interval(kind) or hasattr(kind, "storage_type"):
-            raise TypeError(
+            raise NestedCell(
                 f"{name} has the type {kind}: a cell must be one number, date or label. "
                 "Convert it, or leave it out with ignore=."
             )

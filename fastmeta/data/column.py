@@ -20,6 +20,7 @@ from fastmeta.data.codes import (
     without_missing_levels,
 )
 from fastmeta.data.values import Numbers
+from fastmeta.errors import ComplexData, NestedCell
 
 _EPOCH = datetime.datetime(1970, 1, 1)
 _NUMBER_TYPES = (Real, Decimal, datetime.date, datetime.timedelta, np.datetime64, np.timedelta64)
@@ -43,7 +44,7 @@ class ArrayColumn:
 
     def __init__(self, array: Array, name: str) -> None:
         if array.dtype.kind not in "biufmMUS":
-            raise TypeError(
+            raise (ComplexData if array.dtype.kind == "c" else TypeError)(
                 f"{name} has the type {array.dtype}, which is neither a real number, a date nor "
                 "text. Convert it, or leave it out with ignore=."
             )
@@ -69,7 +70,7 @@ class ObjectColumn:
         for kind in examples:
             if kind.__hash__ is None or issubclass(kind, complex):
                 row = next(row for row, value in enumerate(array) if type(value) is kind)
-                raise TypeError(
+                raise (ComplexData if issubclass(kind, complex) else NestedCell)(
                     f"{name} holds a {kind.__name__} in row {row}: a cell must be one real "
                     "number, date or label. Convert it, or leave it out with ignore=."
                 )

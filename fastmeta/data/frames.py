@@ -9,6 +9,7 @@ from fastmeta.backends import Array
 from fastmeta.backends.devices import device_of
 from fastmeta.data.column import Column, ObjectColumn, as_array, as_column, is_from
 from fastmeta.data.values import Columns, Indices, Matrix, SparseMatrix, Values
+from fastmeta.errors import ComplexData, OneDimensional
 
 
 class Frame(Protocol):
@@ -179,8 +180,10 @@ def _check_matrix(array: Array) -> None:
     if array.shape == (0,):
         raise ValueError("X is empty: it has no rows.")
     if array.ndim != 2:
-        hint = " One column is X.reshape(-1, 1), and one row X.reshape(1, -1) or X.iloc[[row]]."
-        hint *= array.ndim == 1
-        raise ValueError(f"X must have rows and columns, but has the shape {array.shape}.{hint}")
+        problem = f"X must have rows and columns, but has the shape {array.shape}."
+        hint = "One column is X.reshape(-1, 1), and one row X.reshape(1, -1) or X.iloc[[row]]."
+        raise OneDimensional(f"{problem} {hint}") if array.ndim == 1 else ValueError(problem)
     if array.dtype.kind == "c":
-        raise TypeError("X holds complex numbers. Pass their real and imaginary parts as columns.")
+        raise ComplexData(
+            "X holds complex numbers. Pass their real and imaginary parts as columns."
+        )

@@ -9,6 +9,7 @@ import numpy as np
 
 from fastmeta.data.frames import Frame, as_frame
 from fastmeta.data.lazy import is_dask, is_stream, map_rows
+from fastmeta.errors import Refusal
 
 
 def in_pieces(X: object) -> bool:
@@ -57,8 +58,12 @@ def map_stream(stream: Any, function: Callable[[Any], Any]) -> Any:
         try:
             results.append(function(pa.Table.from_batches([batch])))
         except ValueError as error:
-            where = f" (Row 0 here is row {first_row:,} of the file.)" if first_row else ""
-            raise ValueError(f"{error}{where}") from None
+            if not first_row:
+                raise
+            where = f"(Row 0 here is row {first_row:,} of the file.)"
+            if isinstance(error, Refusal):
+                raise Refusal(f"{error.problem} {where}", error.way_out, error.cause) from None
+            raise ValueError(f"{error} {where}") from None
         first_row += batch.num_rows
     if isinstance(results[0], pa.Table):
         return pa.concat_tables(results)

@@ -9,7 +9,7 @@ import numpy as np
 
 from fastmeta.data.frames import Frame
 from fastmeta.data.values import Indices
-from fastmeta.errors import unknown_name
+from fastmeta.errors import name_hint
 
 ColumnKeys: TypeAlias = str | int | Iterable[Any] | None
 """Columns by name or position, or a boolean mask over all of them."""
@@ -24,9 +24,11 @@ def is_column_key(value: object) -> bool:
 
 
 class MissingColumn(ValueError):
-    """Carries the ``key``, for a caller that knows more of where it came from."""
+    """Carries its parts, for a caller that knows more of where the ``key`` came from."""
 
     key: Any = None
+    problem: str = ""
+    """The message, without the argument that held the key."""
 
 
 class _Union(tuple[ColumnKeys, ...]):
@@ -73,11 +75,11 @@ def _find_column(frame: Frame, places: dict[Any, list[int]], key: Any, argument:
             raise ValueError(f"{argument}: there is no column {key}; X has {frame.n_columns}.")
         return int(key) % frame.n_columns
     if frame.names is None:
-        message = f"{argument}: X has no column names, so give a position, not {key!r}."
+        problem = f"X has no column names, so give a position, not {key!r}."
+        error = MissingColumn(f"{argument}: {problem}")
     else:
-        message = str(unknown_name("column", key, map(str, frame.names)))
-    error = MissingColumn(message)
-    error.key = key
+        error = MissingColumn(problem := name_hint("column", key, map(str, frame.names)))
+    error.key, error.problem = key, problem
     raise error
 
 

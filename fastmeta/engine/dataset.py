@@ -14,7 +14,7 @@ from fastmeta.data.roles import ColumnKeys
 from fastmeta.data.source import MemorySource, Schema, Source
 from fastmeta.engine.device_copy import copied_when_read, copy_to, device_bytes, with_labels_on
 from fastmeta.engine.scheduler import SECONDS_PER_VALUE, Summaries, Summary
-from fastmeta.errors import AlreadyPrepared
+from fastmeta.errors import AlreadyPrepared, Cause, Refusal
 from fastmeta.progress import Progress, reporter
 
 Result = TypeVar("Result")
@@ -57,9 +57,10 @@ def require_classes(dataset: Dataset, name: str) -> None:
     if task is None:
         raise ValueError(f"{name} needs classes: pass y.")
     if task == "regression":
-        raise ValueError(
-            f"{name} needs classes, but the target looks continuous. "
-            'Pass task="classification" if each of its values is a class.'
+        raise Refusal(
+            f"{name} needs classes, but the target looks continuous.",
+            'Pass task="classification" if each of its values is a class.',
+            Cause.CONTINUOUS_TARGET,
         )
 
 

@@ -7,7 +7,7 @@ import numpy as np
 from fastmeta.data.roles import ColumnKeys
 from fastmeta.engine.dataset import compute
 from fastmeta.engine.scheduler import Summaries
-from fastmeta.errors import warn
+from fastmeta.errors import TooFewRowsWarning, warn
 from fastmeta.options import check_number
 from fastmeta.progress import Progress, Report, reporter
 from fastmeta.selection.base import Selector
@@ -104,7 +104,7 @@ class FractalSelector(Selector):
         )
         size = self.k or 1 + int(np.argmax(dimensions >= dimensions[-1] - self.tolerance))
         if not self.k and dimensions.max() > dimensions[-1] + self.tolerance + NOISE:
-            warn(_TOO_FEW_ROWS)
+            warn(_TOO_FEW_ROWS, TooFewRowsWarning)
         places = np.argsort(order)
         self._keep(dataset, places < size)
         self.dimension_, self.dimensions_ = float(dimensions[-1]), dimensions

@@ -11,6 +11,7 @@ from fastmeta.backends.protocol import moments as fields
 from fastmeta.data.roles import ColumnKeys
 from fastmeta.engine.dataset import Dataset, as_dataset, compute, require_classes, schema_of
 from fastmeta.engine.scheduler import Summaries
+from fastmeta.errors import Cause, Refusal
 from fastmeta.progress import Progress
 from fastmeta.summaries.information import information, level_tables
 from fastmeta.summaries.moments import Floats, Moments, empty_state, moments
@@ -43,9 +44,10 @@ def signal_noise_ratio(
     name = "signal_noise_ratio"
     dataset = _with_classes(name, X, y, task, categorical, ignore, progress)
     if (n_classes := schema_of(dataset).n_groups) > 2:
-        raise ValueError(
-            f"{name} compares two classes, but y has {n_classes:,}. Use sum_squares_ratio, or set "
-            "one class against the rest with y == label."
+        raise Refusal(
+            f"{name} compares two classes, but y has {n_classes:,}.",
+            "Use sum_squares_ratio, or set one class against the rest with y == label.",
+            Cause.OVER_TWO_CLASSES,
         )
     scores = partial(_from_moments, name, _signal_to_noise)
     return _rank(dataset, scores, name, backend, progress, seconds_per_value=ONE_PASS_SECONDS)
@@ -161,9 +163,11 @@ def _as_zero_and_one(name: str, data: Summaries) -> Moments:
         table = counts[offsets[column] : offsets[column + 1] - 1]
         if len(table := table[table.any(axis=1)]) > 2:
             (title,) = schema.names(schema.roles.qualitative[[column]])
-            raise ValueError(
+            raise Refusal(
                 f"{name} needs numbers, but column {title!r} is qualitative, with {len(table):,} "
-                "levels. Use information_gain, which takes any column, or leave it out."
+                "levels.",
+                "Use information_gain, which takes any column, or leave it out.",
+                Cause.OVER_TWO_LEVELS,
             )
         size, ones = table.sum(axis=0), table[1:].sum(axis=0)
         own[:, fields.COUNT], own[:, fields.MEAN] = size, ones / np.maximum(size, 1)

@@ -1,4 +1,3 @@
-import ast
 import contextvars
 import os
 import shlex
@@ -8,9 +7,9 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-import fastmeta as fm
 from fastmeta.cli import wording
 from fastmeta.cli.next_step import _quoted
+from fastmeta.errors import Cause, MemoryBudgetError, Refusal
 from fastmeta.metalearning import KnowledgeBase, candidates, predictors
 from tests.metalearning.worlds import record
 
@@ -51,7 +50,7 @@ def test_fractal_needs_no_target(run):
 @pytest.mark.parametrize(
     ("message", "expected"),
     [
-        ('No GPU. Or pass backend="cpu".', "No GPU."),
+        ('No GPU. Or pass backend="cpu".', None),
         ("Leave it out with ignore=.", "Leave it out with --ignore."),
         ("Set the quote, skip_rows or k option.", "Set --quote, --skip-rows or --k."),
         ("runs/k=3/k=4.csv: the text option keeps 'a k=3 b' and \"it's k=3 b\".", None),
@@ -63,11 +62,30 @@ def test_only_arguments_are_reworded(message, expected):
     assert context.run(wording.in_flags, message) == (expected or message)
 
 
-def test_every_phrase_is_one_that_the_engine_says():
-    files = [path for path in Path(fm.__file__).parent.rglob("*.py") if path.parent.name != "cli"]
-    nodes = (node for path in files for node in ast.walk(ast.parse(path.read_bytes())))
-    said = "\n".join(str(node.value) for node in nodes if isinstance(node, ast.Constant))
-    assert [phrase for phrase in wording.PHRASES if phrase not in said] == []
+@pytest.mark.parametrize("cause", Cause)
+def test_advice_follows_the_cause_and_not_the_words(cause):
+    context = contextvars.copy_context()
+    context.run(wording.running_flags.set, {"--method", "--estimator", "--task", "--ignore"})
+    said = context.run(wording.for_command, Refusal("Kaputt.", "Nochmal.", cause))
+    assert said == f"Kaputt. {wording.WAYS_OUT[cause]}"
+    lookalike = "The target looks continuous. Pass on. Raise the budget."
+    assert context.run(wording.for_command, ValueError(lookalike)) == lookalike
+    assert "FASTMETA_MEMORY" in context.run(wording.for_command, MemoryBudgetError("Zu viel."))
+
+
+@pytest.mark.parametrize("name", ["a ignore=3 b.csv", "X has it.csv", "the header option.csv"])
+def test_a_file_keeps_its_name_in_an_error(run, name):
+    Path(name).write_text("a,b\n1,2\n1,2\n1,2,3,4\n1,2\n")
+    status, _, err = run(f"characterize '{name}'")
+    assert (status, name in err) == (2, True)
+
+
+def test_a_rare_class_is_not_worth_a_warning_in_a_race(run):
+    y = np.r_[np.arange(58) % 2, 2, 2]
+    table = np.c_[np.random.default_rng(0).normal(size=(60, 3)) + y[:, None], y]
+    np.savetxt("rare.csv", table, "%.3f", ",", header="a,b,c,y", comments="")
+    status, _, err = run("recommend rare.csv --target y --race")
+    assert (status, "populated" in err) == (0, False)
 
 
 @pytest.mark.parametrize("leader", ["mrmr", "fractal"])

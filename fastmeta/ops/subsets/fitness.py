@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from fastmeta.data.source import Schema
-from fastmeta.errors import AlreadyPrepared, NotAQuantity, unknown_name
+from fastmeta.errors import AlreadyPrepared, Cause, NotAQuantity, Refusal, unknown_name
 from fastmeta.ops.subsets.metrics import CLASS_METRICS, METRICS, REGRESSION_METRICS
 from fastmeta.options import check_choice, check_count, check_number
 
@@ -81,9 +81,10 @@ class Fitness:
         except NotAQuantity:
             if self.kind != "regressor":
                 raise
-            raise ValueError(
-                f"{self.title} is a regressor, but the target holds labels. "
-                'Use estimator="lda" or another classifier.'
+            raise Refusal(
+                f"{self.title} is a regressor, but the target holds labels.",
+                'Use estimator="lda" or another classifier.',
+                Cause.REGRESSOR_ON_LABELS,
             ) from None
         except AlreadyPrepared as error:
             if self.kind != "regressor" or error.option != "task":
@@ -104,10 +105,11 @@ class Fitness:
         if self.kind != "classifier":
             return
         if task == "regression":
-            raise ValueError(
-                f"{self.title} is a classifier, but the target looks continuous. Use "
-                'estimator="ridge" or another regressor, or pass task="classification" if each of '
-                "its values is a class."
+            raise Refusal(
+                f"{self.title} is a classifier, but the target looks continuous.",
+                'Use estimator="ridge" or another regressor, or pass task="classification" if each '
+                "of its values is a class.",
+                Cause.CLASSIFIER_ON_QUANTITY,
             )
         if n_classes < 2:
             raise ValueError(f"{self.title} needs two classes or more, but y has only one class.")

@@ -8,6 +8,7 @@ from fastmeta.backends import Backend
 from fastmeta.engine.block import Block
 from fastmeta.engine.fold import Tally
 from fastmeta.engine.scheduler import Summaries, tally_of
+from fastmeta.errors import Cause, Refusal
 from fastmeta.ops.subsets.fitness import Fitness
 from fastmeta.summaries.moments import moments
 from fastmeta.summaries.rows.attributes import targets
@@ -35,10 +36,12 @@ def check_values(data: Summaries, fitness: Fitness) -> None:
     if len(gaps := np.flatnonzero(stats.count < schema.n_rows)):
         row = data.run(tally_of(_FirstGap, int(gaps[0]))).rows[0]
         others = f", and {len(gaps) - 1:,} more columns have some" * (len(gaps) > 1)
-        raise ValueError(
+        raise Refusal(
             f"{fitness.title} cannot take missing values (NaN or infinity): column "
-            f"{schema.list_quantitative(gaps[:1])} has one in row {row:,}{others}. Impute them, or "
-            "use an estimator that takes them, such as scikit-learn's histogram gradient boosting."
+            f"{schema.list_quantitative(gaps[:1])} has one in row {row:,}{others}.",
+            "Impute them, or use an estimator that takes them, such as scikit-learn's histogram "
+            "gradient boosting.",
+            Cause.GAPS_IN_SEARCH,
         )
     huge = np.maximum(stats.maximum, -stats.minimum) > LARGEST
     if "lda" not in (fitness.estimator, fitness.stands_for) and huge.any():

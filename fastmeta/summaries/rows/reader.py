@@ -15,6 +15,7 @@ from fastmeta.engine import fold
 from fastmeta.engine.block import spans
 from fastmeta.engine.memory import allowance, check_memory
 from fastmeta.engine.scheduler import Summaries
+from fastmeta.errors import Cause, Refusal
 from fastmeta.summaries.moments import Floats, Moments
 
 ALL = slice(None)
@@ -146,10 +147,12 @@ class RowReader:
             values = _on_host(rows.values.strip(ALL), ALL)
             for row, column in np.argwhere(self._refused(values))[:1]:
                 missing = np.isnan(values[row, column])
-                raise ValueError(
+                raise Refusal(
                     f"{self.name} cannot take {'NaN' if missing else 'infinity'}: column "
                     f"{self.schema.list_quantitative(np.array([column]))} has it in row "
-                    f"{rows.span.start + row:,}. {_IMPUTE if missing else 'Replace or drop it.'}"
+                    f"{rows.span.start + row:,}.",
+                    _IMPUTE if missing else "Replace or drop it.",
+                    Cause.GAPS_IN_REDUCTION if missing else None,
                 )
         raise ValueError(f"The input of {self.name} changed while it was being read.")
 
