@@ -6,6 +6,7 @@ from itertools import combinations
 import numpy as np
 
 from fastmeta.backends.cuda.library import xp
+from fastmeta.summaries.boxes.complete import CompleteRows
 from fastmeta.summaries.boxes.fit import BoxCurve, fit_dimension
 from fastmeta.summaries.quantiles.bins import choose_bins
 
@@ -36,7 +37,7 @@ def characterize(X, y):
         - attribute_entropy,
         "fisher_discriminant": _fisher(groups, mean),
         "overlap_volume": overlap_volume(groups),
-        "fractal_dimension": fit_dimension(BoxCurve(box_curve(X), n_rows, None)).dimension,
+        "fractal_dimension": _dimension(X),
     }
     return {name: float(value) for name, value in measures.items()}
 
@@ -54,6 +55,11 @@ def _medians_and_tables(X, y, n_classes):
         cells = xp.searchsorted(edges, column) * n_classes + y
         tables.append(xp.bincount(cells, minlength=bins * n_classes).reshape(bins, n_classes))
     return xp.stack(medians), xp.stack(tables)
+
+
+def _dimension(X):
+    rows = CompleteRows(len(X), None, None, None)
+    return fit_dimension(BoxCurve(box_curve(X), len(X), rows)).dimension
 
 
 def _entropy(counts):

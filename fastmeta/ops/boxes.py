@@ -26,7 +26,7 @@ class BoxCount:
     fit_range: tuple[int, int]
     """The first and the last level of the fit."""
     reliable: bool
-    """False when the fit has under three levels, or includes level 0."""
+    """False when the fit has under three levels, includes level 0, or lies on a bend."""
     notes: tuple[str, ...]
 
 
@@ -72,7 +72,7 @@ def box_count(
         dimension=fit.dimension,
         fit_range=(fit.first, fit.last),
         reliable=fit.reliable,
-        notes=tuple(describe_fit(schema_of(dataset), curve, fit)),
+        notes=tuple(describe_fit(schema_of(dataset), curve, fit, chosen=chosen is not None)),
     )
 
 

@@ -139,6 +139,18 @@ def fractal_dimension(columns):
         return NAN
     floor = s2[52]
     above = [j for j in range(53) if s2[j] - floor >= floor / 100]
+    for start in above[1:]:
+        excess = s2[start] - floor
+        if excess > 30 * floor or s2[start] == s2[0]:
+            continue
+        pace = math.log2((s2[0] - floor) / excess) / start
+        end = start + max(2, math.ceil(4 / pace))
+        if end <= above[-1] + 1 and s2[end] - floor > excess / 2:
+            floor = s2[end]
+            above = [j for j in range(start + 1) if s2[j] - floor >= floor / 100]
+            if sum(0 < j < start and s2[j] - floor <= 30 * floor for j in above) >= 2:
+                above = [j for j in above if j < start]
+            break
     levels = [j for j in above if s2[j] - floor <= 30 * floor]
     levels = levels if len(levels) >= 2 else above[-2:]
     if len(levels) < 2:

@@ -9,7 +9,7 @@ from fastmeta.data.source import MemorySource
 from fastmeta.engine.scheduler import Plan, Summaries, need, need_all, summary
 from fastmeta.summaries.boxes import levels as box_levels
 from fastmeta.summaries.boxes.complete import CompleteRows, complete_rows
-from fastmeta.summaries.boxes.fit import HIGHEST_EXCESS, LOWEST_EXCESS, BoxCurve
+from fastmeta.summaries.boxes.fit import HIGHEST_EXCESS, LOWEST_EXCESS, BoxCurve, find_plateau
 from fastmeta.summaries.boxes.keys import KeyRequest, count_keys, keys_per_pass
 from fastmeta.summaries.sample import row_sample
 
@@ -68,7 +68,11 @@ class _Search:
         ends = [k for k, total in enumerate(curve) if k and self.is_last(total)]
         if not (ends and FINEST_LEVEL in self.s2):
             return None
-        return BoxCurve(curve[: ends[0] + 1], self.floor, self.rows, self.first)
+        found = BoxCurve(curve[: ends[0] + 1], self.floor, self.rows, self.first)
+        if self.first and find_plateau(found):  # The fit moves to coarser levels.
+            self.first = 0
+            return self.finished()
+        return found
 
 
 def _first_request(data: Summaries, search: _Search, guess: box_levels.Guess | None) -> KeyRequest:
