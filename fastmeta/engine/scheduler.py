@@ -6,6 +6,8 @@ passes in one reading of the data. Other shared work waits until no plan needs a
 """
 
 import inspect
+import math
+import time
 from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -34,6 +36,10 @@ Plan: TypeAlias = Generator["Request | Summary[Any] | tuple[Summary[Any], ...]",
 
 USUAL_PASSES = 3
 SECONDS_PER_VALUE = 1e-8  # Of one core, for the usual passes.
+
+
+class OutOfTime(Exception):
+    """Ends the work that is under way at ``Summaries.deadline``."""
 
 
 class SharedWork(Protocol):
@@ -118,6 +124,8 @@ class Summaries:
         self.source, self.schema, self.backend = source, source.schema, backend
         self.known, self.report = known, report
         self.passes = self._rows_done = self._rows_expected = 0
+        self.deadline = math.inf
+        """By ``time.monotonic``. It is checked whenever work reports its progress."""
         self._rows_promised: int | None = None
         self._n_rows = self.schema.n_rows + self.schema.target.n_unlabelled
 
@@ -187,6 +195,8 @@ class Summaries:
     def _advance(self, n_rows: int) -> None:
         self._rows_done += n_rows
         self.report(self._rows_done, self._rows_expected)
+        if time.monotonic() > self.deadline:
+            raise OutOfTime
 
     def _finish(self) -> None:
         if self._rows_done < self._rows_expected:

@@ -9,7 +9,13 @@ for _module in (
     "core.information",
     "core.classes",
     "core.complexity",
+    "general",
     "statistical",
+    "multivariate",
+    "info_theory",
+    "model_based",
+    "landmarking",
+    "descriptors",
     "neighbourhood",
     "geometry",
 ):

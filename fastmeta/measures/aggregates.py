@@ -7,9 +7,12 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from fastmeta.options import check_choice
+from fastmeta.summaries.digest import Digest
 from fastmeta.summaries.moments import Floats, magnitude_scale
 
 DEFAULT_SUMMARY = "mean", "sd"
+RELATIVE = ".relative"
+TOO_LARGE = "It is too large for a double."
 
 
 class Aggregate(NamedTuple):
@@ -49,7 +52,27 @@ AGGREGATES = {
     "kurtosis": Aggregate(lambda values: _standard_moment(values, 4) - 3, degree=0, min_values=2),
     "quantiles": Aggregate(lambda values: np.quantile(values, np.linspace(0, 1, 5)), width=5),
     "histogram": Aggregate(_histogram, degree=0, width=10),
+    "powersum": Aggregate(lambda values: np.square(values).sum(), degree=2),
+    "pnorm": Aggregate(lambda values: np.square(values).sum() ** 0.5),
 }
+# pymfe's names for leaving undefined values out, which all of these do.
+AGGREGATES |= {f"nan{name}": aggregate for name, aggregate in AGGREGATES.items()}
+
+_OF_DIGEST: dict[str, Callable[[Digest], float]] = {
+    "mean": lambda digest: digest.mean,
+    "sd": lambda digest: math.sqrt(digest.m2 / (digest.count - 1)),
+    "var": lambda digest: digest.m2 / (digest.count - 1),
+    "min": lambda digest: digest.minimum,
+    "max": lambda digest: digest.maximum,
+    "range": lambda digest: digest.maximum - digest.minimum,
+    "sum": lambda digest: digest.mean * digest.count,
+    "count": lambda digest: digest.count,
+}
+
+
+def needs_values(summary: Iterable[str]) -> bool:
+    """Whether a digest's running sums are too little for these."""
+    return any(name.removeprefix("nan") not in _OF_DIGEST for name in summary)
 
 
 def check_summary(summary: str | Iterable[str]) -> tuple[str, ...]:
@@ -61,12 +84,35 @@ def check_summary(summary: str | Iterable[str]) -> tuple[str, ...]:
 
 
 def keys_of(name: str, summary: Sequence[str]) -> list[str]:
+    stem = name.removesuffix(RELATIVE)
     return [
-        f"{name}.{aggregate}" + (f".{place}" if width > 1 else "")
+        f"{stem}.{aggregate}" + (f".{place}" if width > 1 else "") + name[len(stem) :]
         for aggregate in summary
         for width in [AGGREGATES[aggregate].width]
         for place in range(width)
     ]
+
+
+def _too_few(count: int) -> str:
+    return "It has one value only." if count else "None of its values is defined."
+
+
+def summarise_digest(digest: Digest, summary: Sequence[str]) -> Iterator[tuple[float, str]]:
+    if digest.whole:
+        yield from summarise(digest.values, summary)
+        return
+    for name in summary:
+        if digest.count < AGGREGATES[name].min_values:
+            yield math.nan, _too_few(digest.count)
+        else:
+            result = float(_OF_DIGEST[name.removeprefix("nan")](digest))
+            yield result, "" if math.isfinite(result) else TOO_LARGE
+
+
+def average_rank(values: Floats, place: int) -> Any:
+    """From 1 for the least along the first axis; equals share their ranks. NaN if any is."""
+    rank = (values < values[place]).sum(axis=0) + ((values == values[place]).sum(axis=0) + 1) / 2
+    return np.where(np.isnan(values).any(axis=0), np.nan, rank)
 
 
 def summarise(vector: Floats, summary: Sequence[str]) -> Iterator[tuple[float, str]]:
@@ -78,12 +124,12 @@ def summarise(vector: Floats, summary: Sequence[str]) -> Iterator[tuple[float, s
         function, degree, min_values, width = AGGREGATES[name]
         if len(values) < min_values:
             results = np.full(width, np.nan)
-            why = "It has one value only." if len(values) else "None of its values is defined."
+            why = _too_few(len(values))
         else:
             with np.errstate(all="ignore"):
                 results = np.atleast_1d(function(values * scale)).astype(np.float64)
                 for _ in range(degree):
                     results /= scale
-            why = "Its values are all equal." if degree == 0 else "It is too large for a double."
+            why = "Its values are all equal." if degree == 0 else TOO_LARGE
             why = why if len(finite) == len(values) else "Some of its values are infinite."
         yield from ((result, "" if math.isfinite(result) else why) for result in results.tolist())

@@ -2,30 +2,39 @@
 
 import math
 from collections.abc import Iterable
-from functools import lru_cache, partial
+from functools import partial
 from typing import Any
 
 import numpy as np
 
 from fastmeta.data.roles import ColumnKeys
-from fastmeta.data.source import Schema
-from fastmeta.engine.dataset import as_dataset, compute, schema_of
-from fastmeta.engine.scheduler import Summaries, Summary
-from fastmeta.measures import custom
-from fastmeta.measures.aggregates import DEFAULT_SUMMARY, keys_of, summarise
+from fastmeta.engine.dataset import as_dataset, schema_of
+from fastmeta.engine.scheduler import Summaries
+from fastmeta.measures.aggregates import (
+    DEFAULT_SUMMARY,
+    average_rank,
+    keys_of,
+    needs_values,
+    summarise,
+    summarise_digest,
+)
 from fastmeta.measures.attributes import attribute_columns
 from fastmeta.measures.choice import Chosen, Wanted, choose, duplicate
-from fastmeta.measures.costs import LINEAR
+from fastmeta.measures.evaluation import Task, applies, bound, evaluate
+from fastmeta.measures.limits import Limits
 from fastmeta.measures.profile import Profile
-from fastmeta.measures.registry import CLASSES, Measure
-from fastmeta.measures.values import Noted, Value, undefined
+from fastmeta.measures.registry import Measure
+from fastmeta.measures.values import Noted, Rank, Value
 from fastmeta.options import as_seed
 from fastmeta.progress import Progress
+from fastmeta.summaries.digest import Digest
 from fastmeta.summaries.information import information
 from fastmeta.summaries.moments import moments
 from fastmeta.summaries.quantiles.bins import binned, choose_bins
 from fastmeta.summaries.separation import fisher_ratios
 from fastmeta.version import __version__
+
+NO_VALUE = "None of its values is defined."
 
 
 def characterize(
@@ -41,6 +50,8 @@ def characterize(
     progress: Progress = None,
     summary: str | Iterable[str] = DEFAULT_SUMMARY,
     random_state: Any = 0,
+    time_limit: float | None = None,
+    sample: int | float | None = None,
 ) -> Profile:
     """Compute the meta-features of a table.
 
@@ -66,9 +77,15 @@ def characterize(
     summary : str or list of str
         What a measure with several values is reduced to, as in "skewness.mean": "mean", "sd",
         "var", "min", "max", "median", "range", "iq_range", "sum", "count", "skewness",
-        "kurtosis", "quantiles" or "histogram". Undefined values are left out.
+        "kurtosis", "quantiles", "histogram", "powersum" or "pnorm". Undefined values are left out.
     random_state : int, Generator or None
-        For the measures that draw random numbers.
+        For the measures that draw random numbers, and for ``sample``.
+    time_limit : seconds, optional
+        Costly measures run from the cheapest up. One that cannot end in time is NaN, with a note.
+        Without a limit, one that would take a core over an hour is refused before it starts.
+    sample : int or float, optional
+        The costly measures of rows see only so many of them, or this share, and say so in a note.
+        The classes keep their proportions. All other measures stay exact.
 
     Examples
     --------
@@ -78,80 +95,44 @@ def characterize(
     (1.0, 0.5)
     """
     chosen = choose(measures, summary)
-    seed = as_seed(random_state)
+    seed, limits = as_seed(random_state), Limits.of(time_limit, sample)
     dataset = as_dataset(X, y, task=task, categorical=categorical, ignore=ignore, progress=progress)
     schema = schema_of(dataset)
-    chosen = [one for one in chosen if not one.optional or _applies(one.measure, schema)]
-    options = {"bins": choose_bins(bins, schema.n_rows), "random_state": seed}
-    # A user's function runs on the host, so it is no reason to start a GPU.
-    built_in = [one for one in chosen if one.measure.group != custom.GROUP]
-    seconds = LINEAR.seconds(schema) + _seconds_beyond_passes(built_in, schema)
-    return compute(
-        dataset,
-        partial(_profile, chosen, options),
-        name="characterize",
-        backend=backend,
-        progress=progress,
-        seconds_per_value=seconds / (schema.n_rows * schema.n_attributes),
-        rereads=True,
-        uses_blas=any(one.measure.cost is not LINEAR for one in built_in),
-    )
+    options = {"bins": choose_bins(bins, schema.n_rows), "random_state": seed, "as_pymfe": False}
+    options["whole"] = any(needs_values(own) for own in {one.summary for one in chosen})
+    chosen = [one for one in chosen if not one.optional or applies(one.measure, schema)]
+    tasks = [Task(one.measure, options, one.optional) for one in chosen]
+    finish = partial(_profile, chosen, options, limits)
+    return evaluate(dataset, tasks, limits, finish, backend=backend, progress=progress)
 
 
-def _applies(measure: Measure, schema: Schema) -> bool:
-    return measure.task is None or measure.task == schema.target.task
-
-
-def _seconds_beyond_passes(chosen: list[Chosen], schema: Schema) -> float:
-    costly = (one.measure for one in chosen if one.measure.cost is not LINEAR)
-    costs = dict.fromkeys(measure.cost for measure in costly if _applies(measure, schema))
-    return sum(cost.seconds(schema) for cost in costs)
-
-
-@lru_cache(maxsize=1024)
-def _bound(summaries: tuple[Summary[Any], ...], **options: Any) -> tuple[Summary[Any], ...]:
-    return tuple(summary.given(**options) for summary in summaries)
-
-
-def _profile(chosen: list[Chosen], options: dict[str, Any], data: Summaries) -> Profile:
-    schema = data.schema
-    uses = {
-        measure: _bound(measure.uses, **options)
-        for measure, _, _ in chosen
-        if _applies(measure, schema)
-    }
+def _profile(
+    chosen: list[Chosen],
+    options: dict[str, Any],
+    limits: Limits,
+    data: Summaries,
+    results: list[Value],
+) -> Profile:
+    schema, notes = data.schema, _data_notes(data)
     values: dict[str, float] = {}
-    with data.expecting(_seconds_beyond_passes(chosen, schema)):
-        data.compute(summary for summaries in uses.values() for summary in summaries)
-        notes = _data_notes(data)
-        for measure, summary, _ in chosen:
-            if measure in uses:
-                own = {name: options[name] for name in measure.own_options}
-                value = measure.formula(*(data.known[used] for used in uses[measure]), **own)
-            else:
-                value = _lacking_target(measure, schema)
-            for key, number, note in _entries(measure, summary, value):
-                if key in values:
-                    raise duplicate(key)
-                values[key] = number
-                if note:
-                    notes[key] = note
+    for (measure, summary, _), result in zip(chosen, results, strict=True):
+        for key, number, note in _entries(measure, summary, result):
+            if key in values:
+                raise duplicate(key)
+            values[key] = number
+            if note:
+                notes[key] = note
 
     # Only these small summaries outlive the call: the profile must not keep the input alive.
-    described = _bound((moments, binned, information, fisher_ratios), **options)
+    described = bound((moments, binned, information, fisher_ratios), bins=options["bins"])
     kept = {summary: data.known[summary] for summary in described if summary in data.known}
     settings = {"task": schema.target.task, "bins": options["bins"], "version": __version__}
-    if any("random_state" in measure.options for measure in uses):
+    settings |= limits.settings
+    measures = (one.measure for one in chosen if "random_state" in one.measure.options)
+    if limits.sample or any(applies(measure, schema) for measure in measures):
         settings["random_state"] = options["random_state"]
     columns = partial(attribute_columns, schema, kept, options["bins"])
     return Profile(values, notes, data.backend.name, settings, columns)
-
-
-def _lacking_target(measure: Measure, schema: Schema) -> Noted:
-    needed = "classes" if measure.task == CLASSES else "a continuous target"
-    given = {None: "no target was given", CLASSES: "the target holds classes"}
-    why = given.get(schema.target.task, "the target is continuous")
-    return undefined(f"Needs {needed}, but {why}.")
 
 
 def _entries(
@@ -159,14 +140,23 @@ def _entries(
 ) -> list[tuple[str, float, str]]:
     """Each key, value and note that a measure adds to a profile."""
     value, note = given if isinstance(given, Noted) else (given, "")
-    if measure.vector or isinstance(value, np.ndarray):
-        results = zip(
-            keys_of(measure.name, summary), summarise(np.ravel(value), summary), strict=True
-        )
-        return [(key, number, note or why) for key, (number, why) in results]
-    if not (note or math.isfinite(value)):
-        note = f"Its function gave {value}."
-    return [(measure.name, float(value), note)]
+    results: Iterable[tuple[float, str]]
+    if isinstance(value, Rank):
+        scores = [[number for number, _ in summarise(one, summary)] for one in value.vectors]
+        ranks = average_rank(np.array(scores), value.place).tolist()
+        results = [(rank, "" if rank == rank else "A score is undefined.") for rank in ranks]
+    elif isinstance(value, Digest):
+        results = summarise_digest(value, summary)
+    elif measure.vector or isinstance(value, np.ndarray):
+        if isinstance(value, float) and value != value:  # Not even its count is known.
+            return [(key, value, note or NO_VALUE) for key in keys_of(measure.name, summary)]
+        results = summarise(np.ravel(value), summary)
+    else:
+        if not (note or math.isfinite(value)):
+            note = f"Its function gave {value}."
+        return [(measure.name, float(value), note)]
+    keyed = zip(keys_of(measure.name, summary), results, strict=True)
+    return [(key, number, f"{note} {why}".strip()) for key, (number, why) in keyed]
 
 
 def _data_notes(data: Summaries) -> dict[str, str]:

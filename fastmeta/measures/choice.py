@@ -78,7 +78,8 @@ def _named(name: str, summary: tuple[str, ...], catalogue_size: int) -> tuple[Ch
     if members := [one for one in CATALOGUE.values() if name in groups_of(one.group)]:
         return tuple(Chosen(one, summary) for one in members)
     for one in CATALOGUE.values():
-        for aggregate in AGGREGATES if one.vector and name.startswith(one.name) else ():
+        stem = one.name.partition(".")[0]
+        for aggregate in AGGREGATES if one.vector and name.startswith(stem) else ():
             if name in (f"{one.name}.{aggregate}", *keys_of(one.name, [aggregate])):
                 return (Chosen(one, (aggregate,)),)
     groups = {group: None for one in CATALOGUE.values() for group in groups_of(one.group)}

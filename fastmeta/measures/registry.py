@@ -33,6 +33,7 @@ class Measure:
     vector: bool | None = False
     """Whether it gives several values, which ``summary=`` reduces. None if only a call can tell."""
     own_options: tuple[str, ...] = ()
+    """The formula's parameters after its summaries."""
 
     def __post_init__(self) -> None:
         if self.name in _RESERVED:
@@ -42,15 +43,19 @@ class Measure:
         return f"<fastmeta measure {self.name!r}>"
 
     @cached_property
+    def parameters(self) -> frozenset[str]:
+        """Whatever its formula or its summaries can be given."""
+        return frozenset(self.own_options).union(*(used.unbound for used in self.uses))
+
+    @cached_property
     def options(self) -> tuple[str, ...]:
         """Those of the call that its value depends on."""
-        named = {*self.own_options, *(name for used in self.uses for name in used.unbound)}
-        return tuple(name for name in CALL_OPTIONS if name in named)
+        return tuple(name for name in CALL_OPTIONS if name in self.parameters)
 
 
-def options_of(function: Callable[..., Any], n_inputs: int = 2) -> tuple[str, ...]:
-    """The call's options that it names after its inputs, unless ``partial`` has bound them."""
-    named = list(inspect.signature(function).parameters)[n_inputs:]
+def options_of(function: Callable[..., Any]) -> tuple[str, ...]:
+    """The call's options that it names after X and y, unless ``partial`` has bound them."""
+    named = list(inspect.signature(function).parameters)[2:]
     free = set(named).difference(getattr(function, "keywords", ()))
     return tuple(name for name in CALL_OPTIONS if name in free)
 
@@ -72,12 +77,13 @@ def measure(
     task: str | None = None,
     cost: Cost = LINEAR,
     vector: bool = False,
+    name: str | None = None,
 ) -> Callable[[Function], Function]:
-    """Add a function to the catalogue, under its own name."""
+    """Add a function to the catalogue, under its own name unless it is given one."""
 
     def register(formula: Function) -> Function:
-        how = task, cost, vector, options_of(formula, len(uses))
-        add(Measure(formula.__name__, group, definition, formula, uses, *how))
+        how = task, cost, vector, tuple(inspect.signature(formula).parameters)[len(uses) :]
+        add(Measure(name or formula.__name__, group, definition, formula, uses, *how))
         return formula
 
     return register

@@ -3,17 +3,25 @@
 import math
 from typing import NamedTuple, TypeAlias
 
+from fastmeta.summaries.digest import Digest
 from fastmeta.summaries.moments import Floats
+
+
+class Rank(NamedTuple):
+    """Where one vector stands among several, once ``summary=`` has reduced each."""
+
+    vectors: list[Floats]
+    place: int
 
 
 class Noted(NamedTuple):
     """A value that needs a word of explanation."""
 
-    value: float | Floats
+    value: float | Floats | Digest | Rank
     note: str
 
 
-Value: TypeAlias = float | Floats | Noted
+Value: TypeAlias = float | Floats | Digest | Rank | Noted
 
 
 def undefined(why: str) -> Noted:

@@ -64,9 +64,12 @@ def test_every_aggregate(scale):
     sd = 16.5**0.5
     expected = [4 * scale, sd * scale, 16.5 * scale**2, *np.array([1, 11, 2, 10, 2, 20]) * scale, 5]
     expected += [stats.moment(v, 3) / sd**3, stats.moment(v, 4) / sd**4 - 3, *v * scale]
-    np.testing.assert_allclose(found[:-10], expected)
+    found, skipping_nan = np.split(found, 2)
+    np.testing.assert_array_equal(found, skipping_nan)
+    np.testing.assert_allclose(found[:-12], expected)
+    np.testing.assert_allclose(found[-2:], [146 * scale**2, 146**0.5 * scale])
     if scale == 1:
-        np.testing.assert_allclose(found[-10:], np.histogram(v)[0] / 5)
+        np.testing.assert_allclose(found[-12:-2], np.histogram(v)[0] / 5)
 
 
 @pytest.mark.parametrize("values", [[], [np.nan], [3.0], [3.0, 3.0], [1.0, np.inf], np.nan])
