@@ -8,7 +8,16 @@ from fastmeta.errors import BackendError, BackendFallbackWarning, FileWarning, M
 from fastmeta.version import __version__
 
 if TYPE_CHECKING:
-    from fastmeta import decomposition, explain, metalearning, ops, plot, preprocessing, selection
+    from fastmeta import (
+        compat,
+        decomposition,
+        explain,
+        metalearning,
+        ops,
+        plot,
+        preprocessing,
+        selection,
+    )
     from fastmeta.compilation import warmup
     from fastmeta.data.read import read
     from fastmeta.engine.dataset import Dataset, prepare
@@ -21,6 +30,7 @@ if TYPE_CHECKING:
 
 # Loaded on first use, so that importing fastmeta costs nothing.
 _SUBPACKAGES = (
+    "compat",
     "decomposition",
     "explain",
     "metalearning",
@@ -52,6 +62,7 @@ __all__ = [
     "__version__",
     "characterize",
     "characterize_many",
+    "compat",
     "config_context",
     "decomposition",
     "explain",

@@ -1,0 +1,5 @@
+"""Other libraries' interfaces, on fastmeta's measures."""
+
+from fastmeta.compat.mfe import MFE
+
+__all__ = ["MFE"]
