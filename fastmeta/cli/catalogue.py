@@ -14,14 +14,21 @@ def measures(
     names: Annotated[
         list[str] | None, typer.Argument(help="Measures or groups, or all; by default core.")
     ] = None,
+    costs: Annotated[bool, typer.Option("--costs", help="Add how each one's time grows.")] = False,
 ) -> None:
     """List the measures, with their groups and definitions."""
     from fastmeta.measures.choice import list_measures
 
     found = list_measures(names or "core")
-    rows = [("name", "group", "definition"), *(info[:3] for info in found)]
+    rows: list[tuple[str, ...]] = [("name", "group", "definition"), *(info[:3] for info in found)]
+    records = [info._asdict() for info in found]
+    if costs:
+        for record, info in zip(records, found, strict=True):
+            record["cost"] = info.cost
+        cells = "cost", *(info.cost for info in found)
+        rows = [(*row[:2], cell, row[2]) for row, cell in zip(rows, cells, strict=True)]
     if format in (Format.json, Format.jsonl):
-        emit(as_json([info._asdict() for info in found], format), None)
+        emit(as_json(records, format), None)
     else:
         emit(as_csv(rows) if format is Format.csv else as_table(rows), None)
 

@@ -8,9 +8,10 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from fastmeta.cli.destinations import check_destinations, text_format
+from fastmeta.cli.destinations import check_destinations, is_stdout, text_format
 from fastmeta.cli.files import Opener, find_names, reads_files
 from fastmeta.cli.manifest import Entry, read_manifest, with_targets
+from fastmeta.cli.many import profile_files, profile_parts
 from fastmeta.cli.options import (
     Backend,
     Bins,
@@ -22,8 +23,9 @@ from fastmeta.cli.options import (
     Task,
     TextFormat,
     TextOutput,
+    column_keys,
 )
-from fastmeta.cli.output import complain, describe_error, emit
+from fastmeta.cli.output import describe_error, emit
 from fastmeta.cli.profiles import Outcome, render
 from fastmeta.errors import BAD_INPUT
 from fastmeta.escaping import printable
@@ -71,6 +73,19 @@ def characterize(
         typer.Option(help="What a measure with several values is reduced to; by default mean,sd."),
     ] = None,
     random_state: RandomState = 0,
+    time_limit: Annotated[
+        float | None, typer.Option(help="Seconds for each table; costly measures past it are NaN.")
+    ] = None,
+    sample: Annotated[
+        float | None, typer.Option(help="The rows, or the share of them, that costly measures see.")
+    ] = None,
+    by: Annotated[
+        list[str] | None,
+        typer.Option(help="A row for each value of this column; repeatable.", callback=column_keys),
+    ] = None,
+    window: Annotated[
+        int | None, typer.Option(min=1, help="A row for each run of so many rows.")
+    ] = None,
     *,
     open_file: Opener,
 ) -> None:
@@ -79,6 +94,7 @@ def characterize(
         raise ValueError("Give files, a --manifest, or an --example such as wine (that one alone).")
     from fastmeta.measures.aggregates import DEFAULT_SUMMARY
     from fastmeta.measures.choice import choose, expected_keys
+    from fastmeta.measures.limits import Limits
 
     format = text_format(output, format)
     wanted, aggregates = _listed(measures or ["core"]), _listed(summary or DEFAULT_SUMMARY)
@@ -89,7 +105,9 @@ def characterize(
         "bins": bins,
         "backend": backend,
     }
-    options["random_state"] = random_state
+    rows = int(sample) if sample and sample > 1 and sample.is_integer() else sample
+    options |= {"random_state": random_state, "time_limit": time_limit, "sample": rows}
+    Limits.of(time_limit, rows)
 
     listed = read_manifest(manifest) if manifest else []
     entries = with_targets(files, listed, target) if files else listed
@@ -102,22 +120,35 @@ def characterize(
         for entry in entries or [Entry(str(example), Path(), "target")]
     ]
     several = len(entries) > 1 or not (files or example)
+    if (is_cut := bool(by or window)) and (len(entries) > 1 or report):
+        raise ValueError("--by and --window take a single file, and no --report.")
+    several |= is_cut
     inputs = [] if example else [manifest, *(entry.path for entry in (*entries, *listed))]
     check_destinations(inputs, output=output, report=report)
     if report:
         _check_report(report, several)
     # A table on the screen shows the reader's warnings among its notes.
     read = partial(_read, open_file, warn=output is not None or format is not Format.table)
-    if several:
-        outcomes = _profile_each(entries, task, options, read)
+
+    def write(outcomes: list[Outcome]) -> None:
+        keys = dict.fromkeys(key for outcome in outcomes for key in outcome.profile or ())
+        emit(render(outcomes, expected_keys(chosen, keys), format, several), output)
+
+    in_file = (
+        output is not None and not is_stdout(output) and (output.is_file() or not output.exists())
+    )
+    if is_cut:
+        table = _load_example(example) if example else read(entries[0], bar=True)
+        outcomes = profile_parts(table, entries[0], by, window, task, options, write, in_file)
+    elif several:
+        here = open_file.scheduler is None and backend in (None, "auto", "cpu")
+        job = partial(_outcome, task, options, read)
+        outcomes = profile_files(job, entries, here, write, in_file)
     else:
         table = _load_example(example) if example else read(entries[0], bar=True)
         dataset = _typed(table, entries[0], task)
         profile = _profile(dataset, options, progress=True)
-        outcomes = [Outcome(entries[0].name, profile)]
-
-    keys = dict.fromkeys(key for outcome in outcomes for key in outcome.profile or ())
-    emit(render(outcomes, expected_keys(chosen, keys), format, several), output)
+        write(outcomes := [Outcome(entries[0].name, profile)])
     if report:
         from fastmeta.plot.report.page import report_page
 
@@ -182,23 +213,9 @@ def _profile(dataset: "Dataset", options: dict[str, Any], progress: bool) -> "Pr
     return measure(dataset, progress=progress, **options)
 
 
-def _profile_each(
-    entries: list[Entry], task: str, options: dict[str, Any], read: Callable[..., Any]
-) -> list[Outcome]:
-    """A bad file is reported, and the others go on."""
-    from fastmeta.progress import reporter
-
-    outcomes = []
-    with reporter(True, "characterize") as report:
-        for done, entry in enumerate(entries, 1):
-            try:
-                dataset = _typed(read(entry, bar=False), entry, task, progress=False)
-                outcomes.append(Outcome(entry.name, _profile(dataset, options, progress=False)))
-                del dataset  # Or two files would be in memory at once.
-            except BAD_INPUT as error:
-                message = describe_error(error)
-                outcomes.append(Outcome(entry.name, None, message))
-                where = "" if entry.path.name in message else f"{entry.name}: "
-                complain(f"error: {where}{message}")
-            report(done, len(entries))
-    return outcomes
+def _outcome(task: str, options: dict[str, Any], read: Callable[..., Any], entry: Entry) -> Outcome:
+    try:
+        dataset = _typed(read(entry, bar=False), entry, task, progress=False)
+        return Outcome(entry.name, _profile(dataset, options, progress=False))
+    except BAD_INPUT as error:
+        return Outcome(entry.name, None, describe_error(error))
