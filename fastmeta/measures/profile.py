@@ -1,6 +1,5 @@
 """The result of ``characterize``."""
 
-import html
 import json
 from collections.abc import Callable, Iterator, Mapping
 from functools import cached_property
@@ -10,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fastmeta.errors import unknown_name
+from fastmeta.escaping import as_html, printable
 from fastmeta.stored import FORMAT, Migration, migrated, strict_float
 
 MIGRATIONS: list[Migration] = []
@@ -23,6 +23,18 @@ def _convert(columns: AttributeLists, number: Callable[[Any], Any]) -> Attribute
         name: values if name in _TEXT_COLUMNS else [number(value) for value in values]
         for name, values in columns.items()
     }
+
+
+def _check_attributes(columns: AttributeLists) -> None:
+    for name, values in columns.items():
+        kind = str if name in _TEXT_COLUMNS else int | float | None
+        if not isinstance(values, list) or not all(isinstance(value, kind) for value in values):
+            raise ValueError(f"{name!r} of its attributes holds values of the wrong type")
+        if len(values) != len(columns["name"]):
+            raise ValueError(
+                f"its attributes have {len(columns['name']):,} names, but {len(values):,} values "
+                f"of {name!r}"
+            )
 
 
 def format_value(value: float) -> str:
@@ -131,6 +143,7 @@ class Profile(Mapping[str, float]):
                 )
             values = {name: float(value) for name, value in document["measures"].items()}
             columns = _convert(document["attributes"], lambda v: float(v) if type(v) is str else v)
+            _check_attributes(columns)
             facts = document["notes"], document["backend"], document["settings"]
             return cls(values, *facts, lambda: columns)
         except KeyError as error:
@@ -142,15 +155,15 @@ class Profile(Mapping[str, float]):
         width = max(map(len, self), default=0)
         lines = [f"{name:<{width}}  {format_value(value):>12}" for name, value in self.items()]
         notes = [f"{', '.join(names)}: {note}" for note, names in self._shared_notes().items()]
-        return "\n".join([*lines, *([""] if notes else []), *notes])
+        return "\n".join(map(printable, [*lines, *([""] if notes else []), *notes]))
 
     def _repr_html_(self) -> str:
         rows = "".join(
-            f"<tr><th>{html.escape(name)}</th><td>{format_value(value)}</td>"
-            f"<td>{html.escape(self._notes.get(name, ''))}</td></tr>"
+            f"<tr><th>{as_html(name)}</th><td>{format_value(value)}</td>"
+            f"<td>{as_html(self._notes.get(name, ''))}</td></tr>"
             for name, value in self.items()
         )
-        return f"<table>{rows}</table><p>{html.escape(self._notes.get('data', ''))}</p>"
+        return f"<table>{rows}</table><p>{as_html(self._notes.get('data', ''))}</p>"
 
     def _shared_notes(self) -> dict[str, list[str]]:
         subjects: dict[str, list[str]] = {}

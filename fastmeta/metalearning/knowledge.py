@@ -24,7 +24,7 @@ class Record(NamedTuple):
     family: str
     """Related data sets share one, and are left out together in an evaluation."""
     fingerprint: str
-    """Of the file and the roles of its columns."""
+    """Of the file, its reading options and the roles of its columns."""
     measures: dict[str, float]
     results: dict[str, tuple[Result, ...]]
     """For each candidate that applies, a result for each round."""
@@ -63,7 +63,7 @@ class KnowledgeBase:
             content = json.loads(Path(path).expanduser().read_bytes())
             if (newest := migrated(content, found := content["format"], MIGRATIONS)) is not None:
                 return _parse(newest)
-        except (AttributeError, KeyError, TypeError, ValueError) as error:
+        except (AttributeError, KeyError, OverflowError, TypeError, ValueError) as error:
             detail = f"it lacks {error}" if isinstance(error, KeyError) else error
             raise ValueError(
                 f"{path} is not a knowledge base ({detail}). `fastmeta learn` writes one."
@@ -112,6 +112,8 @@ def _plain(record: Record) -> dict[str, Any]:
 
 
 def _parse(content: dict[str, Any]) -> KnowledgeBase:
+    if int(content["random_state"]) < 0:
+        raise ValueError("its random_state is negative")
     return KnowledgeBase(
         tuple(map(_parse_record, content["datasets"])),
         Protocol(**{name: int(value) for name, value in content["protocol"].items()}),

@@ -34,6 +34,11 @@ class Protocol:
     min_tests: int = 600
     max_repeats: int = 2
 
+    def __post_init__(self) -> None:
+        for name, least in ("max_rows", 2), ("folds", 2), ("min_tests", 1), ("max_repeats", 1):
+            if (value := getattr(self, name)) < least:
+                raise ValueError(f"its protocol needs {name} of at least {least}, and has {value}")
+
     def repeats(self, n_rows: int) -> int:
         return min(-(-self.min_tests // n_rows), self.max_repeats)
 

@@ -2,7 +2,6 @@
 
 import base64
 from collections.abc import Callable, Iterable
-from html import escape
 from importlib.resources import files
 from itertools import groupby
 from typing import Any
@@ -11,6 +10,7 @@ from numpy.typing import NDArray
 
 from fastmeta import ops
 from fastmeta.engine.dataset import Dataset, schema_of
+from fastmeta.escaping import as_html
 from fastmeta.measures.choice import list_measures
 from fastmeta.measures.profile import Profile, format_value
 from fastmeta.plot.report import pictures
@@ -51,9 +51,9 @@ def report_page(
 <meta charset="utf-8">
 <meta name="viewport" content="width=device-width, initial-scale=1">
 <meta http-equiv="Content-Security-Policy" content="{_POLICY}">
-<title>{escape(title)}</title>
+<title>{as_html(title)}</title>
 <style>{style}</style>
-<h1>{escape(title)}</h1>
+<h1>{as_html(title)}</h1>
 {_overview(profile, dataset)}
 <div class="pictures">{"".join(map(_figure, drawn))}</div>
 <h2>Measures</h2>
@@ -71,7 +71,7 @@ def _overview(profile: Profile, dataset: Dataset) -> str:
         f"Bins: {settings['bins']}. fastmeta {settings['version']}, on {profile.backend}."
     )
     note = profile.notes.get("data")
-    return f"<p>{facts}</p>" + (f'<p class="note">{escape(note)}</p>' if note else "")
+    return f"<p>{facts}</p>" + (f'<p class="note">{as_html(note)}</p>' if note else "")
 
 
 def _figure(picture: pictures.Picture) -> str:
@@ -79,12 +79,12 @@ def _figure(picture: pictures.Picture) -> str:
     if picture.svg:
         source = f"data:image/svg+xml;base64,{base64.b64encode(picture.svg).decode()}"
         image = f'<img alt="{picture.title}" src="{source}">'
-    return f"<section><h2>{picture.title}</h2><p>{escape(picture.caption)}</p>{image}</section>\n"
+    return f"<section><h2>{picture.title}</h2><p>{as_html(picture.caption)}</p>{image}</section>\n"
 
 
 def _cell(value: str | float | None, kind: str = "") -> str:
     if isinstance(value, str):
-        return f'<td class="{kind}"><bdi>{escape(value)}</bdi></td>'
+        return f'<td class="{kind}"><bdi>{as_html(value)}</bdi></td>'
     return f'<td class="number">{"" if value is None else format_value(float(value))}</td>'
 
 
