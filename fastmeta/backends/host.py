@@ -8,7 +8,6 @@ from pathlib import Path
 from fastmeta.config import get_config
 
 _CGROUP = Path("/sys/fs/cgroup")
-_ASSUMED_FREE_BYTES = 4 * 10**9
 
 
 def _words(path: Path) -> list[str]:
@@ -65,10 +64,9 @@ def free_memory() -> int:
     """Bytes that could be allocated now, container limits included."""
     if kilobytes := _number_after(_words(Path("/proc/meminfo")), "MemAvailable:"):
         return int(min(kilobytes * 1024, _container_free()))
-    try:
-        return os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE") // 2
-    except (AttributeError, ValueError):
-        return _ASSUMED_FREE_BYTES
+    import psutil  # Only here, so that Linux needs nothing but NumPy to run on arrays.
+
+    return int(psutil.virtual_memory().available)
 
 
 def memory_budget() -> int:

@@ -121,6 +121,16 @@ def test_a_sort_that_runs_out_of_device_memory_falls_back(card):
         assert run(job) == "cpu"
 
 
+def test_a_kernel_cache_that_cannot_be_written_falls_back(card):
+    def job(backend):
+        if backend.name == "cuda":
+            exec(compile("raise PermissionError(13, 'denied')", "cupy/cuda/compiler.py", "exec"))
+        return backend.name
+
+    with pytest.warns(fm.BackendFallbackWarning, match="CUPY_CACHE_DIR"):
+        assert run(job) == "cpu"
+
+
 def test_auto_leaves_a_job_on_the_cpu_when_its_upload_would_take_longer(card):
     with fm.config_context(threads=1):
         assert where(work=10, upload=1e12) == ("cpu", None)

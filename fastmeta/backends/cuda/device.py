@@ -17,6 +17,7 @@ _INSTALL = (
     'In the fastmeta checkout, run: pip install ".[cuda13]" (or ".[cuda12]" if nvidia-smi shows '
     "CUDA 12)."
 )
+_CACHE = "Set CUPY_CACHE_DIR to a folder that can be written."
 _OUT_OF_MEMORY = re.compile(r"out of memory|ALLOC_FAILED|bad_alloc", re.IGNORECASE)
 # By name, because importing the cuBLAS and cuSOLVER classes loads their libraries.
 _CUPY_ERRORS = re.compile(r"(CUDARuntime|CUDADriver|CU[A-Z]+|OutOfMemory)Error")
@@ -57,6 +58,9 @@ def _probe(load: Any, number: int) -> str | None:
         if isinstance(error, ModuleNotFoundError) and error.name == "cupy":
             return f"CuPy is not installed. {_INSTALL}"
         return f"CuPy cannot be imported ({summary(error)}). {_INSTALL}"
+    except Exception as error:  # Importing it makes a cache folder, and looks for libraries.
+        fix = _CACHE if isinstance(error, OSError) and error.filename else _INSTALL
+        return f"CuPy cannot be imported ({summary(error)}). {fix}"
     if tuple(map(int, re.findall(r"\d+", cupy.__version__)[:2])) < _OLDEST_CUPY:
         return f"CuPy {cupy.__version__} is older than 14.2. {_INSTALL}"
     try:
@@ -101,7 +105,9 @@ def remedy(error: BaseException) -> str | None:
         return f"The CUDA compiler may not match this GPU. {_INSTALL}"
     if (built_in or kind.__module__.startswith("cuda.")) and _MISSING_LIBRARY.search(text):
         return f"A CUDA library is missing. {_INSTALL}"
-    from_thrust = _THRUST_ERROR.search(text) or ("bad_alloc" in text and _raised_in_cupy(error))
+    if isinstance(error, OSError) and _raised_under_cupy(error):
+        return _CACHE
+    from_thrust = _THRUST_ERROR.search(text) or ("bad_alloc" in text and _raised_under_cupy(error))
     if (from_cupy and _CUPY_ERRORS.fullmatch(kind.__name__)) or (built_in and from_thrust):
         if _OUT_OF_MEMORY.search(text):
             return "Free some GPU memory, or set a smaller memory budget with fm.set_config."
@@ -109,10 +115,10 @@ def remedy(error: BaseException) -> str | None:
     return None
 
 
-def _raised_in_cupy(error: BaseException) -> bool:
-    """A sort that runs out of device memory raises what C++ does for the host's."""
+def _raised_under_cupy(error: BaseException) -> bool:
+    """Its cache of kernels, and a sort that runs out of device memory, raise built-in errors."""
     files = [frame.f_code.co_filename for frame, _ in walk_tb(error.__traceback__)]
-    return bool(files) and "cupy" in Path(files[-1]).parts
+    return any("cupy" in Path(file).parts for file in files)
 
 
 def summary(error: BaseException) -> str:
