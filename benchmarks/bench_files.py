@@ -117,6 +117,23 @@ def test_harder_parquet(race, quick, folder, name):
     )
 
 
+@pytest.mark.parametrize("n_files", [2000, 200])
+def test_many_small_parquet_files(race, quick, folder, n_files):
+    n_files //= 50 if quick else 1
+    rng = np.random.default_rng(0)
+    for index in range(n_files):
+        y = rng.integers(5, size=100)
+        table = as_table(rng.standard_normal((100, 20)) + 0.1 * y[:, None], y)
+        parquet.write_table(table, folder / f"part-{index}.parquet")
+    race(
+        f"characterize, {n_files:,} Parquet files of 100 x 20, streamed",
+        streamed(folder),
+        Peer("fastmeta, loaded", lambda: fm.characterize(folder, "class"), same_profile, bar=1 / 3),
+        memory=False,
+        least_rounds=3,
+    )
+
+
 def test_csv(race, quick, folder):
     X, y = tall(quick)
     path, n_rows = folder / "table.csv", 10_000 if quick else 511_000

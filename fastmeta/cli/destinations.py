@@ -62,8 +62,11 @@ def _is_within(place: Path, folder: Path) -> bool:
     """A table written there would replace a part of the input, or be read as one next time."""
     if not folder.is_dir():
         return False
-    if place.exists() and any(_is_same(place, part) for part in folder.rglob("*")):
+    from fastmeta.data.files.folders import files_in
+
+    parts = files_in(folder)
+    if place.exists() and any(_is_same(place, part) for part in parts):
         return True
     real = Path(os.path.realpath(place))
-    is_part = real.suffix.lower() in (".parquet", ".pq", "")
-    return is_part and real.is_relative_to(os.path.realpath(folder))
+    homes = map(os.path.realpath, {folder, *(part.parent for part in parts)})
+    return real.suffix.lower() in (".parquet", ".pq", "") and any(map(real.is_relative_to, homes))

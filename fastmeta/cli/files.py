@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+from fastmeta.cli.options import column_keys
 from fastmeta.errors import missing_extra
 
 if TYPE_CHECKING:
@@ -20,13 +21,15 @@ CONNECT_SECONDS = 10
 
 _DIALECT = "Reading files (detected unless given)"
 _OPTIONS: dict[str, tuple[Any, str, str]] = {
-    "input_format": (str, "--input-format", "csv, arff or parquet."),
+    "input_format": (str, "--input-format", "csv, arff, parquet, libsvm or excel."),
+    "sheet": (str, "--sheet", "Of a workbook, by name."),
     "encoding": (str, "--encoding", "Such as utf-8, cp1251 or shift-jis."),
     "delimiter": (str, "--delimiter", "Between fields: a character, tab, or space for any run."),
     "quote": (str, "--quote", "The quote character; '' if quotes are plain text."),
     "escaped": (bool, "--escaped/--doubled", 'How a quote in a value is written: \\" or "".'),
     "decimal": (str, "--decimal", "The decimal mark: a point or a comma."),
     "header": (bool, "--header/--no-header", "Whether the first row names the columns."),
+    "header_rows": (int, "--header-rows", "How many rows together name the columns."),
     "skip_rows": (int, "--skip-rows", "Lines to pass over at the start."),
     "skip_footer": (int, "--skip-footer", "Rows to leave out at the end; 0 keeps totals."),
     "missing": (list[str], "--missing", "Stands for no value, in place of ? and NA; repeatable."),
@@ -59,12 +62,15 @@ _PARAMETERS = [
 class Opener:
     options: "ReadOptions"
     scheduler: str | None
+    unused: tuple[str, ...] = ()
+    """The columns whose values the command's own options leave out of the work."""
 
-    def __call__(self, path: Path, *, bar: bool = True) -> "OpenFile":
+    def __call__(self, path: Path, *, bar: bool = True, ignore: Iterable[str] = ()) -> "OpenFile":
         """The caller gives its warnings, as only the caller knows which columns it uses."""
         from fastmeta.data.tables import open_quietly
 
-        return open_quietly(path, self.options, on_cluster=self.scheduler is not None, bar=bar)
+        on_cluster, unused = self.scheduler is not None, [*self.unused, *ignore]
+        return open_quietly(path, self.options, on_cluster=on_cluster, bar=bar, ignore=unused)
 
     def flags(self) -> list[str]:
         """What makes another command read in the same way."""
@@ -130,8 +136,9 @@ def reads_files(command: Callable[..., None]) -> Callable[..., None]:
         given = {name: arguments.pop(name) for name in _OPTIONS}
         given["format"] = given.pop("input_format")
         options = checked_options({name: value for name, value in given.items() if value != []})
+        unused = (*(arguments.get("ignore") or ()), *(arguments.get("keep") or ()))
         with _connected(scheduler):
-            command(**arguments, open_file=Opener(options, scheduler))
+            command(**arguments, open_file=Opener(options, scheduler, column_keys(unused)))
 
     signature = inspect.Signature([*own, *_PARAMETERS])
     run.__signature__ = signature  # type: ignore[attr-defined]

@@ -56,7 +56,9 @@ def learn(
             entry.name,
             entry.family or entry.name,
             entry.path,
-            repr((entry.target, entry.ignore, entry.categorical)),
+            repr(
+                (entry.target, entry.ignore, entry.categorical, *sorted(open_file.options.items()))
+            ),
             partial(_open, entry, open_file),
         )
         for entry in entries
@@ -102,7 +104,7 @@ def _open(entry: Entry, open_file: Opener) -> Any:
 
     if entry.target is None:
         raise ValueError("The manifest gives it no target.")
-    opened = open_file(entry.path)
+    opened = open_file(entry.path, ignore=entry.ignore)
     opened.warn(unused=find_names(opened.table, ignore=entry.ignore))
     return as_dataset(
         opened.table, entry.target, categorical=entry.categorical, ignore=entry.ignore

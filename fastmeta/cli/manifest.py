@@ -52,11 +52,9 @@ def _warn_of_slips(manifest: Path, columns: list[str]) -> None:
 
 
 def _read_rows(manifest: Path) -> list[list[str]]:
-    raw = manifest.read_bytes()
-    try:
-        text = raw.decode("utf-16" if raw[:2] in (b"\xff\xfe", b"\xfe\xff") else "utf-8-sig")
-    except UnicodeDecodeError:
-        text = raw.decode("cp1252", "replace")
+    from fastmeta.data.files.text import TextFile
+
+    text = b"".join(block.data for block in TextFile(manifest).blocks()).decode()
     lines = [line for line in text.splitlines() if line.strip(",;\t ")]
     try:
         return list(csv.reader(lines, delimiter=max(",;\t", key="".join(lines[:1]).count)))

@@ -10,14 +10,15 @@ import pyarrow.compute as pc
 from fastmeta.data.files.arff import ArffFile
 from fastmeta.data.files.dates import TIMESTAMP
 from fastmeta.data.files.delimited import CsvFile
-from fastmeta.data.tables import CHANGED, OpenFile, batches_of
+from fastmeta.data.files.text import CHANGED
+from fastmeta.data.tables import OpenFile, batches_of
 
 _TIME_PARTS = {
     "time": r"\d:\d\d",
     "fraction": r":\d\d[.,]\d",
     "zone": r"(?i):\d\d(?:[.,]\d+)? ?(?:[ap]m ?)?(?:Z|UTC|GMT|[+-]\d\d)",
 }
-_ARFF_TIME_PARTS = {"time": "HIMSfzZ", "fraction": "f", "zone": "zZ"}
+_ARFF_TIME_PARTS = {"time": "HkKhmsSazZX", "fraction": "S", "zone": "zZX"}
 # What a value's type keeps whole: no sign, zero or digit would go.
 _PLAIN = {
     pa.int64(): r"^(?:0|-?[1-9]\d*)$",
@@ -90,14 +91,10 @@ def _plan_delimited(
 
 
 def _plan_arff(file: ArffFile) -> _Plan:
-    formats = {one.name: one.strptime_format for one in file.attributes if one.kind == "date"}
     parts = {
-        name: {
-            part
-            for part, codes in _ARFF_TIME_PARTS.items()
-            if any(f"%{code}" in format for code in codes)
-        }
-        for name, format in formats.items()
+        one.name: {part for part, letters in _ARFF_TIME_PARTS.items() if one.dates.has(letters)}
+        for one in file.attributes
+        if one.kind == "date"
     }
     return _Plan([], parts)
 

@@ -13,10 +13,10 @@ from fastmeta.data.tables import open_table
 def read(
     path: str | os.PathLike[str], *, stream: bool = False, **options: Unpack[ReadOptions]
 ) -> pa.Table:
-    """Read a CSV, TSV, ARFF or Parquet file, or a folder of Parquet files.
+    """Read a CSV, TSV, ARFF, LIBSVM or Parquet file, a workbook, or a folder of Parquet files.
 
     Whatever is not given is detected. Files may be compressed with gzip, bzip2, xz, zstd or zip.
-    All options but ``format`` and ``encoding`` concern delimited text only.
+    All options but ``format`` and ``encoding`` concern delimited text and workbooks only.
 
     Parameters
     ----------
@@ -25,9 +25,11 @@ def read(
         Check the file but keep none of its rows, and return a stream in place of the table. It has
         ``schema``, ``num_rows`` and ``batches()``, and is accepted wherever a path is. This is how
         a file larger than memory gets the options below.
-    format : "csv", "arff" or "parquet"
+    format : "csv", "arff", "parquet", "libsvm" or "excel"
+    sheet : str
+        Of a workbook; by default the first that is visible and not empty.
     encoding : str
-        UTF-8, UTF-16, UTF-32 and Windows-1252 are detected.
+        Any of Python's. Unicode's, and the code pages in common use, are detected.
     delimiter : str
         " " stands for any run of spaces and tabs.
     quote : '"', "'" or ""
@@ -36,6 +38,8 @@ def read(
     decimal : "." or ","
     header : bool
         Whether the first row names the columns. If not they are column_0, column_1 and so on.
+    header_rows : int
+        How many rows together name the columns.
     skip_rows : int
         Lines to pass over at the start.
     skip_footer : int

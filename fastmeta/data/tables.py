@@ -13,14 +13,15 @@ from fastmeta.data.files.batches import ReadBatches, TableFile
 from fastmeta.data.files.delimited import CsvFile
 from fastmeta.data.files.reading import open_file
 from fastmeta.data.files.report import warn_about, warnings_of
+from fastmeta.data.files.text import CHANGED
 from fastmeta.data.frames import ColumnFrame, Frame, as_frame
 from fastmeta.data.lazy import Streamed
+from fastmeta.data.roles import ColumnKeys, find_columns
 from fastmeta.progress import reporter
 
 CHUNK_BYTES = 32 << 20
 PART_BYTES = 128 << 20
 _SMALLEST_CHUNK = 1 << 16
-CHANGED = "The file changed while it was being read. Try again once it is whole."
 
 
 @dataclass(frozen=True, repr=False)
@@ -112,6 +113,11 @@ class OpenFile:
         else:
             warn_about(self.path, warnings_of(self.table.schema))
 
+    def names_of(self, ignore: ColumnKeys) -> list[str]:
+        table, names = self.table, self.table.column_names
+        frame = table.example() if isinstance(table, FileStream) else as_frame(table)
+        return [names[position] for position in find_columns(frame, ignore, "ignore")]
+
 
 def open_table(
     path: str | os.PathLike[str],
@@ -120,10 +126,13 @@ def open_table(
     stream: bool = False,
     on_cluster: bool = False,
     bar: bool = False,
+    ignore: ColumnKeys = None,
 ) -> pa.Table | FileStream:
     """The table of ``open_quietly``, with the reader's warnings."""
-    opened = open_quietly(path, options, stream=stream, on_cluster=on_cluster, bar=bar)
-    opened.warn()
+    opened = open_quietly(
+        path, options, stream=stream, on_cluster=on_cluster, bar=bar, ignore=ignore
+    )
+    opened.warn(() if ignore is None else opened.names_of(ignore))
     return opened.table
 
 
@@ -134,10 +143,12 @@ def open_quietly(
     stream: bool = False,
     on_cluster: bool = False,
     bar: bool = False,
+    ignore: ColumnKeys = None,
 ) -> OpenFile:
     """A table if it takes at most half the memory budget, or else a stream.
 
-    A text file is read through once either way, which ``bar`` shows if the file is large.
+    A text file is read through once either way, which ``bar`` shows if the file is large. A column
+    that reads two ways is an error, or text if it is among those to ``ignore``.
     """
     budget = memory_budget()
     chunk_bytes = min(CHUNK_BYTES, max(budget // 16, _SMALLEST_CHUNK))
@@ -146,10 +157,13 @@ def open_quietly(
     limit = -1 if stream or on_cluster else budget // 2
     is_large = Path(path).expanduser().stat().st_size > CHUNK_BYTES
     with reporter(bar and is_large, "reading") as report:
-        if (table := file.read(limit, chunk_bytes, report)) is not None:
-            return OpenFile(path, file, table)
-    rows = FileStream(file.schema, file.n_rows, file.batches, chunk_bytes, file, on_cluster)
-    return OpenFile(path, file, rows)
+        table = file.read(limit, chunk_bytes, report)
+    if table is None:
+        table = FileStream(file.schema, file.n_rows, file.batches, chunk_bytes, file, on_cluster)
+    opened = OpenFile(path, file, table)
+    if isinstance(file, CsvFile) and file.unclear:
+        file.refuse_unclear(opened.names_of(ignore))
+    return opened
 
 
 def batches_of(table: pa.Table | FileStream) -> Iterator[pa.RecordBatch]:

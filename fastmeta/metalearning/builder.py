@@ -1,6 +1,7 @@
 """Measures data sets into a knowledge base, which is saved after each."""
 
 import hashlib
+import os
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -9,6 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from fastmeta.data.files import replacing
+from fastmeta.data.files.folders import files_in
 from fastmeta.engine.dataset import Dataset, compute
 from fastmeta.errors import BAD_INPUT
 from fastmeta.metalearning.candidates import CANDIDATES, obstacles
@@ -26,7 +28,7 @@ class Lesson(NamedTuple):
     family: str
     path: Path
     roles: str
-    """Its target and the like, as text: if they change, it is measured again."""
+    """Its target, reading options and the like, as text: if they change, it is measured again."""
     open: Callable[[], Dataset]
 
 
@@ -71,11 +73,13 @@ def learn(
 
 def _fingerprint(lesson: Lesson) -> str:
     digest = hashlib.sha256(lesson.roles.encode())
-    files = sorted(lesson.path.rglob("*")) if lesson.path.is_dir() else [lesson.path]
+    files = sorted(files_in(lesson.path)) if lesson.path.is_dir() else [lesson.path]
     for file in files:
-        if not file.is_dir():
-            with file.open("rb") as stream:
-                digest.update(hashlib.file_digest(stream, "sha256").digest())
+        # A folder such as year=2024 holds a column's value.
+        keys = [name for name in file.relative_to(lesson.path).parts[:-1] if "=" in name]
+        with file.open("rb") as stream:
+            digest.update(os.fsencode("/".join(keys)))
+            digest.update(hashlib.file_digest(stream, "sha256").digest())
     return digest.hexdigest()[:16]
 
 

@@ -73,10 +73,10 @@ def test_levels_that_look_alike_get_a_note(load):
         ("2024-01-31", (2024, 1, 31)),
         ("2024/1/31", (2024, 1, 31)),
         ("31/01/2024", (2024, 1, 31)),
-        ("1/31/24 12:05 AM", (2024, 1, 31, 0, 5)),
-        ("1/31/99 1:05:09 pm", (1999, 1, 31, 13, 5, 9)),
+        ("1/31/2024 12:05 AM", (2024, 1, 31, 0, 5)),
+        ("1/31/1999 1:05:09 pm", (1999, 1, 31, 13, 5, 9)),
         ("01.02.2024", (2024, 2, 1)),
-        ("31-Jan-24", (2024, 1, 31)),
+        ("31-Jan-2024", (2024, 1, 31)),
         ("September 5, 1924", (1924, 9, 5)),
         ("2024-01-31T23:30:00.25-01:30", (2024, 2, 1, 1, 0, 0, 250000)),
         ("2024-01-31 10:00:00.123456789Z", (2024, 1, 31, 10, 0, 0, 123456)),
@@ -85,6 +85,49 @@ def test_levels_that_look_alike_get_a_note(load):
 )
 def test_dates(load, cell, instant):
     assert column_of(load, [cell, ""]) == ([datetime(*instant), None], [])
+
+
+@pytest.mark.parametrize(
+    ("cell", "day"),
+    [("3/25/52", "2052-03-25"), ("31/1/99 1:05 pm", "1999-01-31"), ("31-Jan-24", "2024-01-31")],
+)
+def test_a_guessed_century_gets_a_warning(load, cell, day):
+    (value,), (note,) = column_of(load, [cell])
+    assert str(value.date()) == day
+    assert f"Column 'x': '{cell}' is read as {day}: two-digit years" in note
+
+
+@pytest.mark.parametrize(
+    ("cells", "values"),
+    [
+        ([" $3.50 ", " $-   ", " $(1.25)"], [3.5, 0, -1.25]),
+        (["$-", "$ -", "$-", "$2", "$-"], [0, 0, 0, 2, 0]),
+        (["3,50 €", "-   €", "\u2013\u00a0€"], [3.5, 0, 0]),
+        (["£-", "£-"], [0, 0]),
+        (["CHF 1.5", "CHF -"], [1.5, 0]),
+    ],
+)
+def test_the_zero_of_accounts(load, cells, values):
+    found, notes = column_of(load, cells)
+    assert found == values
+    assert not any("missing" in note for note in notes)
+
+
+@pytest.mark.parametrize("label", ["5-", "(5)"])
+def test_a_label_that_reads_as_a_negative_number_gets_a_warning(load, label):
+    values, (note,) = column_of(load, [label, "10-"])
+    assert values == [-5, -10]
+    assert f"Column 'x': '{label}' is read as -5" in note
+    assert column_of(load, [label], text=["x"]) == ([label], [])
+
+
+def test_na_among_codes_gets_a_warning_wherever_it_stands(load, small_blocks):
+    cells = ["EU", "AS", "AF"] * 100 + ["NA"]
+    values, (note,) = column_of(load, cells)
+    assert values[-1] is None
+    assert "Column 'x': 'NA' is read as missing, but may be a code like 'EU'" in note
+    assert column_of(load, cells, missing=[""]) == (cells, [])
+    assert column_of(load, ["EU", "AS", "?"])[1] == column_of(load, ["Yes", "No", "NA"])[1] == []
 
 
 def test_a_day_that_does_not_exist_is_missing_with_a_note(load):

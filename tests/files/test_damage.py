@@ -1,6 +1,9 @@
 """Damaged, foreign and oversized files get one line that names the file and the place."""
 
+import errno
 import gzip
+import os
+import pickle
 import random
 
 import pyarrow as pa
@@ -9,7 +12,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from pyarrow import parquet
 
-from fastmeta.data.files import layout, text
+from fastmeta.data.files import layout, text, write_table
 from fastmeta.data.read import read
 from tests.files.test_arff import HEADER
 from tests.files.test_csv_forms import FORMS
@@ -30,6 +33,7 @@ ROWS = "".join(f"{row},{row * 7919 % 1000}\n" for row in range(500))
         ("a,b\n" + ROWS + '1,"open\n2,3\n', "line 502: a quote is never closed"),
         ("a,b\n" + ROWS + "\0" * 512 + ROWS, "line 502: there is a run of zero bytes"),
         (("é,b\n" + ROWS).encode() + b"\xff,1\n", "line 502: the text is not valid utf-8"),
+        ("é,b\nü,2\n".encode() + b"\xff,1\n", "line 3: the text is not valid utf-8.* encoding="),
         (("a,b\n" + ROWS).encode("utf-16")[:-1], "line 501: the text is not valid utf-16"),
         (gzip.compress(ROWS.encode())[:-400], r"line \d+: the file is cut short or damaged"),
         (FORMS["zip"][:-30], "the archive is cut short"),
@@ -37,6 +41,12 @@ ROWS = "".join(f"{row},{row * 7919 % 1000}\n" for row in range(500))
         ("x\n1,5\n2,5\n", "line 2: '1,5' may be two fields, or one"),
         (random.Random(0).randbytes(5000), "neither text nor Parquet"),
         ('[\n  {"a": 1}\n]', "this is JSON"),
+        (b"MATLAB 5.0 MAT-file, Platform: posix\0\1IM", "MATLAB file. Open it with scipy"),
+        (b"$FL2@(#) SPSS DATA FILE\2\0\0\0", "an SPSS file. Open it with pandas.read_spss"),
+        (b"<stata_dta><header><release>118", "a Stata file"),
+        (gzip.compress(b"X\n\0\0\0\3\0\4"), "an R file"),
+        (pickle.dumps([1.5]), "a pickle"),
+        (b"\x89HDF\r\n\x1a\n", "an HDF5 file"),
         ("<!DOCTYPE html>\n<html>", "this is a web page"),
     ],
     ids=lambda value: value[:20] if isinstance(value, str) else "bytes",
@@ -78,6 +88,31 @@ def test_limits(load, small_blocks, monkeypatch):
 def test_wrong_options(load, options, error, message):
     with pytest.raises(error, match=message):
         load(FORMS["clean"], **options)
+
+
+@pytest.mark.parametrize("rows", [3, 3000])
+@pytest.mark.parametrize("name", ["t.csv", "t.csv.gz", "t.parquet"])
+def test_a_streamed_file_that_is_overwritten_with_as_many_rows(tmp_path, small_blocks, name, rows):
+    path = tmp_path / name
+    write_table(pa.table({"a": [1] * rows, "b": [2] * rows}), path)
+    os.utime(path, (0, 0))  # The clock of a file system may tick slower than this test.
+    stream = read(path, stream=True)
+    write_table(pa.table({"a": [2] * rows, "b": [1] * rows}), tmp_path / f"new-{name}")
+    path.write_bytes((tmp_path / f"new-{name}").read_bytes())
+    for batches in stream.batches(), stream.parts()[0].batches():
+        with pytest.raises(ValueError, match=f"{name}: the file changed while"):
+            list(batches)
+
+
+@pytest.mark.parametrize("name", ["t.csv", "t.csv.gz", "t.parquet"])
+def test_a_full_disk_names_the_file(tmp_path, name):
+    def batches():
+        yield pa.record_batch({"a": [1]})
+        raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
+
+    with pytest.raises(OSError, match=f"No space left.*{name}"):
+        write_table(batches(), tmp_path / name)
+    assert not list(tmp_path.iterdir())
 
 
 def test_a_missing_file(tmp_path):

@@ -1,4 +1,5 @@
 import gzip
+from datetime import datetime
 
 import numpy as np
 import pyarrow as pa
@@ -37,6 +38,95 @@ def test_the_unnamed_index_of_pandas_is_no_column(tmp_path):
     pandas = pytest.importorskip("pandas")
     pandas.DataFrame({"x": [1, 2, 3]}, index=[5, 9, 2]).to_parquet(tmp_path / "t.parquet")
     assert read(tmp_path / "t.parquet").to_pydict() == {"x": [1, 2, 3]}
+
+
+def folder_of(folder, *columns, **options):
+    for index, column in enumerate(columns):
+        parquet.write_table(pa.table({"x": column}), folder / f"{index}.parquet", **options)
+    return folder
+
+
+def both_ways(path):
+    loaded = read(path).to_pydict()
+    assert pa.Table.from_batches(read(path, stream=True).batches()).to_pydict() == loaded
+    return loaded
+
+
+NOW, NEVER = datetime(2024, 1, 5), datetime(9999, 12, 31)
+
+
+@pytest.mark.parametrize(
+    ("first", "second"),
+    [
+        (pa.array([NEVER], pa.timestamp("ms")), pa.array([NOW], pa.timestamp("ns"))),
+        (pa.array([2**63 + 5], pa.uint64()), pa.array([-1])),
+    ],
+)
+def test_a_value_that_the_common_type_cannot_hold_is_refused(tmp_path, first, second):
+    with pytest.raises(ValueError, match=r"0\.parquet: column 'x' has values of .* do not fit"):
+        read(folder_of(tmp_path, first, second))
+
+
+@pytest.mark.parametrize(
+    "columns",
+    [
+        (pa.array([NOW], pa.timestamp("ms")), pa.array([NOW], pa.timestamp("ns"))),
+        (pa.array([5], pa.uint64()), pa.array([-1])),
+        (pa.array(["a"]), pa.array(["b"]).dictionary_encode(), pa.array(["c"], pa.large_string())),
+        (pa.array(["b"], pa.dictionary(pa.int8(), pa.string(), True)), pa.nulls(1), ["a"]),
+    ],
+)
+def test_parts_of_different_types_keep_their_values(tmp_path, columns):
+    values = [value for column in columns for value in pa.chunked_array([column]).to_pylist()]
+    assert both_ways(folder_of(tmp_path, *columns)) == {"x": values}
+
+
+@pytest.mark.parametrize("store_schema", [True, False])
+def test_the_old_timestamps_of_spark_reach_past_2262(tmp_path, store_schema):
+    options = {"use_deprecated_int96_timestamps": True, "store_schema": store_schema}
+    assert both_ways(folder_of(tmp_path, [NOW, NEVER], **options)) == {"x": [NOW, NEVER]}
+
+
+def test_parts_behind_links_and_without_a_suffix_count(tmp_path):
+    table, elsewhere = tmp_path / "table", tmp_path / "elsewhere"
+    for folder, value in (table, 1), (elsewhere, 3):
+        folder.mkdir()
+        folder_of(folder, [value])
+    parquet.write_table(pa.table({"x": [2]}), table / "1")
+    (table / "README").write_text("Not a part.")
+    (table / "more").symlink_to(elsewhere)
+    (elsewhere / "back").symlink_to(table)
+    assert both_ways(table) == {"x": [1, 2, 3]}
+
+
+@pytest.mark.parametrize("name", ["0.parquet", "2.parquet"])
+def test_an_index_that_one_part_saved_is_no_column(tmp_path, name):
+    pandas = pytest.importorskip("pandas")
+    pandas.DataFrame({"x": [1]}).to_parquet(tmp_path / "1.parquet")
+    frame = pandas.DataFrame({"x": [1, 1, 1]}, index=[5, 9, 2])
+    frame.to_parquet(tmp_path / name)
+    assert both_ways(tmp_path) == {"x": [1] * 4}
+    frame.rename_axis("id").to_parquet(tmp_path / name)
+    with pytest.warns(fm.FileWarning, match="The index 'id' is left out"):
+        assert both_ways(tmp_path) == {"x": [1] * 4}
+
+
+@pytest.mark.parametrize("metadata", ["{", "[]", '{"index_columns": 3}'])
+def test_damaged_pandas_metadata_is_named(tmp_path, metadata):
+    table = pa.table({"x": [1]}).replace_schema_metadata({"pandas": metadata})
+    parquet.write_table(table, tmp_path / "t.parquet")
+    with pytest.raises(ValueError, match=r"t\.parquet: its pandas metadata is damaged"):
+        read(tmp_path)
+
+
+def test_a_delta_table_is_refused_and_so_is_a_partition_of_it(tmp_path):
+    partition = tmp_path / "sales" / "year=2024"
+    partition.mkdir(parents=True)
+    folder_of(partition, [1])
+    (tmp_path / "sales" / "_delta_log").mkdir()
+    for path in tmp_path, partition.parent, partition:
+        with pytest.raises(ValueError, match=r"sales: this is a Delta Lake table.*DeltaTable"):
+            read(path)
 
 
 def test_a_folder_without_parquet(tmp_path):

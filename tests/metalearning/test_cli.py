@@ -77,6 +77,21 @@ def test_learn_reports_failures_resumes_and_serves_recommend(
     assert [one.measures["n_examples"] for one in known.records] == [601, 600]
 
 
+def test_other_reading_options_count_as_a_change(run, tmp_path, quick_trials):
+    manifest(tmp_path, "a.csv,class")
+    outcomes = [run(LEARN + flags)[2] for flags in ("", " --missing nan", " --missing nan")]
+    assert ["a.csv: measured" in err for err in outcomes] == [True, True, False]
+
+
+@pytest.mark.parametrize("name", ["folds", "max_rows", "min_tests", "max_repeats"])
+def test_an_impossible_protocol_is_named(tmp_path, name):
+    content = json.loads(long_or_short().to_json())
+    content["protocol"][name] = 0
+    (tmp_path / "known.json").write_text(json.dumps(content))
+    with pytest.raises(ValueError, match=rf"known\.json is not a knowledge base.*needs {name}"):
+        KnowledgeBase.load(tmp_path / "known.json")
+
+
 def test_learn_overwrites_nothing_else(run, tmp_path):
     manifest(tmp_path, "a.csv,class")
     for text, message in ("notes", "not a knowledge base"), (long_or_short().to_json(), "2000"):

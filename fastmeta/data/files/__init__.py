@@ -1,4 +1,4 @@
-"""Table files: CSV and its relatives, ARFF and Parquet."""
+"""Table files: CSV and its relatives, ARFF, LIBSVM, workbooks and Parquet."""
 
 from fastmeta.data.files.options import ReadOptions
 from fastmeta.data.files.reading import read_quietly

@@ -1,8 +1,8 @@
-"""ARFF files, read as Weka reads them."""
+"""ARFF files, read as Weka reads them, and the dialect of KEEL."""
 
 import re
 from collections.abc import Callable, Iterator, Sequence
-from datetime import UTC, datetime
+from datetime import datetime
 from typing import Any
 
 import numpy as np
@@ -21,6 +21,7 @@ from fastmeta.progress import Report
 _BATCH_CELLS = 1 << 21
 _GROWTH = 16  # From text to Python's strings.
 _OMITTED = ""
+_KEEL_ROLES = ("@input", "@inputs", "@output", "@outputs")
 _NUMBER = re.compile(r"[+-]?(?:(?:\d+\.?\d*|\.\d+)(?:e[+-]?\d+)?|nan|inf|infinity)", re.I | re.A)
 
 
@@ -47,13 +48,12 @@ def _code(attribute: Attribute, text: str) -> int:
 
 def _instant(attribute: Attribute, text: str) -> datetime:
     try:
-        instant = datetime.strptime(text, attribute.strptime_format)
-    except (ValueError, re.error):
+        return attribute.dates.parse(text)[0]
+    except (LookupError, ValueError, OverflowError):
         raise ValueError(
             f"{shown(text)} is not a date like {shown(attribute.date_format)}, the format of "
             f"{shown(attribute.name)}. Correct one of them."
         ) from None
-    return instant.astimezone(UTC).replace(tzinfo=None) if instant.tzinfo else instant
 
 
 def _filled(dtype: str) -> Callable[[list[Any]], pa.Array]:
@@ -81,6 +81,8 @@ class ArffFile:
     def __init__(self, text: TextFile) -> None:
         self.text = text
         self.attributes: list[Attribute] = []
+        self._missing, self._remarks = ["?"], list[str]()
+        self._short_years: dict[str, str] = {}
         self._data_line = self._read_header()
         self._has_weights = False
         self.n_rows = 0
@@ -88,9 +90,10 @@ class ArffFile:
 
     @property
     def schema(self) -> pa.Schema:
-        notes = ["The weights of the rows are ignored."] * self._has_weights
+        notes = self._remarks + ["The weights of the rows are ignored."] * self._has_weights
         detected = {"format": "arff", "encoding": self.text.encoding or "utf-8"}
-        return with_report(self._plain_schema, detected, notes)
+        warnings = [*self.text.warnings, *self._short_years.values()]
+        return with_report(self._plain_schema, detected, notes, warnings)
 
     def _read_header(self) -> int:
         """Collect the attributes, and return the number of the line after ``@data``."""
@@ -114,6 +117,11 @@ class ArffFile:
             if not names or len(words) > 1:
                 raise ValueError("@data must stand on a line of its own, after the attributes.")
             return True
+        if words[0].lower() in _KEEL_ROLES:
+            self._missing = ["?", "<null>"]
+            if words[0].lower().startswith("@output"):
+                self._remarks.append(f"The file's output is {', '.join(map(shown, words[1:]))}.")
+            return False
         if words[0].lower() != "@attribute":
             raise ValueError(
                 f"expected @attribute or @data, found {shown(words[0])}. Start a comment with %."
@@ -160,7 +168,7 @@ class ArffFile:
                 csv.ParseOptions(quote_char=quotes[0] if quotes else False, double_quote=False),
                 csv.ConvertOptions(
                     column_types=self._plain_schema,
-                    null_values=["?"],
+                    null_values=self._missing,
                     strings_can_be_null=True,
                     quoted_strings_can_be_null=False,
                 ),
@@ -225,6 +233,15 @@ class ArffFile:
         columns = [self._column(attribute, words, numbers) for attribute, words in by_column]
         return pa.RecordBatch.from_arrays(columns, schema=self._plain_schema)
 
+    def _note_short_year(self, attribute: Attribute, text: str) -> None:
+        if attribute.name not in self._short_years and attribute.dates.runs.get("y") in ("y", "yy"):
+            instant, is_short = attribute.dates.parse(text)
+            if is_short:
+                self._short_years[attribute.name] = (
+                    f"Column {shown(attribute.name)} has two-digit years, so {shown(text)} is read "
+                    f"as {instant.date()}: as in Java, from 80 years before today to 20 after."
+                )
+
     def _column(self, attribute: Attribute, words: Sequence[str], numbers: list[int]) -> pa.Array:
         parse, omitted, build = _KINDS[attribute.kind]
         if attribute.kind == "nominal" and not attribute.levels:
@@ -233,10 +250,12 @@ class ArffFile:
         values = []
         for word in distinct:
             try:
-                if word in ("?", _OMITTED):
-                    values.append(None if word == "?" else omitted)
+                if word == _OMITTED or word in self._missing:
+                    values.append(omitted if word == _OMITTED else None)
                 else:
                     values.append(parse(attribute, unquote(word)))
+                    if attribute.kind == "date":
+                        self._note_short_year(attribute, unquote(word))
             except ValueError as error:
                 raise self.text.error(numbers[words.index(word)], str(error)) from None
         codes = np.fromiter(map(distinct.__getitem__, words), np.int32, len(words))

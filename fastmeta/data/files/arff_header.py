@@ -6,6 +6,7 @@ from functools import cached_property
 
 import pyarrow as pa
 
+from fastmeta.data.files.arff_dates import DateFormat
 from fastmeta.data.files.arrays import from_texts
 
 # As in Weka, commas and white space both separate words, and % starts a comment.
@@ -15,9 +16,6 @@ _WORD = re.compile(
 _ESCAPE = re.compile(r"\\([0-3][0-7]{2}|[0-7]{1,2}|.)", re.DOTALL)
 _CONTROLS = {"a": "\a", "b": "\b", "f": "\f", "n": "\n", "r": "\r", "t": "\t", "v": "\v"}
 
-_JAVA_FIELD = re.compile(r"'((?:[^']|'')*)'|(([A-Za-z])\3*)|(.)", re.DOTALL)
-_JAVA_CODES = {"d": "%d", "D": "%j", "H": "%H", "h": "%I", "m": "%M", "s": "%S", "S": "%f"}
-_JAVA_CODES |= {"a": "%p", "Z": "%z", "X": "%z", "z": "%Z"}
 _ISO_DATE = "yyyy-MM-dd'T'HH:mm:ss"
 
 
@@ -40,22 +38,6 @@ def unquote(word: str) -> str:
     return _ESCAPE.sub(_unescape, word[1:-1]) if word[0] in "'\"" else word
 
 
-def _strptime_field(found: re.Match[str]) -> str:
-    quoted, run, letter, literal = found.groups()
-    if run is None:
-        text: str = literal or quoted.replace("''", "'") or "'"
-        return text.replace("%", "%%")
-    if letter == "y":
-        return "%y" if len(run) == 2 else "%Y"
-    if letter == "M":
-        return {1: "%m", 2: "%m", 3: "%b"}.get(len(run), "%B")
-    if letter == "E":
-        return "%a" if len(run) < 4 else "%A"
-    if letter not in _JAVA_CODES:
-        raise ValueError(f"{run!r} in the date format is not supported. Declare it as a string.")
-    return _JAVA_CODES[letter]
-
-
 @dataclass(frozen=True)
 class Attribute:
     name: str
@@ -72,8 +54,8 @@ class Attribute:
         return from_texts(self.levels)
 
     @cached_property
-    def strptime_format(self) -> str:
-        return _JAVA_FIELD.sub(_strptime_field, self.date_format)
+    def dates(self) -> DateFormat:
+        return DateFormat(self.date_format)
 
     @property
     def type(self) -> pa.DataType:
@@ -101,7 +83,7 @@ def parse_attribute(words: list[str]) -> Attribute:
         return Attribute(name, "string")
     if kind == "date":
         pattern = " ".join(map(unquote, words[2:])) or _ISO_DATE
-        _JAVA_FIELD.sub(_strptime_field, pattern)  # Refuses a bad format on its own line.
+        DateFormat(pattern)  # Refuses a bad format on its own line.
         return Attribute(name, "date", date_format=pattern)
     if kind == "relational":
         raise ValueError(f"{name!r} is relational, which no table can hold. Flatten it first.")

@@ -48,6 +48,11 @@ def keep_where(values: pa.Array, mask: pa.Array) -> pa.Array:
     return pc.if_else(mask, values, pa.nulls(len(values), values.type))
 
 
+def first_match(texts: pa.Array, pattern: str) -> int | None:
+    places = pc.indices_nonzero(pc.match_substring_regex(texts, pattern))
+    return int(places[0].as_py()) if len(places) else None
+
+
 def map_non_ascii(texts: pa.Array, function: Callable[[str], str]) -> pa.Array:
     """Apply a function that leaves ASCII as it is."""
     if pc.all(pc.string_is_ascii(texts)).as_py() is not False:

@@ -13,7 +13,7 @@ import pyarrow.compute as pc
 
 from fastmeta.data.files.arrays import from_texts, keep_where, map_non_ascii
 from fastmeta.data.files.dates import DATE_STYLES, DAY_FIRST, MONTH_FIRST, Dates
-from fastmeta.data.files.numerals import Numerals, is_number, reads_either_way, shared_unit
+from fastmeta.data.files.numerals import Numerals, is_number, is_zero, reads_either_way, shared_unit
 from fastmeta.data.files.records import PADDING
 
 MISSING = ("", "?", "NA", "N/A", "n/a", "NaN", "nan", "NULL", "null", "#N/A", "<NA>", "\\N")
@@ -31,6 +31,9 @@ class Booleans:
 
     def fits(self, text: str) -> bool:
         return text.lower() in ("true", "false")
+
+    def doubt(self, cells: pa.Array, values: pa.Array) -> str:
+        return ""
 
     def convert(self, cells: pa.Array) -> pa.Array:
         cells = pc.ascii_lower(cells)
@@ -89,6 +92,9 @@ class Conventions:
         counts = Counter(cells)
         for placeholder in [text for text in counts if text.lower() in PLACEHOLDERS]:
             del counts[placeholder]
+        zeros = sum(counts.pop(text) for text in [*filter(is_zero, counts)])
+        if zeros and not counts:
+            return Numerals(self.decimal)
         if not counts or all(map(Booleans().fits, counts)):
             return Booleans() if counts else None
         with_digits = {text: n for text, n in counts.items() if any(map(str.isdigit, text))}

@@ -1,18 +1,21 @@
 """The style of each column of delimited text, and what a pass over the file says about it."""
 
-from collections.abc import Callable
+import re
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from fastmeta.data.files.cells import LEVELS, Booleans, Conventions, Style, near_twins
+from fastmeta.data.files.arrays import first_match
+from fastmeta.data.files.cells import LEVELS, MISSING, Booleans, Conventions, Style, near_twins
 from fastmeta.data.files.dates import DAY_FIRST, MONTH_FIRST, TIMESTAMP, Dates
 from fastmeta.data.files.numerals import Numerals
 from fastmeta.data.files.tallies import Misfits
 from fastmeta.data.files.text import shown
 
 _LEVELS_COMPARED = 1000
+_CODE = re.compile(r"[A-Z][a-z0-9]|[A-Z]{2,5}")
 
 
 @dataclass
@@ -23,6 +26,8 @@ class Tally:
     has_decimals: bool = False
     order_matters: bool = False  # Some date's day differs from its month.
     order_is_proven: bool = False
+    has_na: bool = False  # Among levels, and read as missing without being asked to.
+    doubt: str = ""
     misfits: Misfits | None = None
     levels: dict[str, None] | None = None
 
@@ -31,6 +36,8 @@ class Tally:
         self.has_decimals |= later.has_decimals
         self.order_matters |= later.order_matters
         self.order_is_proven |= later.order_is_proven
+        self.has_na |= later.has_na
+        self.doubt = self.doubt or later.doubt
         if self.misfits and later.misfits:
             self.misfits.add(later.misfits)
         self.misfits = self.misfits or later.misfits
@@ -59,10 +66,13 @@ class Column:
         tally, values = Tally(), raw
         if self.style is None:
             values = conventions.tidy_levels(raw)
+            if values.null_count and conventions.missing == MISSING:
+                tally.has_na = first_match(raw.dictionary, r"^\s*NA\s*$") is not None
             tally.levels = dict.fromkeys(values.dictionary[: _LEVELS_COMPARED + 1].to_pylist())
         elif pa.types.is_string(raw.type):
             cells = conventions.tidy(raw)
             values = self.style.convert(cells)
+            tally.doubt = self.style.doubt(cells, values)
             if values.null_count > cells.null_count:
                 tally.misfits = Misfits.between(cells, values)
             if isinstance(self.style, Dates) and self.style in (DAY_FIRST, MONTH_FIRST):
@@ -92,11 +102,20 @@ class Column:
         self.style = None
         return True
 
-    def warning(self) -> str:
+    def warnings(self) -> Iterator[str]:
+        name, levels = shown(self.name), self.tally.levels or {}
         if self.style and self.tally.misfits:
-            return self.tally.misfits.read_as_missing(self.name, self.style.noun)
-        levels = self.tally.levels or {}
-        if not self.why_text and len(levels) <= _LEVELS_COMPARED and (twins := near_twins(levels)):
+            yield self.tally.misfits.read_as_missing(self.name, self.style.noun)
+        if self.tally.doubt:
+            yield f"Column {name}: {self.tally.doubt}"
+        if self.why_text:
+            yield self.why_text
+        elif len(levels) <= _LEVELS_COMPARED and (twins := near_twins(levels)):
             first, second = map(shown, twins)
-            return f"Column {shown(self.name)} has both {first} and {second}; they stay two levels."
-        return self.why_text
+            yield f"Column {name} has both {first} and {second}; they stay two levels."
+        codes = [*filter(_CODE.fullmatch, levels)] if self.tally.has_na else []
+        if 2 * len(codes) > len(levels):
+            yield (
+                f"Column {name}: 'NA' is read as missing, but may be a code like {codes[0]!r}. "
+                "To keep it, set the missing option to '', or to the file's own markers."
+            )

@@ -10,7 +10,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from fastmeta.data.files.arrays import from_numpy, from_texts, keep_where, to_numpy
+from fastmeta.data.files.arrays import first_match, from_numpy, from_texts, keep_where, to_numpy
 
 _MONTHS = ["jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec"]
 _NAME = rf"(?P<month>{'|'.join(_MONTHS)})[a-z]*\.?"
@@ -90,6 +90,18 @@ class Dates:
         instants[matched] = days + time
         matched[matched.copy()] = days.astype("datetime64[M]") == months  # Not 30 February.
         return from_numpy(instants, matched)
+
+    def doubt(self, cells: pa.Array, values: pa.Array) -> str:
+        """A warning if some year has two digits."""
+        if _SHORT_YEAR not in _LAYOUTS[self.layout]:
+            return ""
+        short = self.pattern.pattern.replace(_SHORT_YEAR, r"\d\d")
+        if (at := first_match(keep_where(cells, values.is_valid()), short)) is None:
+            return ""
+        return (
+            f"{cells[at].as_py()!r} is read as {values[at].as_py().date()}: two-digit years are "
+            "taken to lie from 1969 to 2068. If they do not, write all four digits."
+        )
 
     def only_reading_of(self, cells: pa.Array) -> bool:
         """Whether some cell is a date in this order of day and month, and not in the other."""

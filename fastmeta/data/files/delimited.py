@@ -62,6 +62,7 @@ class CsvFile:
         self._repeated_headers: list[int] = []
         self._places: list[tuple[Any, int, int, int]] = []  # Offset, bytes, first line and rows.
         self.n_rows = self._block_bytes = 0
+        self.unclear: dict[str, ValueError] = {}
         self._as_text = set(options.get("text") or ())
         if unknown := sorted(self._as_text.difference(survey.names)):
             raise unknown_name("column", unknown[0], survey.names)
@@ -166,10 +167,10 @@ class CsvFile:
             _WORDS_IN_FILE,
         )
         batches, self.n_rows = settle()
-        if self._order_dates():
+        self._find_unclear_commas()
+        if self._order_dates() or self.unclear:
             del batches
             batches, _ = settle()
-        self._refuse_unclear_commas()
         self.schema = self._schema()
         if batches is None:
             return None
@@ -184,14 +185,15 @@ class CsvFile:
         for index, column in enumerate(self._columns):
             unclear = column.tally.order_matters and not column.tally.order_is_proven
             if unclear and self._conventions.dayfirst is None:
-                if proven not in ({DAY_FIRST}, {MONTH_FIRST}):
+                if proven in ({DAY_FIRST}, {MONTH_FIRST}):
+                    changed |= column.style not in proven
+                    (column.style,) = proven
+                else:
                     problem = "may have the day or the month first. Set the dayfirst option."
-                    raise self._unclear(index, str.strip, problem)
-                changed |= column.style not in proven
-                (column.style,) = proven
+                    self._set_aside(index, str.strip, problem)
         return changed
 
-    def _refuse_unclear_commas(self) -> None:
+    def _find_unclear_commas(self) -> None:
         if self._conventions.decimal_is_known or self._survey.syntax.delimiter == ",":
             return
         for index, column in enumerate(self._columns):
@@ -201,15 +203,22 @@ class CsvFile:
                 cells = [cell for cell in self._first_cells(index) if style.fits(cell)]
                 if style.decimal == "." and "," in "".join(cells) and all(map(other.fits, cells)):
                     problem = "may have a decimal comma or thousands. Set the decimal option."
-                    raise self._unclear(index, reads_either_way, problem)
+                    self._set_aside(index, reads_either_way, problem)
 
-    def _unclear(self, index: int, is_example: Callable[[str], object], problem: str) -> ValueError:
-        name = shown(self._columns[index].name)
+    def _set_aside(self, index: int, is_example: Callable[[str], object], problem: str) -> None:
+        """A column that reads two ways stays text, and is an error only if it is used."""
+        column, line = self._columns[index], None
+        column.style, subject = None, f"column {shown(column.name)}"
         for row, cell in enumerate(self._conventions.tidy(self._sample_cells[index]).to_pylist()):
             if cell and is_example(cell):
-                line = self._survey.sample.line_of(row)
-                return self.text.error(line, f"{shown(cell)} in column {name} {problem}")
-        return self.text.error(None, f"column {name} {problem}")
+                line, subject = self._survey.sample.line_of(row), f"{shown(cell)} in {subject}"
+                break
+        self.unclear[column.name] = self.text.error(line, f"{subject} {problem}")
+
+    def refuse_unclear(self, unused: Collection[str]) -> None:
+        for name, error in self.unclear.items():
+            if name not in unused:
+                raise error
 
     def _schema(self) -> pa.Schema:
         unnamed = [
@@ -244,9 +253,9 @@ class CsvFile:
     def warnings(self, unused: Collection[str]) -> list[str]:
         """Where content was left out or changed, apart from the cells of some columns."""
         used = [column for column in self._columns if column.name not in unused]
-        warnings = [warning for column in used if (warning := column.warning())]
+        warnings = [warning for column in used for warning in column.warnings()]
         if (more := len(warnings) - _MAX_COLUMN_WARNINGS) > 1:
-            warnings[_MAX_COLUMN_WARNINGS:] = [f"{more:,} more columns have such cells."]
+            warnings[_MAX_COLUMN_WARNINGS:] = [f"There are {more:,} more such warnings."]
         numeric = {column.name for column in used if isinstance(column.style, Numerals)}
         warnings += [
             f"Column {shown(name)} is read as numbers, which changes codes such as {shown(cell)}. "

@@ -5,7 +5,8 @@ from collections import Counter
 from dataclasses import replace
 from typing import NamedTuple
 
-from fastmeta.data.files.cells import is_value
+from fastmeta.data.files.cells import MISSING, is_value
+from fastmeta.data.files.numerals import is_number
 from fastmeta.data.files.options import ReadOptions
 from fastmeta.data.files.records import SPACES, Record, Syntax, is_comment, is_rule
 from fastmeta.data.files.text import MAX_COLUMNS, Lines
@@ -24,13 +25,21 @@ class Row(NamedTuple):
     def filled(self) -> int:
         return len(self.cells) - self.cells.count("")
 
+    @property
+    def is_comment(self) -> bool:
+        """A colour or a rank may start with # too, but has no space after it, and values beside."""
+        if not is_comment(self.record.text):
+            return False
+        is_label = re.match(r"[#%/]+\w", self.cells[0])
+        return not (is_label and any(map(is_value, self.cells[1:40])))
+
 
 def first_rows(syntax: Syntax, start: Lines) -> list[Row]:
     """Enough rows to judge by, besides blank ones and comments."""
     rows, counted = [], 0
     for record in syntax.records(start):
         rows.append(Row(record, syntax.cells(record.text)))
-        counted += bool(rows[-1].filled) and not is_comment(record.text)
+        counted += bool(rows[-1].filled) and not rows[-1].is_comment
         if len(rows[-1].cells) > MAX_COLUMNS:
             break
         if counted >= (_MAX_ROWS if record.end < _ENOUGH_BYTES else _MIN_ROWS):
@@ -40,7 +49,7 @@ def first_rows(syntax: Syntax, start: Lines) -> list[Row]:
 
 def content_of(rows: list[Row]) -> list[Row]:
     filled = [row for row in rows if row.filled and not is_rule(row.record.text)]
-    return [row for row in filled if not is_comment(row.record.text)] or filled
+    return [row for row in filled if not row.is_comment] or filled
 
 
 def usual_width(rows: list[Row]) -> int:
@@ -77,8 +86,17 @@ def _with_quote(delimiter: str, start: Lines, options: ReadOptions) -> Syntax:
 
 
 def _unquoted(text: str, syntax: Syntax) -> str:
-    q, gap = syntax.quote, re.escape(syntax.delimiter)
+    q, gap = syntax.quote, r"[ \t]" if syntax.delimiter == SPACES else re.escape(syntax.delimiter)
     return re.sub(rf"(^|{gap}){q}(?:[^{q}]|{q}{q})*+{q}", r"\1", text)
+
+
+def run_together(rows: list[Row]) -> str:
+    """A cell of a column that holds several numbers in every row, with spaces between."""
+    for cells in zip(*(row.cells[:30] for row in rows[:10]), strict=False):
+        words = {word for cell in cells for word in cell.split()}.difference(MISSING)
+        if all(" " in cell and not is_value(cell) for cell in cells) and all(map(is_number, words)):
+            return str(cells[0])
+    return ""
 
 
 def _merit(syntax: Syntax, start: Lines) -> tuple[float, ...]:
@@ -91,7 +109,8 @@ def _merit(syntax: Syntax, start: Lines) -> tuple[float, ...]:
     values = sum(map(is_value, cells)) / len(cells)
     share = len(regular) / len(rows)
     if syntax.delimiter != SPACES:
-        return (share, values)
+        is_partial = syntax.delimiter == "\t" and run_together(regular[1:] or regular)
+        return (share, -1 if is_partial else values)
     # Spaces are also found in prose, in dates, and after the true delimiter.
     if all(is_value(row.record.text.strip()) for row in rows[1:]) and len(rows[0].cells) == 1:
         return (-1,)

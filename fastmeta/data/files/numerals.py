@@ -10,7 +10,7 @@ from typing import ClassVar
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from fastmeta.data.files.arrays import keep_where, map_non_ascii
+from fastmeta.data.files.arrays import first_match, keep_where, map_non_ascii
 
 _TO_ASCII = {code: code - 0xFEE0 for code in range(0xFF01, 0xFF5F)}  # The full-width forms.
 _TO_ASCII |= {0x2212: 45, 0x2013: 45, 0x00A0: 32, 0x202F: 32, 0x2009: 32, 0x2019: 39}
@@ -18,11 +18,18 @@ _UNIT = re.compile(
     r"^[-+(]?((?:US|R|C|A)?[$€£¥₹]|(?:USD|EUR|GBP|CHF) )"
     r"|(?<=[\d ])([$€£¥₹%]|°[CF]?|[kmc]m|[km]g|m[sl])\)?$|(?<=\d)( [^\d\s]{1,8})$"
 )
+_CURRENCY = r"(?:US|R|C|A)?[$€£¥₹]|USD|EUR|GBP|CHF|kr\.?|zł|Kč"
+# The accounting format writes zero as a dash beside the currency.
+_ZERO = re.compile(rf"^(?:(?:{_CURRENCY}) *-|- *(?:{_CURRENCY}))$")
 _EITHER_WAY = re.compile(r"(?<![\d.,])[1-9]\d{0,2}[.,]\d{3}(?![\d.,eE])")
 
 
 def _to_ascii(text: str) -> str:
     return text if text.isascii() else text.translate(_TO_ASCII)
+
+
+def is_zero(text: str) -> bool:
+    return bool(_ZERO.match(_to_ascii(text)))
 
 
 @dataclass(frozen=True)
@@ -50,11 +57,22 @@ class Numerals:
         )
 
     def fits(self, text: str) -> bool:
-        return bool(self.pattern.match(_to_ascii(text).replace(self.unit, "", 1).strip()))
+        bare = _to_ascii(text).replace(self.unit, "", 1).strip()
+        return bool(self.pattern.match(bare)) or is_zero(text)
+
+    def doubt(self, cells: pa.Array, values: pa.Array) -> str:
+        """A warning if some cell may be a label, such as "5-" for five and up."""
+        if (at := first_match(cells, r"^(?:\d+-|\(\d+\))$")) is None:
+            return ""
+        return (
+            f"{cells[at].as_py()!r} is read as {values[at].as_py():g}, as in accounts. If it is a "
+            "label, the text option keeps it."
+        )
 
     def convert(self, cells: pa.Array) -> pa.Array:
         """int64 if that holds them all, or else float64; null where a cell is no number."""
         cells = map_non_ascii(cells, _to_ascii)
+        cells = pc.replace_substring_regex(cells, _ZERO.pattern, "0")
         if self.unit:
             cells = pc.utf8_trim(
                 pc.replace_substring(cells, self.unit, "", max_replacements=1), " "

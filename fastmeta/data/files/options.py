@@ -6,7 +6,7 @@ from typing import Any, TypedDict, cast
 
 from fastmeta.errors import unknown_name
 
-FORMATS = ("csv", "arff", "parquet")
+FORMATS = ("csv", "arff", "parquet", "libsvm", "excel")
 _DELIMITER_NAMES = {"tab": "\t", "\\t": "\t", "space": " ", "comma": ",", "semicolon": ";"}
 
 
@@ -14,12 +14,14 @@ class ReadOptions(TypedDict, total=False):
     """The keywords of ``read``. What is absent or None is detected."""
 
     format: str | None
+    sheet: str | None
     encoding: str | None
     delimiter: str | None
     quote: str | None
     escaped: bool | None
     decimal: str | None
     header: bool | None
+    header_rows: int | None
     skip_rows: int | None
     skip_footer: int | None
     missing: Sequence[str] | None
@@ -42,9 +44,14 @@ def _encoding(name: object) -> str:
 
 def _checked(name: str, value: Any) -> Any:
     if name == "format":
-        value = "csv" if value == "tsv" else value
+        value = {"tsv": "csv", "xlsx": "excel", "keel": "arff"}.get(str(value), value)
         if value not in FORMATS:
             raise unknown_name("format", value, FORMATS)
+    elif name == "sheet":
+        _require(isinstance(value, str), name, value, "the name of a sheet")
+    elif name == "header_rows":
+        _require(str(value).isdecimal() and int(value) > 0, name, value, "a number from 1 up")
+        value = int(value)
     elif name == "encoding":
         value = _encoding(value)
     elif name == "delimiter":

@@ -4,10 +4,11 @@ import json
 import math
 import re
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from copy import copy
 from functools import partial
 from pathlib import Path
+from typing import Any
 from urllib.parse import unquote
 
 import numpy as np
@@ -17,35 +18,18 @@ from pyarrow import parquet
 from fastmeta.data.files.arrays import from_numpy, from_texts
 from fastmeta.data.files.batches import ReadBatches, in_groups
 from fastmeta.data.files.cells import LEVELS
+from fastmeta.data.files.folders import parts_in
 from fastmeta.data.files.report import with_report
 from fastmeta.data.files.row_groups import BUFFER_BYTES, read_groups, stream_groups
-from fastmeta.data.files.text import file_error, shown
+from fastmeta.data.files.text import Stamp, file_error, shown
 from fastmeta.progress import Report
 
 # Parquet decodes so fast that holding more than this saves little time, and costs much memory.
 MAX_BYTES_LOADED = 10**9
 _RUN_BYTES = 64 << 20
+_SMALL_BYTES = 1 << 20  # Threads and buffers cost such a file more than they save.
 _UNNAMED = re.compile(r"__index_level_\d+__|__null_dask_index__")
 _HIVE_NULL = "__HIVE_DEFAULT_PARTITION__"
-
-
-def _in_natural_order(path: Path) -> list[str | int]:
-    """part.2 comes before part.10."""
-    pieces = re.split(r"([0-9]+)", path.as_posix())
-    return [int(piece) if index % 2 else piece for index, piece in enumerate(pieces)]
-
-
-def _parts_in(folder: Path) -> list[Path]:
-    """Names that start with _ or . are bookkeeping, by the convention of Spark and Arrow."""
-    files = [
-        path
-        for path in folder.rglob("*")
-        if path.is_file() and not any(p[0] in "._" for p in path.relative_to(folder).parts)
-    ]
-    named = [path for path in files if {".parquet", ".parq", ".pq"} & {*path.suffixes}]
-    if not (parts := named or [path for path in files if not path.suffix]):
-        raise file_error(folder, None, "the folder holds no Parquet file. Name a file in it.")
-    return sorted(parts, key=_in_natural_order)
 
 
 @contextmanager
@@ -60,55 +44,78 @@ def _damage_reported(path: Path) -> Iterator[None]:
         raise file_error(path, None, problem) from None
 
 
-def _row_labels(schema: pa.Schema) -> list[str]:
-    """The unnamed index that pandas or Dask saves is no attribute."""
-    stored = json.loads((schema.metadata or {}).get(b"pandas", "{}")).get("index_columns", [])
-    return [name for name in stored if isinstance(name, str) and _UNNAMED.fullmatch(name)]
+def _index_of(schema: pa.Schema, part: Path) -> set[str]:
+    """The columns in which pandas or Dask saved an index."""
+    try:
+        stored = json.loads((schema.metadata or {}).get(b"pandas", "{}")).get("index_columns", [])
+        return {name for name in stored if isinstance(name, str)}
+    except (ValueError, AttributeError, TypeError) as error:
+        problem = f"its pandas metadata is damaged ({error}). Write the file again."
+        raise file_error(part, None, problem) from None
 
 
 def _is_text(kind: pa.DataType) -> bool:
     return bool(pa.types.is_string(kind) or pa.types.is_large_string(kind))
 
 
+def _as_levels(field: pa.Field) -> pa.Field:
+    """Text is text, whichever way a part stores it."""
+    kind = field.type.value_type if pa.types.is_dictionary(field.type) else field.type
+    return field.with_type(LEVELS) if _is_text(kind) or kind == pa.string_view() else field
+
+
 def _with_own_levels(batch: pa.RecordBatch, text_columns: list[str]) -> pa.RecordBatch:
     """Arrow gives a batch the levels of its whole row group, which may be a million."""
-    if not text_columns:
+    present = batch.schema.names
+    large = [n for n in text_columns if n in present and len(batch[n].dictionary) > batch.num_rows]
+    if not large:
         return batch
-    arrays = dict(zip(batch.schema.names, batch.columns, strict=True))
-    for name in arrays.keys() & text_columns:
-        if len(arrays[name].dictionary) > batch.num_rows:
-            arrays[name] = arrays[name].dictionary_decode().dictionary_encode()
+    arrays = dict(zip(present, batch.columns, strict=True))
+    for name in large:
+        arrays[name] = arrays[name].dictionary_decode().dictionary_encode()
     return pa.RecordBatch.from_arrays(list(arrays.values()), names=list(arrays))
 
 
 class ParquetFiles:
     def __init__(self, path: Path, content: bytes | None = None) -> None:
         self.path, self._content = path, content
-        self.paths = _parts_in(path) if path.is_dir() else [path]
+        self.paths = parts_in(path) if path.is_dir() else [path]
+        self._stamps = [Stamp(part) if content is None else None for part in self.paths]
         self._metadata, schemas = [], []
-        for part in self.paths:
-            with _damage_reported(part), parquet.ParquetFile(self._source(part)) as file:
+        for index in range(len(self.paths)):
+            with self._file(index) as file:
                 self._metadata.append(file.metadata)
                 schemas.append(file.schema_arrow)
         self.n_rows = sum(metadata.num_rows for metadata in self._metadata)
-        stored = self._common_schema(schemas)
+        stored, warnings = self._common_schema(schemas)
         self._keys = [
             {name: value for name, value in self._keys_of(part).items() if name not in stored.names}
             for part in self.paths
         ]
-        labels = _row_labels(schemas[0])
-        fields = [
-            (f.name, LEVELS if _is_text(f.type) else f.type) for f in stored if f.name not in labels
-        ]
+        fields = [(f.name, LEVELS if _is_text(f.type) else f.type) for f in stored]
         names = dict.fromkeys(name for keys in self._keys for name in keys)
         fields += [(name, self._key_type(name)) for name in names]
-        self.schema = with_report(pa.schema(fields), {"format": "parquet"})
+        self.schema = with_report(pa.schema(fields), {"format": "parquet"}, warnings=warnings)
         self._text_columns = [
             [field.name for field in schema if _is_text(field.type)] for schema in schemas
         ]
+        # Of each row group, once decoded. Encoded numbers may be far smaller than that.
+        width = sum(k.byte_width if pa.types.is_floating(k) else 8 for k in self.schema.types)
+        groups = (map(own.row_group, range(own.num_row_groups)) for own in self._metadata)
+        self._sizes = [[max(g.num_rows * width, g.total_byte_size) for g in own] for own in groups]
 
-    def _source(self, part: Path) -> Path | pa.BufferReader:
-        return part if self._content is None else pa.BufferReader(self._content)
+    @contextmanager
+    def _file(self, index: int, **options: Any) -> Iterator[parquet.ParquetFile]:
+        part, stamp = self.paths[index], self._stamps[index]
+        with _damage_reported(part):
+            source = pa.OSFile(str(part)) if stamp else pa.BufferReader(self._content)
+            try:
+                with source:
+                    # In nanoseconds, the old timestamps of Spark would wrap around after 2262.
+                    yield parquet.ParquetFile(source, coerce_int96_timestamp_unit="us", **options)
+            finally:
+                if stamp:
+                    stamp.check()
 
     def _keys_of(self, part: Path) -> dict[str, str | None]:
         """The columns that stand in the names of folders, as in ``year=2024/``."""
@@ -123,45 +130,63 @@ class ParquetFiles:
         values = [value for keys in self._keys if (value := keys.get(name)) is not None]
         return pa.int64() if all(re.fullmatch(r"-?[0-9]{1,18}", v) for v in values) else LEVELS
 
-    def _common_schema(self, schemas: list[pa.Schema]) -> pa.Schema:
-        common = schemas[0]
-        if len(set(common.names)) < len(common.names):
-            twice = next(name for name in common.names if common.names.count(name) > 1)
-            raise file_error(self.paths[0], None, f"{shown(twice)} names two columns. Rename one.")
-        for part, schema in zip(self.paths[1:], schemas[1:], strict=True):
-            fix = f"{self.paths[0].name}. Keep one table in a folder."
-            if odd := sorted(set(schema.names) ^ set(common.names)):
-                raise file_error(
-                    part, None, f"column {shown(odd[0])} is not in both this and {fix}"
-                )
-            try:
-                common = pa.unify_schemas([common, schema], promote_options="permissive")
-            except pa.ArrowException as error:
-                raise file_error(
-                    part, None, f"{shown(str(error), 120)} between this and {fix}"
-                ) from None
-        return common
+    def _common_schema(self, schemas: list[pa.Schema]) -> tuple[pa.Schema, list[str]]:
+        """Without an index that has no name, or that only some parts have."""
+        distinct: dict[Path, pa.Schema] = {}
+        for part, schema, before in zip(self.paths, schemas, [None, *schemas], strict=False):
+            if before is None or not schema.equals(before):
+                distinct[part] = schema
+        shared = set(schemas[0].names).intersection(*(own.names for own in distinct.values()))
+        indexes = set().union(*(_index_of(schema, part) for part, schema in distinct.items()))
+        named = {name for name in indexes if not _UNNAMED.fullmatch(name)}
+        left_out, common = indexes - (named & shared), None
+        for part, schema in distinct.items():
+            if len(set(schema.names)) < len(schema.names):
+                twice = next(name for name in schema.names if schema.names.count(name) > 1)
+                raise file_error(part, None, f"{shown(twice)} names two columns. Rename one.")
+            schema = pa.schema([field for field in schema if field.name not in left_out])
+            common = schema if common is None else self._unified(common, schema, part)
+        return common, [
+            f"The index {shown(name)} is left out: only some of the files have it."
+            for name in sorted(named - shared)
+        ]
 
-    def _bytes_in(self, index: int) -> list[int]:
-        """Of each row group, once decoded. Encoded numbers may be far smaller than that."""
-        width = sum(k.byte_width if pa.types.is_floating(k) else 8 for k in self.schema.types)
-        groups = map(self._metadata[index].row_group, range(self._metadata[index].num_row_groups))
-        return [max(group.num_rows * width, group.total_byte_size) for group in groups]
+    def _unified(self, common: pa.Schema, schema: pa.Schema, part: Path) -> pa.Schema:
+        fix = f"{self.paths[0].name}. Keep one table in a folder."
+        if odd := sorted(set(schema.names) ^ set(common.names)):
+            raise file_error(part, None, f"column {shown(odd[0])} is not in both this and {fix}")
+        differing = {field.name for field in schema if field.type != common.field(field.name).type}
+        both = [
+            pa.schema([_as_levels(field) if field.name in differing else field for field in own])
+            for own in (common, schema)
+        ]
+        try:
+            return pa.unify_schemas(both, promote_options="permissive")
+        except pa.ArrowException as error:
+            problem = f"{shown(str(error), 120)} between this and {fix}"
+            raise file_error(part, None, problem) from None
 
-    @contextmanager
-    def _open(self, index: int, *, streaming: bool) -> Iterator[parquet.ParquetFile]:
-        with (
-            _damage_reported(self.paths[index]),
-            parquet.ParquetFile(
-                self._source(self.paths[index]),
-                metadata=self._metadata[index],
-                read_dictionary=self._text_columns[index],
-                pre_buffer=False,
-                buffer_size=BUFFER_BYTES if streaming else 0,
-                page_checksum_verification=True,
-            ) as file,
-        ):
-            yield file
+    def _open(self, index: int, *, streaming: bool) -> AbstractContextManager[parquet.ParquetFile]:
+        return self._file(
+            index,
+            metadata=self._metadata[index],
+            read_dictionary=self._text_columns[index],
+            pre_buffer=False,
+            buffer_size=BUFFER_BYTES if streaming else 0,
+            page_checksum_verification=True,
+        )
+
+    def _cast(self, array: pa.Array, field: pa.Field, index: int) -> pa.Array:
+        if array.type == pa.string_view():
+            array = array.cast(pa.string())
+        try:  # Only a float may round.
+            return array.cast(field.type, safe=not pa.types.is_floating(field.type))
+        except pa.ArrowInvalid:
+            problem = (
+                f"column {shown(field.name)} has values of {array.type} that do not fit "
+                f"{field.type}, which the folder's other files need. Write all with one type."
+            )
+            raise file_error(self.paths[index], None, problem) from None
 
     def _conformed(self, batch: pa.RecordBatch, index: int, schema: pa.Schema) -> pa.RecordBatch:
         if batch.schema.equals(schema):
@@ -172,31 +197,38 @@ class ParquetFiles:
             if (array := stored.get(field.name)) is None:
                 key = from_texts([self._keys[index].get(field.name)]).cast(field.type)
                 array = key.take(from_numpy(np.zeros(batch.num_rows, np.int8)))
-            arrays.append(array if array.type == field.type else array.cast(field.type, safe=False))
+            arrays.append(array if array.type == field.type else self._cast(array, field, index))
         return pa.RecordBatch.from_arrays(arrays, schema=schema)
 
     def read(self, limit: float, block_bytes: int, report: Report) -> pa.Table | None:
-        if limit < math.inf:
-            size = sum(sum(self._bytes_in(index)) for index in range(len(self.paths)))
-            if size > min(limit, MAX_BYTES_LOADED):
-                return None
+        if limit < math.inf and sum(map(sum, self._sizes)) > min(limit, MAX_BYTES_LOADED):
+            return None
         batches = []
-        for index in range(len(self.paths)):
+        for index, sizes in enumerate(self._sizes):
             with self._open(index, streaming=False) as file:
-                sizes = self._bytes_in(index)
                 for groups in in_groups(sizes, _RUN_BYTES):
                     stored = read_groups(file, groups, sum(sizes[k] for k in groups)).to_batches()
                     batches += [self._conformed(batch, index, self.schema) for batch in stored]
         return pa.Table.from_batches(batches, self.schema)
 
     def batches(self, names: Sequence[str] | None, block_bytes: int) -> Iterator[pa.RecordBatch]:
-        for index in range(len(self.paths)):
-            yield from self._batches_in(index, None, names, block_bytes)
+        schema = self._schema_of(names)
+        for index, sizes in enumerate(self._sizes):
+            if sum(sizes) > min(block_bytes, _SMALL_BYTES):
+                yield from self._batches_in(index, None, names, block_bytes)
+                continue
+            wanted = None if names is None else list(names)
+            with self._open(index, streaming=False) as file:
+                table = file.read(wanted, use_threads=False)
+            yield from (self._conformed(batch, index, schema) for batch in table.to_batches())
+
+    def _schema_of(self, names: Sequence[str] | None) -> pa.Schema:
+        return self.schema if names is None else pa.schema(map(self.schema.field, names))
 
     def _batches_in(
         self, index: int, groups: range | None, names: Sequence[str] | None, block_bytes: int
     ) -> Iterator[pa.RecordBatch]:
-        schema = self.schema if names is None else pa.schema(map(self.schema.field, names))
+        schema = self._schema_of(names)
         rows = max(block_bytes // (8 * max(len(schema), 1)), 1)
         with self._open(index, streaming=True) as file:
             stored = dict.fromkeys(file.schema_arrow.names)
@@ -210,7 +242,7 @@ class ParquetFiles:
         parts: list[tuple[int, ReadBatches]] = []
         for index, metadata in enumerate(self._metadata):
             alone = self._only(index)
-            for groups in in_groups(self._bytes_in(index), part_bytes):
+            for groups in in_groups(self._sizes[index], part_bytes):
                 rows = sum(metadata.row_group(group).num_rows for group in groups)
                 parts.append((rows, partial(alone._batches_in, 0, groups)))
         return parts
@@ -220,4 +252,5 @@ class ParquetFiles:
         alone = copy(self)
         alone.paths, alone._metadata = [self.paths[index].absolute()], [None]
         alone._keys, alone._text_columns = [self._keys[index]], [self._text_columns[index]]
+        alone._stamps, alone._sizes = [self._stamps[index]], []
         return alone

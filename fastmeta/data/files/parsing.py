@@ -109,7 +109,6 @@ class Records:
                 column_types={str(index): kind for index, kind in types.items()},
                 include_columns=list(map(str, chosen)),
                 null_values=missing,
-                strings_can_be_null=True,
                 decimal_point=self._cells.decimal,
                 check_utf8=False,
             ),

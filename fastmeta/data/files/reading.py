@@ -11,37 +11,28 @@ import pyarrow as pa
 from fastmeta.data.files.arff import ArffFile, looks_like_arff
 from fastmeta.data.files.batches import TableFile
 from fastmeta.data.files.delimited import CsvFile
+from fastmeta.data.files.foreign import refuse_foreign
+from fastmeta.data.files.libsvm import LibsvmFile, looks_like_libsvm
 from fastmeta.data.files.options import ReadOptions, checked_options
 from fastmeta.data.files.report import detected_in
-from fastmeta.data.files.text import TextFile
+from fastmeta.data.files.text import Lines, TextFile
+from fastmeta.data.files.workbook import open_sheet
 from fastmeta.progress import silent
 
-_OTHER_FORMATS = {
-    b"\xd0\xcf\x11\xe0": "a spreadsheet or document. Save it as CSV",
-    b"\x93NUMPY": "a NumPy array. Open it with numpy.load(path, mmap_mode='r')",
-    b"ARROW1": "an Arrow file. Open it with pyarrow.feather.read_table",
-    b"SQLite format 3": "a database. Export a table as CSV or Parquet",
-    b"%PDF-": "a PDF document, not a table",
-    b"<!doctype html": "a web page, not a table. Download the raw file",
-    b"<html": "a web page, not a table. Download the raw file",
-    b"<?xml": "XML. Convert it to CSV or Parquet",
-    b'{"': "JSON. Convert it to CSV or Parquet",
-    b'[{"': "JSON. Convert it to CSV or Parquet",
-    b"version https://git-lfs": "a Git LFS pointer. Fetch the file with git lfs pull",
-}
+_WORKBOOKS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 
 
 def _format_of(text: TextFile) -> str:
     suffixes = {suffix.lower() for suffix in text.path.suffixes[-2:]}
     if text.start.startswith(b"PAR1\x15") or text.path.suffix.lower() in (".parquet", ".pq"):
         return "parquet"
-    start = b"".join(text.start.removeprefix(b"\xef\xbb\xbf")[:200].lower().split())
-    for magic, what in _OTHER_FORMATS.items():
-        if start.startswith(b"".join(magic.lower().split())):
-            raise text.error(None, f"this is {what}.")
-    head = next(text.blocks(1 << 16), None)
-    is_arff = ".arff" in suffixes and ".csv" not in suffixes
-    return "arff" if is_arff or (head and looks_like_arff(head.data)) else "csv"
+    if text.start.startswith(_WORKBOOKS):
+        return "excel"
+    refuse_foreign(text)
+    head = next(text.blocks(1 << 16), Lines(b"", 1)).data
+    if looks_like_arff(head) or (".arff" in suffixes and ".csv" not in suffixes):
+        return "arff"
+    return "libsvm" if looks_like_libsvm(head) else "csv"
 
 
 def open_file(path: str | os.PathLike[str], options: ReadOptions) -> TableFile:
@@ -51,6 +42,10 @@ def open_file(path: str | os.PathLike[str], options: ReadOptions) -> TableFile:
     if not place.is_dir():
         text = TextFile(place, options.get("encoding"))
         found = options.get("format") or _format_of(text)
+        if found == "excel":
+            return open_sheet(text, options)
+        if found == "libsvm":
+            return LibsvmFile(text)
         if found != "parquet":
             return ArffFile(text) if found == "arff" else CsvFile(text, options)
         content = text.content_unless_plain()
@@ -61,6 +56,9 @@ def open_file(path: str | os.PathLike[str], options: ReadOptions) -> TableFile:
 
 def read_quietly(path: str | os.PathLike[str], options: ReadOptions) -> pa.Table:
     """``read`` for callers that pass the notes on themselves."""
-    table: pa.Table = open_file(path, options).read(math.inf, sys.maxsize, silent)
+    file = open_file(path, options)
+    table: pa.Table = file.read(math.inf, sys.maxsize, silent)
+    if isinstance(file, CsvFile):
+        file.refuse_unclear(unused=())
     logging.getLogger("fastmeta").info("Read %s as %s", path, detected_in(table.schema))
     return table

@@ -49,8 +49,9 @@ def stream_groups(
     """
     sizes, threaded = [file.metadata.row_group(k).num_rows for k in groups], thread_count() > 1
     reader_bytes = min(BUFFER_BYTES + 4 * 8 * max(sizes, default=0), MAX_READER_BYTES)
-    budget = memory_budget()
-    if len(names) * reader_bytes <= max(budget // 2, FREE_READER_BYTES):
+    needed = len(names) * reader_bytes
+    # Asking for the free memory takes as long as reading a small file.
+    if needed <= FREE_READER_BYTES or needed <= (budget := memory_budget()) // 2:
         yield from file.iter_batches(batch_rows, list(groups), names, threaded)
         return
     # Two windows are alive while the last batch of one is in use.

@@ -6,8 +6,9 @@ from itertools import count
 from typing import Any
 
 from fastmeta.data.files.cells import MISSING, Conventions
-from fastmeta.data.files.dialect import detect_syntax, first_rows
-from fastmeta.data.files.layout import cut_footer, detect_layout
+from fastmeta.data.files.dialect import detect_syntax, first_rows, run_together
+from fastmeta.data.files.footer import cut_footer
+from fastmeta.data.files.layout import detect_layout
 from fastmeta.data.files.numerals import POINT, proven_decimal, reads_either_way
 from fastmeta.data.files.options import ReadOptions
 from fastmeta.data.files.parsing import Records
@@ -67,6 +68,8 @@ class Survey:
             for name, cell in zip(self.names[:100], row.cells, strict=False)
             if _CODE.fullmatch(cell)
         }
+        is_guess = self.syntax.delimiter == "\t" and "delimiter" not in options
+        self._run_together = run_together(rows) if is_guess else ""
         given = options.get("decimal")
         decimal = given or proven_decimal(cells)
         if not given and self.syntax.delimiter == "," == decimal:
@@ -108,6 +111,7 @@ class Survey:
         return lines
 
     def data_blocks(self, size: int) -> Iterator[Lines]:
+        self._text.check_unchanged()
         if self.sample_is_all and size >= len(self.sample_lines.data):
             yield self.sample_lines
             return
@@ -140,6 +144,8 @@ class Survey:
             "decimal": self.conventions.decimal,
             "header": self.layout.has_header,
             "skip_rows": self.layout.first_line - 1,
+            **({"header_rows": self.layout.header_rows} if self.layout.header_rows > 1 else {}),
+            **self._text.origin,
         }
 
     def remarks(self) -> list[str]:
@@ -159,5 +165,11 @@ class Survey:
             f"{shown(cell)} is read with a decimal point, though files with semicolons often have "
             "points between thousands. If this one does, set the decimal option to ','."
             for cell in self._unclear_points[: self.syntax.delimiter == ";"]
+            if "." in cell
         ]
-        return self.layout.warnings + renamed + guessed + self._footer_notes
+        if self._run_together:
+            guessed.append(
+                f"{shown(self._run_together)} is read as one cell. If spaces divide fields as tabs "
+                "do, quote the text that has spaces, and set the delimiter option to 'space'."
+            )
+        return self._text.warnings + self.layout.warnings + renamed + guessed + self._footer_notes

@@ -5,6 +5,7 @@ import codecs
 import gzip
 import io
 import lzma
+import platform
 import re
 import zipfile
 import zlib
@@ -16,6 +17,7 @@ from typing import IO, Any, NamedTuple, TypeVar
 import numpy as np
 import pyarrow as pa
 
+from fastmeta.data.files.encoding import narrow_encoding, wide_encoding
 from fastmeta.errors import format_bytes
 from fastmeta.progress import Report
 
@@ -27,12 +29,7 @@ BLOCK_BYTES = 8 << 20
 
 _DAMAGE = (EOFError, OSError, zlib.error, lzma.LZMAError, zipfile.BadZipFile)
 _BINARY = re.compile(rb"[\x01-\x08\x0e-\x1a\x1c-\x1f]")
-_BYTE_ORDER_MARKS = {
-    codecs.BOM_UTF32_LE: "utf-32",
-    codecs.BOM_UTF32_BE: "utf-32",
-    codecs.BOM_UTF16_LE: "utf-16",
-    codecs.BOM_UTF16_BE: "utf-16",
-}
+CHANGED = "the file changed while it was being read. Try again once it is whole."
 
 
 class Lines(NamedTuple):
@@ -64,29 +61,37 @@ def file_error(path: Path, line: int | None, problem: str) -> ValueError:
     return ValueError(f"{name}{f', line {line:,}' if line else ''}: {problem}")
 
 
+class Stamp:
+    """Tells whether a file is still the one that an earlier pass read."""
+
+    def __init__(self, path: Path) -> None:
+        self._path = path.absolute()
+        self._host, self._state = platform.node(), self._current()
+
+    def _current(self) -> tuple[int, int, int]:
+        status = self._path.stat()
+        return status.st_size, status.st_mtime_ns, status.st_ino
+
+    def check(self) -> None:
+        # A worker on another machine may have its own copy, of which only the size is the same.
+        known = 3 if platform.node() == self._host else 1
+        if self._current()[:known] != self._state[:known]:
+            raise file_error(self._path, None, CHANGED)
+
+
+def _is_document(archive: zipfile.ZipFile) -> bool:
+    return not {"[Content_Types].xml", "mimetype"}.isdisjoint(archive.namelist())
+
+
 def _only_member(path: Path, archive: zipfile.ZipFile) -> IO[bytes]:
     names = [name for name in archive.namelist() if not name.endswith("/")]
     names = [name for name in names if not name.startswith("__MACOSX/")]
-    if "[Content_Types].xml" in names or "mimetype" in names:
-        raise file_error(path, None, "this is a spreadsheet or document. Save it as CSV.")
     if len(names) != 1:
         raise file_error(path, None, f"the archive holds {len(names)} files. Unpack it first.")
     try:
         return archive.open(names[0])
     except RuntimeError:
         raise file_error(path, None, "the archive cannot be opened. Unpack it first.") from None
-
-
-def _encoding_of(start: bytes) -> str | None:
-    """A wide encoding shows at once; None is UTF-8 or Windows-1252, which may differ only later."""
-    for mark, encoding in _BYTE_ORDER_MARKS.items():
-        if start.startswith(mark):
-            return encoding
-    even, odd = start[0:400:2], start[1:400:2]
-    for zeros, others, encoding in ((odd, even, "utf-16-le"), (even, odd, "utf-16-be")):
-        if zeros.count(0) > len(zeros) / 2 and others.count(0) <= len(others) / 20:
-            return encoding
-    return "utf-8" if start.startswith(codecs.BOM_UTF8) else None
 
 
 def after_last_line(data: bytes) -> int:
@@ -96,14 +101,23 @@ def after_last_line(data: bytes) -> int:
 class TextFile:
     """A file that can be read again and again. ``encoding`` is settled by reading it."""
 
-    def __init__(self, path: Path, encoding: str | None = None) -> None:
+    def __init__(
+        self, path: Path, encoding: str | None = None, content: bytes | None = None
+    ) -> None:
         self.path = path
         # A pipe can be read only once.
-        self._content = None if path.is_file() else path.read_bytes()
+        self._content = content or (None if path.is_file() else path.read_bytes())
+        self._stamp = Stamp(path) if self._content is None else None
         self._position = 0
         with self.open() as stream:
             self.start = self._read(stream, 4096, 1)
-        self.encoding = encoding or _encoding_of(self.start)
+        self.encoding = encoding or wide_encoding(self.start)
+        self.warnings: list[str] = []
+        self.origin: dict[str, str] = {}  # The options that give this text, if it was converted.
+
+    def check_unchanged(self) -> None:
+        if self._stamp:
+            self._stamp.check()
 
     def content_unless_plain(self) -> bytes | None:
         """The decompressed bytes, unless they can be read from the path as they are."""
@@ -116,6 +130,7 @@ class TextFile:
     @contextmanager
     def open(self) -> Iterator[Callable[[int], bytes]]:
         """Yield ``read(size)`` of the decompressed bytes. The content decides, not the name."""
+        self.check_unchanged()
         with ExitStack() as stack:
             stored = self.path.open("rb") if self._content is None else io.BytesIO(self._content)
             magic = stack.enter_context(stored).read(10)
@@ -132,7 +147,10 @@ class TextFile:
             elif magic.startswith(b"PK\x03\x04"):
                 if not zipfile.is_zipfile(stored):
                     raise self.error(None, "the archive is cut short or damaged. Copy it again.")
-                stream = _only_member(self.path, zipfile.ZipFile(stored))
+                if _is_document(archive := zipfile.ZipFile(stored)):
+                    stored.seek(0)
+                else:
+                    stream = _only_member(self.path, archive)
             self.compressed = stream is not stored
 
             def read(size: int) -> bytes:
@@ -142,6 +160,7 @@ class TextFile:
                 return piece
 
             yield read
+        self.check_unchanged()
 
     def _read(self, read: Callable[[int], bytes], size: int, line: int) -> bytes:
         pieces: list[bytes] = []
@@ -205,7 +224,9 @@ class TextFile:
     def block_at(self, offset: int, size: int, first: int) -> Lines:
         with self.path.open("rb") as file:
             file.seek(offset)
-            return Lines(file.read(size), first, offset)
+            block = Lines(file.read(size), first, offset)
+        self.check_unchanged()
+        return block
 
     def _decoded(self, decoder: codecs.IncrementalDecoder, piece: bytes, line: int) -> bytes:
         try:
@@ -219,22 +240,20 @@ class TextFile:
         return self.error(
             line,
             f"the text is not valid {self.encoding}: the file is damaged or in another encoding. "
-            "Name it with the encoding option.",
+            "Pass encoding= with the name of the right one.",
         )
 
     def _as_utf8(self, block: Lines) -> Lines:
         if block.data.isascii():
             return block
-        if self.encoding is None:
-            # UTF-8 is too strict to come about by chance: mostly valid means UTF-8 with damage.
-            text = block.data.decode(errors="replace")
-            invalid = text.count("\ufffd") - block.data.count("\ufffd".encode())
-            beyond_ascii = len(text) - len(text.encode("ascii", "ignore"))
-            self.encoding = "cp1252" if 2 * invalid > beyond_ascii else "utf-8"
         try:
-            text = block.data.decode(self.encoding)
+            text = block.data.decode(self.encoding or "utf-8")
         except UnicodeDecodeError as error:
-            raise self._not_encoded(block.number_at(error.start)) from None
+            if self.encoding:
+                raise self._not_encoded(block.number_at(error.start)) from None
+            self.encoding, self.warnings = narrow_encoding(block.data)
+            return self._as_utf8(block)
+        self.encoding = self.encoding or "utf-8"
         return block if self.encoding == "utf-8" else Lines(text.encode(), block.first)
 
     def _checked(self, block: Lines) -> Lines:

@@ -1,5 +1,6 @@
 """Writes a table a batch at a time. The file appears whole or not at all."""
 
+import errno
 import gzip
 import os
 import secrets
@@ -26,11 +27,22 @@ _ROW_GROUP_BYTES = 64 << 20
 
 
 @contextmanager
+def _named_if_full(path: str | os.PathLike[str]) -> Iterator[None]:
+    """The error of a write does not say which file it was."""
+    try:
+        yield
+    except OSError as error:
+        if error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG) and not error.filename:
+            error.filename = os.fspath(path)
+        raise
+
+
+@contextmanager
 def replacing(path: str | os.PathLike[str]) -> Iterator[IO[bytes]]:
     """A binary file that takes the place of ``path`` only if the block ends without an error."""
     target = Path(path).expanduser()
     if target.exists() and not target.is_file():  # A pipe or a device must stay what it is.
-        with target.open("wb") as stream:
+        with _named_if_full(path), target.open("wb") as stream:
             yield stream
         return
     target = target.resolve()
@@ -40,7 +52,7 @@ def replacing(path: str | os.PathLike[str]) -> Iterator[IO[bytes]]:
     except OSError as error:
         raise type(error)(error.errno, error.strerror, os.fspath(path)) from None
     try:
-        with stream:
+        with _named_if_full(path), stream:
             if target.exists():
                 draft.chmod(stat.S_IMODE(target.stat().st_mode))
             yield stream
@@ -130,9 +142,10 @@ def write_table(
         )
         batches = batches.to_batches(1 << 16) or [empty]
     if path is None or path == "-":
-        sys.stdout.flush()
-        _write_csv(iter(batches), sys.stdout.buffer)
-        sys.stdout.buffer.flush()
+        with _named_if_full("stdout"):
+            sys.stdout.flush()
+            _write_csv(iter(batches), sys.stdout.buffer)
+            sys.stdout.buffer.flush()
         return
     kind = check_output(path)
     with replacing(path) as stream, ExitStack() as stack:
