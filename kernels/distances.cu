@@ -1,16 +1,18 @@
 // The distances between rows, and the nearest rows among them.
 #include "difference.cuh"
+#include "keys.cuh"
 
-constexpr int SIDE = 16;  // A block is SIDE x SIDE threads,
+constexpr int SIDE = 16;  // The rows of a panel. A block is SIDE x SIDE threads,
 constexpr int EACH = 4;   // each with EACH x EACH sums in registers,
 constexpr int SQUARE = SIDE * EACH;
 constexpr int DEPTH = 16;  // over this many columns at a time.
 
 // A block for each square of rows (x) by queries (y).
-template <bool PLAIN>
+template <bool PLAIN, bool SQUARED>
 __global__ void __launch_bounds__(BLOCK)
-    sum_differences(const double* __restrict__ points, i64 n_rows, i64 n_columns,
-                    const i64* __restrict__ queries, i64 n_queries, double* __restrict__ sums) {
+    sum_differences(const double* __restrict__ panels, i64 n_rows,
+                    const double* __restrict__ queries, i64 n_queries, i64 n_columns,
+                    double* __restrict__ sums) {
   __shared__ double asking[DEPTH][SQUARE + 1];
   __shared__ double others[DEPTH][SQUARE + 1];
   const int x = threadIdx.x % SIDE, y = threadIdx.x / SIDE;
@@ -18,11 +20,11 @@ __global__ void __launch_bounds__(BLOCK)
     for (i64 left = (i64)blockIdx.x * SQUARE; left < n_rows; left += (i64)gridDim.x * SQUARE) {
       double totals[EACH][EACH] = {};
       for (i64 first = 0; first < n_columns; first += DEPTH) {
-        const i64 column = first + x;
-        for (int k = y; k < SQUARE; k += SIDE) {
-          const i64 query = queries[min(top + k, n_queries - 1)], row = min(left + k, n_rows - 1);
-          asking[x][k] = column < n_columns ? points[query * n_columns + column] : 0.0;
-          others[x][k] = column < n_columns ? points[row * n_columns + column] : 0.0;
+        for (int k = 0; k < SQUARE; k += SIDE) {
+          const i64 query = min(top + k + y, n_queries - 1), panel = min(left + k, n_rows - 1) / SIDE;
+          asking[x][k + y] = first + x < n_columns ? queries[query * n_columns + first + x] : 0.0;
+          others[y][k + x] =
+              first + y < n_columns ? panels[(panel * n_columns + first + y) * SIDE + x] : 0.0;
         }
         __syncthreads();
 #pragma unroll 2
@@ -30,8 +32,9 @@ __global__ void __launch_bounds__(BLOCK)
 #pragma unroll
           for (int k = 0; k < EACH * EACH; k++) {
             const int i = k / EACH, j = k % EACH;
-            totals[i][j] +=
+            const double gap =
                 difference<PLAIN>(asking[step][y + i * SIDE], others[step][x + j * SIDE]);
+            totals[i][j] += SQUARED ? gap * gap : gap;
           }
         }
         __syncthreads();
@@ -46,27 +49,16 @@ __global__ void __launch_bounds__(BLOCK)
   }
 }
 
-// A key is a distance in single precision above its row, so that keys sort as neighbours do.
-constexpr u64 NO_KEY = ~0ull;
-
 // The least key from `from` up among every `step`-th row from `first`, outside the group.
 __device__ inline u64 least_key(const double* line, const i32* groups, i32 group, i64 n_rows,
                                 i64 first, i64 step, u64 from) {
   u64 least = NO_KEY;
 #pragma unroll 4
   for (i64 row = first; row < n_rows; row += step) {
-    const u64 key = (u64)(u32)__float_as_int((float)line[row]) << 32 | (u64)row;
+    const u64 key = key_of(line[row], row);
     if (groups[row] != group && from <= key && key < least) least = key;
   }
   return least;
-}
-
-__device__ inline u64 warp_least(u64 key) {
-  for (int gap = WARP / 2; gap; gap /= 2) {
-    const u64 other = __shfl_xor_sync(ALL_LANES, key, gap);
-    key = other < key ? other : key;
-  }
-  return key;
 }
 
 // A warp for each query. A lane holds the least key of its share of the rows, so after each

@@ -17,4 +17,6 @@ class Cost(NamedTuple):
 
 
 LINEAR = Cost("linear", lambda table: table.n_rows * table.n_attributes * SECONDS_PER_VALUE)
-QUADRATIC = Cost("quadratic", lambda table: sweep_seconds(table, table.n_rows))
+QUADRATIC = Cost(
+    "quadratic", lambda table: sweep_seconds(table.n_rows, table.n_rows, table.n_attributes)
+)

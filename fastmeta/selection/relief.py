@@ -8,11 +8,12 @@ import numpy as np
 from fastmeta.backends import Array, Backend
 from fastmeta.backends.protocol.relief import ReliefKernels
 from fastmeta.data.roles import ColumnKeys
-from fastmeta.engine.dataset import as_dataset, compute, like_input, require_classes, schema_of
+from fastmeta.engine.dataset import as_dataset, compute, like_input, require_classes
 from fastmeta.engine.scheduler import Plan, Summaries
 from fastmeta.options import as_generator, check_count
 from fastmeta.progress import Progress, Report, reporter
-from fastmeta.summaries.distances import Consumer, Points, Sweep, scaled_points, sweep_seconds
+from fastmeta.summaries.distances import Consumer, Points, Sweep, sweep_seconds
+from fastmeta.summaries.rows.points import labels_of, unit_table
 
 
 def relieff(
@@ -73,7 +74,7 @@ def relieff(
             scores = data.run(_scores(data, queries, min(int(n_neighbors), n_rows), report))
         return like_input(data, dataset, scores)
 
-    rate = sweep_seconds(schema_of(dataset), len(queries)) / (n_rows * dataset.shape[1])
+    rate = sweep_seconds(len(queries), *dataset.shape) / (n_rows * dataset.shape[1])
     return compute(dataset, job, name="relieff", backend=backend, seconds_per_value=rate)
 
 
@@ -103,7 +104,10 @@ class _Contrasts(Consumer):
 def _scores(data: Summaries, queries: Any, n_neighbors: int, report: Report) -> Plan[Array]:
     if data.schema.n_groups < 2:
         return data.backend.xp.zeros(data.schema.n_attributes)
-    points = yield from scaled_points(data, "relieff", by_class=True)
+    xp, labels = data.backend.xp, (yield from labels_of(data))
+    order = np.argsort(labels, kind="stable")
+    table = xp.ascontiguousarray((yield from unit_table(data, "relieff")).T[xp.asarray(order)])
+    points = Points.of(data.backend, table, labels[order])
     contrasts = yield from Sweep(points, queries).feed(
         _Contrasts, points, n_neighbors, lambda done: report(done, len(queries))
     )

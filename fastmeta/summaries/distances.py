@@ -1,7 +1,8 @@
 """The rows as points, and one tiled sweep over their distances that several consumers share.
 
-The distance is Gower's: the mean, over the attributes that both rows have, of their difference.
-Numbers differ by their distance over their range, and levels by 0 or 1.
+Numbers differ by their distance over their range, and levels by 0 or 1. Gower's distance is the
+mean difference, over the attributes that both rows have. The Euclidean one is the root of the sum
+of squares, in which a missing term counts as the mean of the others.
 """
 
 from collections.abc import Callable, Sequence
@@ -13,81 +14,105 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fastmeta.backends import Array, Backend
-from fastmeta.backends.protocol.distances import DistanceKernels
-from fastmeta.data.source import Schema
+from fastmeta.backends.protocol.distances import PANEL_ROWS, DistanceKernels, Terms
 from fastmeta.engine.block import spans
 from fastmeta.engine.memory import allowance
-from fastmeta.engine.scheduler import Arguments, Plan, Request, Summaries, need_all, summary
-from fastmeta.summaries.moments import moments
-from fastmeta.summaries.rows.attributes import targets
-from fastmeta.summaries.rows.points import unit_table
+from fastmeta.engine.scheduler import Arguments, Plan, Request, Summaries, need, summary
+from fastmeta.summaries.rows.points import varying_table
 
-SECONDS_PER_DIFFERENCE = 1.5e-10
-SECONDS_PER_PAIR = 1e-9  # To store a distance, and for a consumer to read it.
-MIN_QUERIES = 32  # In a task, to repay the packing of the rows.
+SECONDS_PER_DIFFERENCE = 1e-10
+SECONDS_PER_PAIR = 3e-9  # To store a distance, and for a consumer or two to read it.
+MIN_QUERIES = 32  # In a task, to repay the reading of the rows.
 MIN_TASKS = 8
 MAX_DIFFERENCES = 3 * 10**9  # In a task on the CPU, which Ctrl-C has to wait for.
 
 
-def sweep_seconds(schema: Schema, n_queries: int) -> float:
-    per_pair = schema.n_attributes * SECONDS_PER_DIFFERENCE + SECONDS_PER_PAIR
-    return n_queries * schema.n_rows * per_pair
+def sweep_seconds(n_queries: int, n_rows: int, n_columns: int) -> float:
+    return n_queries * n_rows * (n_columns * SECONDS_PER_DIFFERENCE + SECONDS_PER_PAIR)
 
 
 class Points:
-    """The labelled rows, scaled as ``unit_table`` scales them."""
+    """Rows that are scaled as ``unit_table`` scales them, with a distance."""
 
-    def __init__(self, backend: Backend, values: Array, labels: NDArray[np.int32]) -> None:
-        self.backend = backend
-        self.values = values
+    def __init__(
+        self, backend: Backend, values: Array, labels: NDArray[np.int32], terms: Terms, gaps: Array
+    ) -> None:
+        """``gaps`` are the columns that may lack values."""
+        xp, (n_rows, n_columns) = backend.xp, values.shape
+        self.backend, self.terms, self._gaps = backend, terms, gaps
+        self.values = _rounded(xp, values) if terms.exact else values
         """(rows, attributes), on the back end."""
         self.labels = labels
         """On the host; all 0 without classes."""
-        xp = backend.xp
-        has_gaps = xp.isnan(values.sum(axis=0))
-        self._n_complete = len(has_gaps) - int(has_gaps.sum())
-        self._present = (~xp.isnan(values))[:, xp.flatnonzero(has_gaps)].astype(np.float32)
-        self._plain = not self._present.size and bool(values.max() <= 1)
+        self._n_complete = n_columns - len(gaps)
+        self._present = (~xp.isnan(values))[:, gaps].astype(np.float32)
+        whole = n_rows // PANEL_ROWS
+        self._panels = xp.zeros((-(-n_rows // PANEL_ROWS), n_columns, PANEL_ROWS))
+        by_row, rest = self._panels.swapaxes(1, 2), self.values[whole * PANEL_ROWS :]
+        by_row[:whole] = self.values[: whole * PANEL_ROWS].reshape(whole, PANEL_ROWS, n_columns)
+        by_row[whole:, : len(rest)] = rest
+
+    @classmethod
+    def of(
+        cls,
+        backend: Backend,
+        values: Array,
+        labels: NDArray[np.int32],
+        *,
+        euclidean: bool = False,
+        rounded: bool = False,
+    ) -> "Points":
+        """``rounded`` lets the values lose the last bits, which a sum of them would lose anyway."""
+        gaps = backend.xp.flatnonzero(backend.xp.isnan(values.sum(axis=0)))
+        plain = not len(gaps) and bool(values.max() <= 1)
+        return cls(backend, values, labels, Terms(euclidean, plain, rounded and plain), gaps)
+
+    def like(self, values: Array, labels: NDArray[np.int32]) -> "Points":
+        """Some of these rows, or points between them, with the very same distance."""
+        return Points(self.backend, values, labels, self.terms, self._gaps)
 
     @property
     def unit(self) -> int:
-        """What ``distances`` gives for rows that are as far apart as can be."""
-        return 1 if self._present.size else self._n_complete
+        """What ``distances`` has to be divided by."""
+        return 1 if self._present.size or self.terms.squared else self._n_complete
 
     @cached_property
     def all_pairs(self) -> "Sweep":
         """The one sweep from every row, so that its consumers meet."""
         return Sweep(self, np.arange(len(self.labels), dtype=np.int64))
 
-    def distances(self, queries: Array) -> Array:
+    def distances(self, queries: Array, origin: "Points") -> Array:
         """(queries, rows), times ``unit``: most consumers only compare them."""
-        kernels = self.backend.kernels(DistanceKernels)
-        sums = kernels.sum_differences(self.values, queries, self._plain)
+        kernels, xp = self.backend.kernels(DistanceKernels), self.backend.xp
+        own = origin.values[queries]
+        sums = kernels.sum_differences(self._panels, len(self.labels), own, self.terms)
         if self._present.size:
-            shared = self._present[queries] @ self._present.T + self._n_complete
-            sums /= self.backend.xp.maximum(shared, 1)
+            shared = origin._present[queries] @ self._present.T + self._n_complete
+            sums /= xp.maximum(shared, 1)
             if not self._n_complete:
                 sums += shared == 0  # With nothing in common, rows are as far as can be.
-        return sums
+            if self.terms.squared:
+                sums *= own.shape[1]
+        return xp.sqrt(sums, out=sums) if self.terms.squared else sums
 
 
-def scaled_points(data: Summaries, name: str, *, by_class: bool = False) -> Plan[Points]:
-    """In the table's order, or grouped by class. ``name`` is what a refusal calls the work."""
-    backend, xp = data.backend, data.backend.xp
-    labels = np.zeros(data.schema.n_rows, np.int32)
-    if data.schema.target.task:
-        labels = (yield from need_all(targets, moments))[0].labels
-        labels = labels[labels >= 0]
-    table = (yield from unit_table(data, name)).T
-    if by_class:
-        order = np.argsort(labels, kind="stable")
-        table, labels = table[xp.asarray(order)], labels[order]
-    return Points(backend, xp.ascontiguousarray(table), labels)
+def _rounded(xp: Any, values: Array) -> Array:
+    """To multiples of a power of two that keeps twice the sum of a row within 53 bits."""
+    steps = 2.0 ** (52 - values.shape[1].bit_length())
+    return xp.rint(values * steps) / steps
 
 
 @summary
 def points(data: Summaries) -> Plan[Points]:
-    return (yield from scaled_points(data, "the distances between rows"))
+    """With Gower's distance."""
+    table = yield from need(varying_table)
+    return Points.of(data.backend, table.values, table.labels, rounded=True)
+
+
+@summary
+def euclidean_points(data: Summaries) -> Plan[Points]:
+    table = yield from need(varying_table)
+    return Points.of(data.backend, table.values, table.labels, euclidean=True)
 
 
 class Consumer:
@@ -105,6 +130,10 @@ class Consumer:
         """Called with what ``read`` gave, in the order of the queries."""
         self.pieces.append(piece)
 
+    def on_host(self) -> NDArray[Any]:
+        """The pieces end to end, where each is an array with a line for each query."""
+        return self.backend.to_host(self.backend.xp.concatenate(self.pieces))
+
 
 SomeConsumer = TypeVar("SomeConsumer", bound=Consumer)
 
@@ -115,6 +144,8 @@ class Sweep:
 
     points: Points
     queries: NDArray[np.int64]
+    origin: Points | None = None
+    """Whose rows the queries are, if not the points' own. It must be ``like`` them."""
 
     def feed(
         self,
@@ -131,10 +162,10 @@ class Sweep:
         queries, tasks = backend.xp.asarray(self.queries), self._tasks(backend)
 
         def read(task: slice) -> list[Any]:
-            distances = self.points.distances(queries[task])
+            distances = self.points.distances(queries[task], self.origin or self.points)
             return [consumer.read(queries[task], distances) for consumer in consumers]
 
-        advance = data.begin_work(sweep_seconds(data.schema, len(self.queries)))
+        advance = data.begin_work(sweep_seconds(len(self.queries), *self.points.values.shape))
         for task, pieces in zip(tasks, backend.map(read, tasks), strict=True):
             for consumer, piece in zip(consumers, pieces, strict=True):
                 consumer.add(piece)

@@ -10,19 +10,19 @@ from typing import TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from fastmeta.engine.scheduler import Plan, Summaries, need, summary
-from fastmeta.summaries.distances import Sweep, points
-from fastmeta.summaries.neighbours import N_NEIGHBOURS, nearest_outside, neighbours
+from fastmeta.engine.scheduler import Plan, Summaries, Summary, need, summary
+from fastmeta.summaries.distances import Points, Sweep, points
+from fastmeta.summaries.neighbours import N_NEIGHBOURS, nearest_outside, neighbours_in
 
 Edges: TypeAlias = NDArray[np.intp]
 """(edges, 2): the rows at their ends."""
 
 
 @summary
-def spanning_tree(data: Summaries) -> Plan[Edges]:
+def _spanning_tree(data: Summaries, space: Summary[Points]) -> Plan[Edges]:
     from scipy.sparse import coo_array, csgraph
 
-    cloud, nearest = (yield from need(points)), (yield from need(neighbours))
+    cloud, nearest = (yield from need(space)), (yield from need(neighbours_in(space)))
     # In single precision, as the lists are ordered.
     listed, lengths = nearest.rows.copy(), nearest.distances.astype(np.float32)
     every = np.arange(len(listed))
@@ -52,3 +52,10 @@ def spanning_tree(data: Summaries) -> Plan[Edges]:
         n_components, merged = csgraph.connected_components(links, directed=False)
         component = merged[component]
     return np.concatenate(tree)
+
+
+def spanning_tree_in(space: Summary[Points]) -> Summary[Edges]:
+    return _spanning_tree.given(space=space)
+
+
+spanning_tree = spanning_tree_in(points)

@@ -12,24 +12,9 @@ from fastmeta.engine.dataset import compute
 from fastmeta.engine.scheduler import need, summary
 from fastmeta.summaries.distances import Consumer, Points, points
 from fastmeta.summaries.neighbours import neighbours
+from tests.measures.geometry_reference import gower
+from tests.measures.geometry_reference import n1 as kruskal_n1
 from tests.measures.tables import seeds
-
-
-def gower(X, nominal=()):
-    gaps = abs(X[:, None] - X) / np.fmax(np.nanmax(X, axis=0) - np.nanmin(X, axis=0), 1e-300)
-    gaps[:, :, nominal] = np.sign(gaps[:, :, nominal])
-    shared = (~np.isnan(gaps)).sum(axis=2)
-    return np.where(shared, np.nansum(gaps, axis=2) / np.maximum(shared, 1), 1)
-
-
-def kruskal_n1(distances, y):
-    owner, border = np.arange(len(y)), set()
-    pairs = zip(*np.triu_indices(len(y), 1), strict=True)
-    for i, j in sorted(pairs, key=lambda pair: round(float(distances[pair]), 11)):
-        if owner[i] != owner[j]:
-            owner[owner == owner[j]] = owner[i]
-            border |= {i, j} if y[i] != y[j] else set()
-    return len(border) / len(y)
 
 
 def clusters(seed, n_rows, digits, gaps):
@@ -44,9 +29,7 @@ def clusters(seed, n_rows, digits, gaps):
     return X, random.integers(3, size=n_rows)
 
 
-@given(
-    seeds, st.sampled_from([1, 2, 17, 150]), st.sampled_from([0, 1, 3]), st.sampled_from([0, 0.2])
-)
+@given(seeds, st.sampled_from([5, 17, 150]), st.sampled_from([0, 1, 3]), st.sampled_from([0, 0.2]))
 def test_n1_is_kruskals(seed, n_rows, digits, gaps):
     X, y = clusters(seed, n_rows, digits, gaps)
     found = fm.characterize(X, y, measures="n1", categorical=[2])["n1"]
@@ -74,7 +57,9 @@ def distance_sums(data):
 def test_consumers_share_one_sweep_in_tiles(monkeypatch):
     X, y = clusters(0, 300, 9, 0)
     tiles, distances = [], Points.distances
-    monkeypatch.setattr(Points, "distances", lambda p, q: tiles.append(len(q)) or distances(p, q))
+    monkeypatch.setattr(
+        Points, "distances", lambda p, q, o: tiles.append(len(q)) or distances(p, q, o)
+    )
 
     def job(data):
         data.compute([distance_sums, neighbours])

@@ -3,7 +3,6 @@ from collections.abc import Iterator
 import numpy as np
 
 from fastmeta.backends.protocol import Array, Backend
-from fastmeta.backends.protocol.distances import DistanceKernels
 from fastmeta.backends.protocol.relief import ReliefKernels
 
 
@@ -19,9 +18,9 @@ def results(backend: Backend) -> Iterator[tuple[str, Array]]:
                 values[:, 1] = random.integers(4, size=len(values))
                 values[random.random(values.shape) < 0.05] = np.nan
             points, starts = upload(values), upload(np.array(bounds, np.int64))
-            queries = upload(np.arange(0, len(values), step, dtype=np.int64))
-            distances = backend.kernels(DistanceKernels).sum_differences(points, queries, False)
-            some, nearness = queries[::5].copy(), distances[::5].copy()
+            queries = np.arange(0, len(values), 5 * step, dtype=np.int64)
+            some = upload(queries)
+            nearness = upload(np.nansum(abs(values[queries, None] - values).clip(max=1), axis=2))
             contrasts = kernels.contrast_neighbours(points, starts, some, nearness, 4)
             yield f"contrast_neighbours, {name}, {kind}", contrasts
 

@@ -5,17 +5,20 @@ import numpy as np
 from fastmeta.backends.cuda.launch import BLOCK, WARP, Module, blocks_for
 from fastmeta.backends.cuda.library import xp
 from fastmeta.backends.protocol import Array
+from fastmeta.backends.protocol.distances import Terms
 
 _module = Module("distances")
 
 _SQUARE = 64  # As in distances.cu.
 
 
-def sum_differences(points: Array, queries: Array, plain: bool) -> Array:
-    sums = xp.empty((len(queries), len(points)))
-    grid = blocks_for(len(points), _SQUARE), blocks_for(len(queries), _SQUARE)
-    arguments = points, *points.shape, queries, len(queries), sums
-    _module.launch("sum_differences", grid, BLOCK, *arguments, PLAIN=plain)
+def sum_differences(panels: Array, n_rows: int, queries: Array, terms: Terms) -> Array:
+    sums = xp.empty((len(queries), n_rows))
+    grid = blocks_for(n_rows, _SQUARE), blocks_for(len(queries), _SQUARE)
+    arguments = panels, n_rows, queries, *queries.shape, sums
+    _module.launch(
+        "sum_differences", grid, BLOCK, *arguments, PLAIN=terms.plain, SQUARED=terms.squared
+    )
     return sums
 
 

@@ -1,0 +1,103 @@
+"""A linear support vector machine for each pair of classes, solved to its optimum.
+
+It minimises (|w|^2 + b^2) / 2 + PENALTY * (the sum of hinge losses), on standardised columns.
+"""
+
+from math import comb
+
+import numpy as np
+
+from fastmeta.data.source import Schema
+from fastmeta.engine.scheduler import Plan, Summaries, need, need_all, summary
+from fastmeta.summaries.geometry.classes import for_each_pair, members_of
+from fastmeta.summaries.geometry.design import centred, design, design_width, factoring_seconds
+from fastmeta.summaries.geometry.interpolation import within_classes
+from fastmeta.summaries.moments import Floats
+
+PENALTY = 2.0
+GAP = 1e-9  # Of duality, for each row.
+MAX_STEPS = 60
+ON_THE_PLANE = 1e-5  # A row this close is half right, so that neither class is favoured.
+_SIGNS = np.array([[1.0], [-1.0]])
+
+
+def plane_seconds(schema: Schema) -> float:
+    per_step = factoring_seconds(2 * schema.n_rows / schema.n_groups, design_width(schema) + 1)
+    return comb(schema.n_groups, 2) * 15 * (per_step + 2e-4)
+
+
+def _dual_weights(signed: Floats) -> Floats:
+    """Minimise |a' signed|^2 / 2 - sum(a) over 0 <= a <= PENALTY, by Mehrotra's interior points.
+
+    By Woodbury's identity a step takes one system with a line for each column.
+    """
+    n_rows, identity = len(signed), np.eye(signed.shape[1])
+    # The room to each of the two bounds, and its price.
+    room, price = np.full((2, n_rows), PENALTY / 2), np.ones((2, n_rows))
+    for _ in range(MAX_STEPS):
+        slope, gap = signed @ (room[0] @ signed) - 1, np.vdot(room, price) / room.size
+        if gap < GAP:
+            break
+        ease = 1 / (price / room).sum(axis=0)
+        scaled = signed * np.sqrt(ease)[:, None]
+        system, aim = identity + scaled.T @ scaled, np.zeros_like(room)
+        for is_predictor in True, False:
+            pull = ease * (aim[0] - aim[1] - slope)
+            move = _SIGNS * (pull - ease * (signed @ np.linalg.solve(system, pull @ signed)))
+            change = aim - price * (1 + move / room)
+            step = 1 / max(1, -(move / room).min() / 0.99, -(change / price).min() / 0.99)
+            if is_predictor:
+                reached = np.vdot(room + step * move, price + step * change) / room.size
+                aim = (reached**3 / gap**2 - move * change) / room
+        room += step * move
+        price += step * change
+    return np.asarray(room[0])
+
+
+def fit_plane(above: Floats, below: Floats) -> Floats:
+    """The weights for the columns as they are given, and then the intercept."""
+    deviations, centre = centred(np.vstack([above, below]))
+    spread = np.sqrt(np.einsum("ij,ij->j", deviations, deviations) / len(deviations))
+    spread[spread == 0] = 1
+    signed = np.c_[deviations / spread, np.ones(len(deviations))]
+    signed[len(above) :] *= -1
+    # Only the products of rows matter, and a wide table has a square one with the same.
+    narrow = np.transpose(np.linalg.qr(signed.T, "r")) if len(signed) < signed.shape[1] else signed
+    plane: Floats = _dual_weights(narrow) @ signed
+    plane[:-1] /= spread
+    plane[-1] -= plane[:-1] @ centre
+    return plane
+
+
+@summary
+def _planes(data: Summaries) -> Plan[Floats]:
+    values, labels, *_ = yield from need(design)
+    classes = [values[members] for members in members_of(labels)]
+    seconds, width = plane_seconds(data.schema), values.shape[1] + 1
+    return for_each_pair(data, lambda a, b: fit_plane(classes[a], classes[b]), seconds, width)
+
+
+def _errors(data: Summaries, planes: Floats, classes: list[Floats]) -> Floats:
+    def judge(a: int, b: int) -> tuple[float, float]:
+        plane = planes[a * (2 * len(classes) - a - 1) // 2 + b - a - 1]
+        margins = np.r_[classes[a] @ plane[:-1] + plane[-1], -(classes[b] @ plane[:-1] + plane[-1])]
+        sides = np.sign(margins) * (abs(margins) > ON_THE_PLANE)
+        return -margins[sides < 0].sum() / len(margins), (1 - sides.mean()) / 2
+
+    return for_each_pair(data, judge, 0.0, 2)
+
+
+@summary
+def plane_errors(data: Summaries) -> Plan[Floats]:
+    """(pairs, 2): the mean depth of the rows on the wrong side of the plane, and their share."""
+    table, planes = yield from need_all(design, _planes)
+    return _errors(data, planes, [table.values[members] for members in members_of(table.labels)])
+
+
+@summary
+def interpolated_errors(data: Summaries, random_state: int) -> Plan[Floats]:
+    """The same, for points drawn between the rows of each class."""
+    table, planes = yield from need_all(design, _planes)
+    a, b, shares = within_classes(table.labels, table.values.shape[1], random_state)
+    new = table.values[a] + shares * (table.values[b] - table.values[a])
+    return _errors(data, planes, [new[members] for members in members_of(table.labels)])

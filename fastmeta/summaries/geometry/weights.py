@@ -1,0 +1,52 @@
+"""Sums over each row's fellows, weighted by how near they are (Vilalta 1999; and Drissi 2002)."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fastmeta.backends import Array, Backend
+from fastmeta.backends.protocol.surroundings import SurroundingKernels
+from fastmeta.engine.scheduler import Plan, Summaries, need, summary
+from fastmeta.summaries.distances import Consumer, euclidean_points
+from fastmeta.summaries.moments import Floats
+
+ALPHA, RING_ALPHA = 2.0, 1.0
+
+
+class WeightedSums(NamedTuple):
+    """On the host, for each row: what ``SurroundingKernels.weigh`` gives."""
+
+    weights: Floats
+    distances: Floats
+    enemies: Floats
+    ring_weights: Floats
+    ring_enemies: Floats
+
+
+class _Weigh(Consumer):
+    def __init__(self, backend: Backend, labels: NDArray[np.int32], *constants: float) -> None:
+        super().__init__(backend)
+        self.labels, self.constants = backend.xp.asarray(labels), constants
+
+    def read(self, queries: Array, distances: Array) -> Array:
+        weigh = self.backend.kernels(SurroundingKernels).weigh
+        return weigh(distances, queries, self.labels, *self.constants)
+
+
+@summary
+def _sums(data: Summaries, as_pymfe: bool, alpha: float, ring_alpha: float) -> Plan[WeightedSums]:
+    """pymfe lets constant attributes lengthen the diagonal of the unit cube."""
+    if not (alpha >= 0 and ring_alpha >= 0):
+        raise ValueError(f"An alpha must be 0 or more; got {alpha!r} and {ring_alpha!r}.")
+    rows = yield from need(euclidean_points)
+    diameter = math.sqrt(data.schema.n_attributes if as_pymfe else rows.values.shape[1])
+    filled = yield from rows.all_pairs.feed(_Weigh, rows.labels, diameter, alpha, ring_alpha)
+    return WeightedSums(*filled.on_host().T)
+
+
+def weighted_sums(
+    as_pymfe: bool, alpha: float = ALPHA, ring_alpha: float = RING_ALPHA
+) -> Plan[WeightedSums]:
+    return need(_sums.given(as_pymfe=as_pymfe, alpha=float(alpha), ring_alpha=float(ring_alpha)))

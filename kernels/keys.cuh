@@ -1,0 +1,16 @@
+// A key is a distance in single precision above its row, so that keys sort as neighbours do.
+#include "common.cuh"
+
+constexpr u64 NO_KEY = ~0ull;
+
+__device__ inline u64 key_of(double distance, i64 row) {
+  return (u64)(u32)__float_as_int((float)distance) << 32 | (u64)row;
+}
+
+__device__ inline u64 warp_least(u64 key) {
+  for (int gap = WARP / 2; gap; gap /= 2) {
+    const u64 other = __shfl_xor_sync(ALL_LANES, key, gap);
+    key = other < key ? other : key;
+  }
+  return key;
+}
