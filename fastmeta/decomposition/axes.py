@@ -1,5 +1,6 @@
 """The principal axes of a table, by the cheapest exact route for its shape."""
 
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -8,7 +9,7 @@ from fastmeta.backends import Array, Backend
 from fastmeta.backends.protocol.correlation import CorrelationKernels
 from fastmeta.backends.protocol.rescale import RescaleKernels
 from fastmeta.data.source import MemorySource
-from fastmeta.decomposition import eigen
+from fastmeta.decomposition import eigen, graded
 from fastmeta.decomposition.eigen import Eigenpairs, Operator
 from fastmeta.decomposition.scatter import Scatter, spreads_of
 from fastmeta.engine.block import spans
@@ -19,8 +20,6 @@ from fastmeta.summaries.sparse import column_moments, sparse_matrix_of
 
 SQUARES_HELD = 5  # Square matrices alive while one is decomposed.
 NARROW = 256  # So few columns are quickest as a covariance matrix, however few the rows.
-_EPSILON = float(np.finfo(float).eps)
-_GRADED = 1e-7  # Under this share of the largest, an eigenvalue has lost half its digits.
 
 
 class Axes(NamedTuple):
@@ -41,6 +40,11 @@ class Axes(NamedTuple):
         total = float((moments.m2 / spreads / spreads).sum())
         return cls(pairs.values, directions, total, moments, spreads, scatter)
 
+    def left_over(self, count: int) -> float:
+        """The sum of squared scores along all axes but the first so many."""
+        kept = Eigenpairs(self.squares[:count], self.directions[:count])
+        return graded.left_over(kept, np.sqrt(self.moments.m2) / self.spreads)
+
 
 def principal_axes(reader: RowReader, count: int, correlation: bool) -> Axes:
     moments = reader.check(column_moments(reader.data))
@@ -52,16 +56,18 @@ def principal_axes(reader: RowReader, count: int, correlation: bool) -> Axes:
     side = n_rows if wide else n_columns
     size = 8 * SQUARES_HELD * side**2
     workspace = eigen.workspace_bytes(n_columns, eigen.block_width(count))
+    lengths = np.sqrt(moments.m2) / spreads, abs(moments.mean) * n_rows**0.5 / spreads
     is_thin = matrix is not None and side > NARROW and 10 * count < side
     if (is_thin or not fits(backend, size)) and fits(backend, workspace):
         complete = matrix is not None and (moments.count == n_rows).all()
         multiply = _by_sparse(backend, matrix, affine) if complete else _by_rows(reader, affine)
-        pairs = eigen.leading_eigenpairs(backend, multiply, n_columns, count)
-        return Axes.of(_without_noise(pairs), moments, spreads)
+        solve = graded.by_lanczos(backend, multiply, lengths[0])
+        return Axes.of(graded.by_deflation(backend, solve, *lengths, count), moments, spreads)
     what = f"Finding {count:,} components of {n_rows:,} x {n_columns:,} values"
     check_memory(backend, what, size + 24 * count * n_columns * wide, "Ask for fewer.")
     if wide:
-        return Axes.of(_of_wide_table(reader, affine, count), moments, spreads)
+        solve = partial(_of_wide_table, reader, affine)
+        return Axes.of(graded.by_deflation(backend, solve, *lengths, count), moments, spreads)
     return axes_of_scatter(backend, Scatter.of(reader, moments), spreads, count)
 
 
@@ -69,10 +75,12 @@ def axes_of_scatter(backend: Backend, scatter: Scatter, spreads: Floats, count: 
     matrix = scatter.products / spreads
     matrix /= spreads[:, None]
     pairs = _of_matrix(backend, backend.xp.asarray(matrix), count)
-    if pairs.values[-1] <= _GRADED * pairs.values[0]:
-        own = np.sqrt(matrix.diagonal())
-        uneven = own.any() and own.max() > 100 * own[own > 0].min()
-        pairs = _of_graded_matrix(backend, matrix, own, count) if uneven else _without_noise(pairs)
+    norms = np.sqrt(matrix.diagonal())
+    if graded.is_graded(pairs.values, norms):
+        pairs = graded.of_graded_matrix(backend, matrix, norms, count)
+    else:
+        pairs = graded.without_noise(pairs)
+    pairs = graded.sharpened(backend, lambda axes: axes @ backend.xp.asarray(matrix), pairs, norms)
     return Axes.of(pairs, scatter.moments, spreads, scatter)
 
 
@@ -87,62 +95,46 @@ def _of_matrix(backend: Backend, matrix: Array, count: int) -> Eigenpairs:
     return eigen.leading_eigenpairs(backend, multiply, len(matrix), count)
 
 
-def _without_noise(pairs: Eigenpairs) -> Eigenpairs:
-    noise = _EPSILON * max(pairs.values[0], 0) * (16 + 4 * np.sqrt(pairs.vectors.shape[1]))
-    return pairs._replace(values=np.where(pairs.values > noise, pairs.values, 0.0))
-
-
-def _of_graded_matrix(backend: Backend, matrix: Floats, own: Floats, count: int) -> Eigenpairs:
-    """Columns of very different scales: the SVD of a square root keeps the small axes' digits."""
-    xp, unit = backend.xp, np.where(own > 0, own, 1.0)
-    shape = _without_noise(eigen.all_eigenpairs(backend, xp.asarray(matrix / unit / unit[:, None])))
-    root = np.sqrt(shape.values)[:, None] * shape.vectors * own
-    order = np.argsort(-own, kind="stable")
-    _, lengths, turned = map(backend.to_host, xp.linalg.svd(xp.asarray(root[:, order])))
-    squares = lengths**2 * (shape.values > 0)
-    return Eigenpairs(squares[:count], turned[:count, np.argsort(order)])
-
-
-def _of_wide_table(reader: RowReader, affine: Floats, count: int) -> Eigenpairs:
+def _of_wide_table(
+    reader: RowReader, affine: Floats, count: int, known: Array, rounding: float
+) -> Eigenpairs:
     """The products of the rows have the same eigenvalues, and give the axes as mixes of rows."""
     backend, xp, n_rows = reader.backend, reader.backend.xp, reader.n_rows
     (chunk,) = reader.data.source.chunks()
     values = chunk.values.rows(0, n_rows)
     step = max(rows_per_step(backend, n_rows), min(n_rows, backend.block_rows))
     strips = list(spans(reader.n_columns, step))
+    taken_off: list[Array] = []
 
     def centred(columns: slice) -> Array:
         out, own = xp.empty((n_rows, columns.stop - columns.start)), affine[:, columns].copy()
         rescale = backend.kernels(RescaleKernels).rescale
         rescale(values.strip(columns), xp.asarray(own), -np.inf, np.inf, out)
-        return _without_gaps(reader, out)
+        out = _without_gaps(reader, out)
+        for scores in taken_off:
+            out -= scores @ known[:, columns]
+        return out
 
     def products_of(columns: slice) -> Array:
         strip, products = centred(columns), xp.zeros((n_rows, n_rows))
         backend.kernels(CorrelationKernels).add_products(strip, strip, products)
         return products
 
+    for _ in range(2 if len(known) else 0):  # As in graded.outside.
+        taken_off.append(sum(backend.map(lambda own: centred(own) @ known[:, own].T, strips)))
     # Many rows have threads share one product instead, which holds fewer matrices at a time.
     total = xp.zeros((n_rows, n_rows))
     for done, part in enumerate((map if n_rows > 1024 else backend.map)(products_of, strips), 1):
         total += part
-        reader.data.report(done, len(strips))
-    pairs = _without_noise(_of_matrix(backend, total, count))
-    mixes = xp.asarray(pairs.vectors)
+        if not len(known):
+            reader.data.report(done, len(strips))
+    squares, mixes = graded.without_noise(_of_matrix(backend, total, count), rounding**2)
+    mixes = xp.asarray(mixes / np.sqrt(np.where(squares > 0, squares, np.inf))[:, None])
     axes = xp.concatenate([*backend.map(lambda columns: mixes @ centred(columns), strips)], axis=1)
-    return Eigenpairs(pairs.values, _completed(backend, axes, pairs.values))
-
-
-def _completed(backend: Backend, axes: Array, squares: Floats) -> Floats:
-    """Unit axes. Those past the rank hold only rounding, and are replaced by any that fit."""
-    xp, rank = backend.xp, int((squares > 0).sum())
-    axes[:rank] /= xp.asarray(np.sqrt(squares[:rank, None]))
-    if rank and squares[rank - 1] < _GRADED * squares[0]:
-        axes[:rank] = xp.linalg.qr(axes[:rank].T)[0].T
-    if rank < len(axes):
-        spare = np.random.default_rng(0).standard_normal((len(axes) - rank, axes.shape[1]))
-        axes[rank:] = eigen.orthonormal(backend, xp.asarray(spare), axes[:rank])
-    return backend.to_host(axes)
+    axes, rank = graded.outside(axes, known), np.count_nonzero(squares)
+    if rank and squares[rank - 1] < graded.GRADED * squares[0]:
+        axes[:rank] = graded.straightened(backend, axes[:rank])
+    return Eigenpairs(squares, backend.to_host(axes))
 
 
 def _without_gaps(reader: RowReader, centred: Array) -> Array:

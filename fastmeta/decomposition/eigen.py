@@ -68,6 +68,7 @@ def leading_eigenpairs(
     *,
     width: int | None = None,
     floor: float = -np.inf,
+    rounding: float = 0.0,
     guide: Guide | None = None,
     report: Report = silent,
 ) -> Eigenpairs:
@@ -75,6 +76,7 @@ def leading_eigenpairs(
 
     A block finds as many copies of a repeated eigenvalue as it has vectors, where a single vector
     would find one. The start is random but always the same. A guide makes it Davidson's method.
+    If the matrix is A' A, ``rounding`` is the error of A's own products.
     """
     xp, width = backend.xp, min(width or block_width(count), size)
     basis, images = (xp.empty((_capacity(size, width), size)) for _ in range(2))
@@ -94,6 +96,7 @@ def leading_eigenpairs(
         block = mixes[:width] @ images[:used] - xp.asarray(values[:width, None].copy()) * vectors
         errors = np.sqrt(backend.to_host((block * block).sum(axis=1)))
         allowed = TOLERANCE * abs(values[:width]) + _ROUNDING * abs(values).max()
+        allowed += rounding * (rounding + np.sqrt(abs(values).max()))
         # The first Ritz values are those of random vectors, and bound nothing.
         negligible = (values[:width] + 10 * errors < floor) & (used >= min(4 * width, size))
         if not (unsettled := (errors > allowed) & ~negligible)[:count].any():

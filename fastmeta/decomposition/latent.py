@@ -4,6 +4,7 @@ Tipping and Bishop (1999), "Probabilistic principal component analysis".
 """
 
 import math
+from functools import cached_property
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -38,9 +39,12 @@ class Posterior:
         self.covariance = xp.linalg.inv(self.precision)
         self.means = (self.covariance @ (self.values @ loadings / noise)[:, :, None])[:, :, 0]
 
+    @cached_property
+    def residuals(self) -> Array:
+        return (self.values - self.means @ self.loadings.T) * self.present
+
     def log_likelihood(self) -> Array:
-        residuals = (self.values - self.means @ self.loadings.T) * self.present
-        distance = (residuals**2).sum(axis=1) / self.noise + (self.means**2).sum(axis=1)
+        distance = (self.residuals**2).sum(axis=1) / self.noise + (self.means**2).sum(axis=1)
         volume = self.present.sum(axis=1) * math.log(2 * math.pi * self.noise)
         return -(distance + volume + self.xp.linalg.slogdet(self.precision)[1]) / 2
 
@@ -51,11 +55,14 @@ def _outer(rows: Array) -> Array:
 
 def room_for(n_columns: int, count: int) -> int:
     """The values that a row with gaps takes to work on."""
-    return 2 * n_columns + 2 * (count + 1) ** 2
+    return 3 * n_columns + 3 * (count + 1) ** 2
 
 
 class ExpectationTally(Tally):
-    """The E step: for each column, the sums of u u' and x u where it is present; u = (z, 1)."""
+    """The E step: for each column, the sums of u u' and e u where it is present.
+
+    u is (z, 1), and e the residual x - W z. Sums of x itself would cancel in a large column.
+    """
 
     def __init__(self, backend: Backend, loadings: Array, mean: Array, noise: float) -> None:
         super().__init__(backend)
@@ -63,6 +70,7 @@ class ExpectationTally(Tally):
         n_columns, size = len(loadings), loadings.shape[1] + 1
         # A last line, present in every row, sums u u' over all of them.
         self.seconds = backend.xp.zeros((n_columns + 1, size * size))
+        self.covariances = backend.xp.zeros((n_columns, (size - 1) ** 2))
         self.firsts = backend.xp.zeros((n_columns, size))
         self.totals = backend.xp.zeros(2)
 
@@ -79,11 +87,14 @@ class ExpectationTally(Tally):
                 found.present.T @ seconds if len(found.present) > 1 else found.present.T * total
             )
             self.seconds[-1] += total
-            self.firsts += found.values.T @ firsts
-            self.totals += xp.stack([found.log_likelihood().sum(), (found.values**2).sum()])
+            covariances = found.covariance.reshape(-1, count * count)
+            self.covariances += found.present.T @ covariances * (len(centred) / len(covariances))
+            self.firsts += found.residuals.T @ firsts
+            self.totals += xp.stack([found.log_likelihood().sum(), (found.residuals**2).sum()])
 
     def merge(self, later: Self) -> None:
         self.seconds += later.seconds
+        self.covariances += later.covariances
         self.firsts += later.firsts
         self.totals += later.totals
 
@@ -98,10 +109,15 @@ class ExpectationTally(Tally):
         firsts, mean, totals = map(self.backend.to_host, (self.firsts, self.mean, self.totals))
         size = firsts.shape[1]
         seconds = self.backend.to_host(self.seconds).reshape(-1, size, size)
-        fitted = np.linalg.solve(seconds[:-1], firsts[:, :, None])[:, :, 0]
-        noise = (totals[1] - (fitted * firsts).sum()) / seconds[:-1, -1, -1].sum()
+        loadings, covariances = map(self.backend.to_host, (self.loadings, self.covariances))
+        # The residuals so far are those of z's means; its spread about them adds these.
+        unsure = (covariances.reshape(-1, size - 1, size - 1) @ loadings[:, :, None])[:, :, 0]
+        firsts = firsts - np.c_[unsure, np.zeros(len(unsure))]
+        change = np.linalg.solve(seconds[:-1], firsts[:, :, None])[:, :, 0]
+        squares = totals[1] + (unsure * loadings).sum() - (change * firsts).sum()
+        noise = squares / seconds[:-1, -1, -1].sum()
         overall = seconds[-1] / seconds[-1, -1, -1]
-        centre, loadings = overall[-1, :-1], fitted[:, :-1]
+        centre, loadings = overall[-1, :-1], loadings + change[:, :-1]
         root = np.linalg.cholesky(overall[:-1, :-1] - np.outer(centre, centre))
-        mean = mean + fitted[:, -1] + loadings @ centre
+        mean = mean + change[:, -1] + loadings @ centre
         return Model(loadings @ root, mean, max(float(noise), least_noise))

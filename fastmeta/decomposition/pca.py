@@ -143,7 +143,7 @@ class PCA(LinearReduction):
         self.explained_variance_, self.singular_values_ = squares / freedom, np.sqrt(squares)
         self.explained_variance_ratio_, self.n_samples_seen_ = ratios[:count], n_rows
         self.mean_, self.scale_ = moments.mean / moments.scale, axes.spreads / moments.scale
-        left_out, rest = min(n_rows, len(self.mean_)) - count, max(axes.total - squares.sum(), 0)
+        left_out, rest = min(n_rows, len(self.mean_)) - count, axes.left_over(count)
         self.noise_variance_ = rest / freedom / left_out if left_out > 0 else 0.0
         lengths = np.sqrt(self.explained_variance_) if self.whiten else np.ones(count)
         self._forward = (self.components_ / self.scale_).T / np.where(lengths > 0, lengths, np.inf)

@@ -21,7 +21,7 @@ from fastmeta.progress import Progress, silent
 from fastmeta.summaries.moments import Floats
 from fastmeta.summaries.rows.reader import RowReader, affine_map
 
-_LEAST_NOISE = 1e-12  # Of the mean variance: a table of low rank must keep a finite likelihood.
+_LEAST_NOISE = 1e-12  # A table of low rank must keep a finite likelihood.
 
 
 class ProbabilisticPCA(LinearReduction):
@@ -116,9 +116,11 @@ class ProbabilisticPCA(LinearReduction):
             raise ValueError(f"Column {empty} has no value at all. Leave it out.")
         if not axes.total:
             raise ValueError("Every column is constant, so there is no likelihood to maximise.")
-        least = _LEAST_NOISE * axes.total / (n_rows * n_columns)
-        rest = (axes.total - axes.squares.sum()) / (n_rows * (n_columns - self.n_components))
-        noise = max(float(rest), least)
+        rest = axes.left_over(self.n_components) / (n_columns - self.n_components)
+        # Of the weakest part of the table: one large column may make nearly all the total.
+        parts = np.r_[axes.total / n_columns, axes.squares, rest]
+        least = _LEAST_NOISE * float(parts[parts > 0].min()) / n_rows
+        noise = max(rest / n_rows, least)
         lengths = np.sqrt(np.maximum(axes.squares / n_rows - noise, 0))
         model = Model(axes.directions.T * lengths, moments.mean / moments.scale, noise)
         if (moments.count == n_rows).all():
