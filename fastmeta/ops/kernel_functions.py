@@ -22,6 +22,7 @@ KERNELS = (*RADIAL, "linear", "polynomial", "tanh", "hellinger", "precomputed")
 TOO_LARGE = "The kernel's values are too large. Scale X down, or lower the degree."
 WIDTH_SAMPLE = 2000
 CENTRE_SAMPLE = 63
+_SQUARABLE = 1e100  # Numbers within this factor of 1 have squares that keep their digits.
 _MATERN_TERMS = {0.5: (0.0, 0.0), 1.5: (1.0, 0.0), 2.5: (1.0, 1 / 3)}
 
 
@@ -128,12 +129,23 @@ def _median_distance(reader: RowReader, centre: Floats) -> float:
     backend, sample = reader.backend, reader.evenly_spaced(WIDTH_SAMPLE) - centre
     if not (unit := float(np.abs(sample).max())):
         return 1.0
-    xp, points = backend.xp, backend.xp.asarray(sample / unit)
+    distances = _distances(backend, sample, unit)
+    xp, least = backend.xp, np.abs(sample[sample != 0]).min()
+    # Beside a huge cell, the other rows' distances underflow: measure those in a smaller unit.
+    while (unit := unit / _SQUARABLE) > least and float(xp.median(distances)) < unit:
+        distances = xp.where(distances < unit, _distances(backend, sample, unit), distances)
+    return float(xp.median(distances) or xp.median(distances[distances > 0]))
+
+
+def _distances(backend: Backend, rows: Floats, unit: float) -> Array:
+    """Of all pairs. Those far beyond the unit come out too short."""
+    xp, most = backend.xp, unit * _SQUARABLE
+    points = xp.asarray(rows.clip(-most, most) / unit)
 
     def later_pairs(rows: slice) -> Array:
         tile = tile_of(backend, points[rows], points[rows.start :], Formula(kinds.SQUARED_DISTANCE))
         return tile[xp.arange(len(tile))[:, None] < xp.arange(tile.shape[1])]
 
     bands = spans(len(points), rows_per_step(backend, 2 * len(points)))
-    distances = xp.sqrt(xp.concatenate(list(backend.map(later_pairs, bands))))
-    return unit * float(xp.median(distances) or xp.median(distances[distances > 0]))
+    with np.errstate(over="ignore"):
+        return xp.sqrt(xp.concatenate(list(backend.map(later_pairs, bands)))) * unit
