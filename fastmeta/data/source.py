@@ -8,7 +8,8 @@ from typing import Any, Protocol
 import numpy as np
 
 from fastmeta.backends import Array
-from fastmeta.data.frames import Frame
+from fastmeta.data.column import ObjectColumn
+from fastmeta.data.frames import Frame, MatrixFrame
 from fastmeta.data.roles import Roles
 from fastmeta.data.target import Target
 from fastmeta.data.values import Indices, Numbers, Values
@@ -29,6 +30,8 @@ class Schema:
     float32: bool
     """Whether results that mirror the input should be float32."""
     notes: Sequence[str]
+    float_sizes: Sequence[int] = (8,)
+    """The bytes of each quantitative attribute's float, or of all. Other numbers count as 8."""
 
     @classmethod
     def of(
@@ -48,7 +51,8 @@ class Schema:
         if target.n_unlabelled:
             notes.append(f"Rows without a label were dropped: {target.n_unlabelled:,}.")
         float32 = frame.is_float32(roles.quantitative)
-        return cls(frame.names, roles, levels, n_rows - target.n_unlabelled, target, float32, notes)
+        n_rows, sizes = n_rows - target.n_unlabelled, _float_sizes(frame, roles.quantitative)
+        return cls(frame.names, roles, levels, n_rows, target, float32, notes, sizes)
 
     @property
     def n_attributes(self) -> int:
@@ -83,6 +87,18 @@ class Schema:
         positions = self.roles.quantitative[chosen]
         more = f" and {len(positions) - 5:,} more" if len(positions) > 5 else ""
         return ", ".join(map(repr, self.names(positions[:5]))) + more
+
+
+def _float_sizes(frame: Frame, positions: Indices) -> list[int]:
+    if isinstance(frame, MatrixFrame):
+        dtypes = [frame.matrix.dtype]
+    else:
+        columns = map(frame.column, positions.tolist())
+        dtypes = [
+            np.dtype(object) if isinstance(column, ObjectColumn) else column.numbers()[:1].dtype
+            for column in columns
+        ]
+    return [dtype.itemsize if dtype.kind == "f" else 8 for dtype in dtypes]
 
 
 @dataclass(frozen=True)

@@ -43,7 +43,7 @@ def attribute_columns(
         with np.errstate(over="ignore"):
             numeric["mean"] = stats.mean / stats.scale * some
             numeric["std"] = stats.std / stats.scale * spread
-        numeric["kurtosis"], numeric["variation"] = kurtosis(stats), variation(stats)
+        numeric["kurtosis"], numeric["variation"] = kurtosis(stats), variation(schema, stats)
     if bins_found is not None:
         numeric["median"] = bins_found.median
         if stats is not None:

@@ -2,6 +2,8 @@
 
 import numpy as np
 
+from fastmeta.data.source import Schema
+from fastmeta.engine.scheduler import schema
 from fastmeta.measures.registry import measure
 from fastmeta.measures.values import Value, undefined
 from fastmeta.summaries.correlation.total import CorrelationSum, correlation_sum
@@ -10,6 +12,8 @@ from fastmeta.summaries.quantiles.bins import Binned, binned
 
 GROUP = "core.statistical"
 NOTHING_VARIES = "No quantitative attribute varies."
+ZERO_MEAN = {2: 2e-3, 4: 2e-5}
+"""By the bytes of a narrow float: the mean, over s, that centring in it may leave."""
 
 
 def spread(moments: Moments) -> Floats:
@@ -25,8 +29,9 @@ def kurtosis(moments: Moments) -> Floats:
     return moments.m4 / spread(moments) ** 4 / np.maximum(moments.count, 1)
 
 
-def variation(moments: Moments) -> Floats:
-    return spread(moments) / np.where(abs(moments.mean) > 1e-9 * moments.std, moments.mean, np.nan)
+def variation(table: Schema, moments: Moments) -> Floats:
+    rounding = np.array([ZERO_MEAN.get(size, 1e-9) for size in table.float_sizes]) * moments.std
+    return spread(moments) / np.where(abs(moments.mean) > rounding, moments.mean, np.nan)
 
 
 def _mean(values: Floats, why_none: str) -> Value:
@@ -51,6 +56,7 @@ def mean_correlation(pairs: CorrelationSum) -> Value:
     return min(max(pairs.total / pairs.n_pairs, -1.0), 1.0)
 
 
-@measure(GROUP, "The mean of s / mean, over the attributes whose mean is not 0.", moments)
-def mean_variation(moments: Moments) -> Value:
-    return _mean(variation(moments), "No quantitative attribute varies about a mean other than 0.")
+@measure(GROUP, "The mean of s / mean, over the attributes whose mean is not 0.", schema, moments)
+def mean_variation(table: Schema, moments: Moments) -> Value:
+    why_none = "No quantitative attribute varies about a mean other than 0."
+    return _mean(variation(table, moments), why_none)
