@@ -120,6 +120,13 @@ def name_hint(kind: str, name: object, valid: Iterable[str]) -> str:
     return f"Unknown {kind} {name!r}. {hint}"
 
 
+def nested_type(name: str, kind: object) -> NestedCell:
+    return NestedCell(
+        f"{name} has the type {kind}: a cell must be one number, date or label. "
+        "Convert it, or leave it out with ignore=."
+    )
+
+
 def missing_extra(feature: str, package: str, extra: str) -> ImportError:
     """The error for an optional dependency that is not installed."""
     return ImportError(

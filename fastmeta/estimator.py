@@ -6,7 +6,7 @@ import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import partial
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, no_type_check
 
 import numpy as np
 from sklearn import get_config
@@ -18,6 +18,7 @@ from fastmeta.config import config_context
 from fastmeta.config import get_config as settings
 from fastmeta.data.column import is_from
 from fastmeta.data.frames import Frame, as_frame
+from fastmeta.data.interchange import collected, loaded, without_index
 from fastmeta.data.lazy import is_dask, is_stream
 from fastmeta.data.pieces import example_of, map_lazily, map_stream
 from fastmeta.data.rebuild import table_of
@@ -62,6 +63,11 @@ class Estimator(Stored, FeatureNames, TransformerMixin, BaseEstimator):  # type:
         tags.input_tags.allow_nan = self._allows_nan
         tags.transformer_tags.preserves_dtype = ["float64", "float32"]
         return tags
+
+    @no_type_check  # As scikit-learn's own, so that an override need not take fit_params.
+    def fit_transform(self, X: Any, y: Any = None, **fit_params: Any) -> Any:
+        """``fit`` and then ``transform``. A lazy frame or an Arrow stream is run only once."""
+        return super().fit_transform(collected(X), y, **fit_params)
 
     def transform(self, X: Any) -> Any:
         """Apply the fitted transformation to a table with the columns that ``fit`` saw.
@@ -186,7 +192,7 @@ def in_memory(X: Any) -> Any:
         if not isinstance(source := X._source, MemorySource):
             raise TypeError("This Dataset is not in memory. Pass the table it was prepared from.")
         return table_of(source.schema, source.chunk, source.device)
-    return X.collect() if is_from("polars", X, "LazyFrame") else X
+    return without_index(loaded(X))
 
 
 @contextmanager
@@ -207,6 +213,9 @@ def _conventional_errors(X: Any, y: Any = None) -> Iterator[None]:
         if not hasattr(X, "columns") and hasattr(X, "shape"):
             hint = 'In a Pipeline, set_output(transform="pandas") keeps the names between steps.'
             raise ValueError(f"{error} {hint}") from None
+        if hasattr(X, "columns"):
+            hint = f"If a step may drop it, pass fm.preprocessing.if_present({error.key!r})."
+            error.add_note(hint)
         raise
     # scikit-learn's checks, and code that is written against it, look for these words.
     except ComplexData as error:

@@ -18,6 +18,9 @@ def device_of(array: object) -> int | None:
     """The GPU that holds a DLPack array; None for anything else."""
     if isinstance(array, np.ndarray) or not hasattr(type(array), "__dlpack_device__"):
         return None
+    # Arrow's arrays are read on the host, and DLPack raises for those with nulls or text.
+    if type(array).__module__.startswith("pyarrow"):
+        return None
     kind, number = array.__dlpack_device__()  # type: ignore[attr-defined]
     return int(number) if kind in _DLPACK_CUDA else None
 

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from fastmeta.data.codes import Codes, encode_array, without_missing_levels
 from fastmeta.data.values import Numbers, as_floats
-from fastmeta.errors import NestedCell
+from fastmeta.errors import nested_type
 
 _TICKS_PER_SECOND = {"s": 1, "ms": 10**3, "us": 10**6, "ns": 10**9}
 
@@ -76,15 +76,25 @@ def _is_text(kind: Any) -> bool:
     return "string" in str(kind) or "binary" in str(kind)
 
 
+def _in_usual_type(column: Any) -> Any:
+    """Arrow cannot count the values of a run-end encoded column, or of narrow decimals."""
+    if pa.types.is_run_end_encoded(column.type) and not column.type.value_type.num_fields:
+        import pyarrow.compute as pc
+
+        column = pc.run_end_decode(column)
+    if pa.types.is_decimal(kind := column.type) and kind.bit_width < 128:
+        return column.cast(pa.decimal128(kind.precision, kind.scale))
+    return column
+
+
 class ArrowColumn:
     def __init__(self, column: Any, name: str) -> None:
+        column = _in_usual_type(column)
         chunks = column.chunks if isinstance(column, pa.ChunkedArray) else [column]
         kind = column.type
-        if pa.types.is_nested(kind) or pa.types.is_interval(kind) or hasattr(kind, "storage_type"):
-            raise NestedCell(
-                f"{name} has the type {kind}: a cell must be one number, date or label. "
-                "Convert it, or leave it out with ignore=."
-            )
+        cell = kind.value_type if pa.types.is_dictionary(kind) else kind
+        if pa.types.is_nested(cell) or pa.types.is_interval(cell) or hasattr(cell, "storage_type"):
+            raise nested_type(name, kind)
         self.chunks = [chunk for chunk in chunks if len(chunk)]
         self.type = kind
         self.qualitative = (

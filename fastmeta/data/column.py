@@ -20,7 +20,7 @@ from fastmeta.data.codes import (
     without_missing_levels,
 )
 from fastmeta.data.values import Numbers
-from fastmeta.errors import ComplexData, NestedCell
+from fastmeta.errors import ComplexData, NestedCell, nested_type
 
 _EPOCH = datetime.datetime(1970, 1, 1)
 _NUMBER_TYPES = (Real, Decimal, datetime.date, datetime.timedelta, np.datetime64, np.timedelta64)
@@ -159,7 +159,7 @@ def as_array(values: Any) -> Array:
 def as_column(values: Any, name: str) -> Column:
     """``name`` is how errors call it, such as "Column 'age'" or "y"."""
     if is_from("polars", values, "Series"):
-        values = values.to_arrow()
+        values = _from_polars(values, name)
     if is_from("pandas", values, "Series", "Index"):
         if isinstance(values.dtype, np.dtype):
             values = values.to_numpy()
@@ -181,6 +181,17 @@ def as_column(values: Any, name: str) -> Column:
     return ArrayColumn(array, name)
 
 
+def _from_polars(series: Any, name: str) -> Any:
+    import polars as pl
+
+    if series.dtype.is_nested():
+        raise nested_type(name, series.dtype)
+    # Arrow would get the objects' addresses, and has no integers of 128 bits.
+    if series.dtype == pl.Object or str(series.dtype) in ("Int128", "UInt128"):
+        return np.fromiter(series.to_list(), object, len(series))
+    return series.to_arrow()
+
+
 def _from_pandas_extension(array: Any, name: str) -> Column:
     import pandas as pd
     import pyarrow as pa
@@ -193,4 +204,6 @@ def _from_pandas_extension(array: Any, name: str) -> Column:
         return as_column(array.to_timestamp().to_numpy(), name)
     if isinstance(array.dtype, pd.SparseDtype):
         return as_column(array.to_numpy(), name)
+    if not hasattr(array, "__arrow_array__") and not isinstance(array.dtype, pd.DatetimeTZDtype):
+        return as_column(np.asarray(array), name)
     return as_column(pa.array(array, from_pandas=True), name)

@@ -8,6 +8,7 @@ import numpy as np
 from fastmeta.backends import Array
 from fastmeta.backends.devices import device_of
 from fastmeta.data.column import Column, ObjectColumn, as_array, as_column, is_from
+from fastmeta.data.interchange import collected, without_index
 from fastmeta.data.values import Columns, Indices, Matrix, SparseMatrix, Values
 from fastmeta.errors import ComplexData, OneDimensional
 
@@ -103,13 +104,13 @@ class ColumnFrame:
         return all(first.dtype == np.float32 for first in firsts)
 
 
-def as_frame(table: Any) -> Frame:
+def as_frame(table: Any, *, keep_index: bool = False) -> Frame:
+    """``keep_index`` keeps the columns that pandas made of its index, on the way to Arrow."""
     if type(table) is np.ndarray:  # The usual case need not ask after every library.
         return _from_array(table)
     if is_from("pandas", table, "DataFrame"):
         return _from_pandas(table)
-    if is_from("polars", table, "LazyFrame"):
-        table = table.collect()
+    table = collected(table) if keep_index else without_index(collected(table))
     if is_from("polars", table, "DataFrame"):
         return ColumnFrame(table.columns, table.shape, table.to_series)
     if is_from("pyarrow", table, "Table", "RecordBatch"):
@@ -119,10 +120,6 @@ def as_frame(table: Any) -> Frame:
         return MatrixFrame(table.tocsr())
     if isinstance(table, Mapping):
         return _from_mapping(table)
-    if hasattr(table, "__arrow_c_stream__") and len(getattr(table, "shape", (0, 0))) == 2:
-        import pyarrow as pa
-
-        return as_frame(pa.RecordBatchReader.from_stream(table).read_all())
     return _from_array(table)
 
 

@@ -5,11 +5,12 @@ from typing import Any
 
 from fastmeta.data.column import is_from
 from fastmeta.data.frames import as_frame
+from fastmeta.data.interchange import collected
 from fastmeta.data.lazy import is_dask, is_stream
 from fastmeta.data.memory import memory_source
 from fastmeta.data.roles import ColumnKeys
 from fastmeta.data.source import Source
-from fastmeta.data.target import check_task
+from fastmeta.data.target import check_identifier, check_task
 from fastmeta.progress import Progress, reporter
 
 
@@ -27,8 +28,16 @@ def open_source(
     ``progress=True`` shows bars of their own for the first readings. A callable hears only of the
     passes that follow, as its count must never start again.
     """
-    bar = progress is True
     check_task(task)
+    source = _source(collected(X), y, task, categorical, ignore, bar=progress is True)
+    if task == "auto":
+        check_identifier(source.schema.target)
+    return source
+
+
+def _source(
+    X: Any, y: Any, task: str, categorical: ColumnKeys, ignore: ColumnKeys, *, bar: bool
+) -> Source:
     if isinstance(X, str | os.PathLike):
         from fastmeta.data.tables import open_table
 

@@ -1,6 +1,6 @@
 """Which column is the target, which are ignored, and which are qualitative."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from numbers import Integral
 from typing import Any, TypeAlias, cast
@@ -35,6 +35,32 @@ class _Union(tuple[ColumnKeys, ...]):
     """Several ways to give columns, of which one may be a mask."""
 
 
+@dataclass(frozen=True, repr=False)
+class IfPresent:
+    names: tuple[Any, ...]
+
+    def __iter__(self) -> Iterator[Any]:
+        return iter(self.names)
+
+    def __repr__(self) -> str:
+        return f"if_present({list(self.names)!r})"
+
+
+def if_present(names: str | Iterable[Any]) -> IfPresent:
+    """Columns for ``categorical=`` or ``ignore=`` that an earlier step may have dropped.
+
+    Those that the table lacks are passed over. The table must still have column names.
+
+    Examples
+    --------
+    >>> from fastmeta.preprocessing import OneHotEncoder, if_present
+    >>> OneHotEncoder(categorical=if_present(["zip", "floor"])).fit_transform({"floor": [2, 7]})
+    array([[1., 0.],
+           [0., 1.]])
+    """
+    return IfPresent((names,) if isinstance(names, str | Integral) else tuple(names))
+
+
 def with_column(keys: ColumnKeys, other: object) -> ColumnKeys:
     """These columns and ``other`` too, if that is a column's name or position."""
     if not is_column_key(other):
@@ -48,6 +74,8 @@ def find_columns(frame: Frame, keys: ColumnKeys, argument: str) -> list[int]:
         return []
     if isinstance(keys, _Union):
         return [position for own in keys for position in find_columns(frame, own, argument)]
+    if isinstance(keys, IfPresent) and frame.names is not None:
+        keys = [name for name in keys if name in frame.names]
     wanted = list(keys) if isinstance(keys, Iterable) and not isinstance(keys, str) else [keys]
     if wanted and all(isinstance(key, bool | np.bool_) for key in wanted):
         if len(wanted) != frame.n_columns:

@@ -47,7 +47,7 @@ class Schema:
             raise ValueError("X is empty: it has no rows.")
         if n_rows == target.n_unlabelled:
             raise ValueError("Every label is missing. Choose another target, or give none.")
-        notes = [*frame.notes, *([target.note] if target.note else [])]
+        notes = [*frame.notes, *filter(None, [target.note, target.identifier_note])]
         if target.n_unlabelled:
             notes.append(f"Rows without a label were dropped: {target.n_unlabelled:,}.")
         float32 = frame.is_float32(roles.quantitative)

@@ -13,12 +13,15 @@ from fastmeta.backends import Array
 from fastmeta.backends.devices import namespace_of
 from fastmeta.data.codes import Codes
 from fastmeta.data.column import Column, as_column, is_from
+from fastmeta.data.interchange import without_index
 from fastmeta.data.values import as_floats
-from fastmeta.errors import NotAQuantity, unknown_name
+from fastmeta.errors import NotAQuantity, unknown_name, warn
 
 TASKS = ("auto", "classification", "regression")
 ALWAYS_CLASSES = 50  # Up to this many distinct whole numbers are classes, however few the rows.
-DOUBTFUL_CLASSES = 20
+DOUBTFUL_CLASSES = 10
+MIN_IDENTIFIER_CLASSES = 20  # Fewer labels may well all differ by chance.
+MAX_IDENTIFIER_CLASSES = 4000  # The work on pairs of classes grows with their square.
 
 
 @dataclass(frozen=True)
@@ -31,6 +34,26 @@ class Target:
     n_unlabelled: int = 0
     note: str | None = None
 
+    @property
+    def identifier_note(self) -> str | None:
+        """For labels that have at most two rows each, on average."""
+        n_classes, n_rows = len(self.classes), int(self.class_counts.sum())
+        if self.note or n_classes < MIN_IDENTIFIER_CLASSES or n_rows > 2 * n_classes:
+            return None
+        return (
+            f"The target looks like an identifier: it has {n_classes:,} different labels in "
+            f"{n_rows:,} rows."
+        )
+
+
+def check_identifier(target: Target) -> None:
+    """Every column tells such classes apart, so no result means anything."""
+    if note := target.identifier_note:
+        message = f'{note} Choose another, or pass task="classification" if these are classes.'
+        if len(target.classes) > MAX_IDENTIFIER_CLASSES:
+            raise ValueError(message)
+        warn(message)
+
 
 def check_task(task: object) -> None:
     if task not in TASKS:
@@ -41,6 +64,8 @@ def target_column(y: Any, n_rows: int) -> Column:
     """The labels that were passed apart from the table."""
     if is_from("pandas", y, "DataFrame") and y.shape[1] == 1:
         y = y.iloc[:, 0]
+    elif is_from("pyarrow", y := without_index(y), "Table", "RecordBatch") and y.shape[1] == 1:
+        y = y.column(0)
     column = as_column(y, "y")
     if len(column) != n_rows:
         raise ValueError(f"X has {n_rows:,} rows, but y has {len(column):,}. Give one label a row.")

@@ -1,5 +1,6 @@
 """Scalers and encoders, as scikit-learn transformers."""
 
+from fastmeta.data.roles import if_present
 from fastmeta.preprocessing.dates import DateFeatures
 from fastmeta.preprocessing.normalizer import Normalizer
 from fastmeta.preprocessing.one_hot import OneHotEncoder
@@ -17,4 +18,5 @@ __all__ = [
     "Scaler",
     "Standardizer",
     "WinsorScaler",
+    "if_present",
 ]

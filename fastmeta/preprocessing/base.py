@@ -8,14 +8,14 @@ from numpy.typing import NDArray
 from sklearn.utils.validation import check_is_fitted
 
 from fastmeta.backends import Array
-from fastmeta.data.rebuild import assemble
+from fastmeta.data.rebuild import assemble, plain_numbers, rebuild, take_columns
 from fastmeta.data.roles import ColumnKeys
 from fastmeta.engine.dataset import compute
 from fastmeta.engine.scheduler import Summaries
 from fastmeta.errors import check_budget
 from fastmeta.estimator import Estimator, Input
 from fastmeta.progress import Progress
-from fastmeta.summaries.moments import Floats, Moments
+from fastmeta.summaries.moments import Floats, Moments, empty_state
 from fastmeta.summaries.pooling import pooled
 from fastmeta.summaries.rows.numeric import InputColumns, Mask, home_of, numeric_columns
 from fastmeta.summaries.rows.reader import ALL, RowReader, RowSpan, affine_map, layout_of
@@ -41,11 +41,7 @@ class NumericTransformer(Estimator):
         return {k: k for k in np.flatnonzero(~self.scaled_).tolist()}
 
     def _choose(self, survey: InputColumns) -> Mask:
-        if not (chosen := survey.plain() & ~survey.named(self.categorical)).any():
-            raise ValueError(
-                f"{type(self).__name__} found no numeric column. Convert text to numbers first."
-            )
-        return chosen
+        return survey.plain() & ~survey.named(self.categorical)
 
     def _map_dense(
         self,
@@ -55,6 +51,8 @@ class NumericTransformer(Estimator):
         order: str | None = None,
     ) -> Any:
         """``fill(reader, rows, out)`` writes the new values of the chosen features."""
+        if not chosen.any():
+            return _unchanged(given)
         name = type(self).__name__
         dataset = numeric_columns(given.frame, given.positions[chosen], name)
         home = home_of(dataset)
@@ -177,7 +175,13 @@ class ColumnScaler(NumericTransformer):
             reader.read(rows, reader.backend.xp.asarray(affine), out, bounds)
 
         if self._shifts or (matrix := self._sparse_copy(given)) is None:
-            return self._map_dense(given, self.scaled_, fill)
+            # A column with no value in fit had no type to speak of, and may turn out to be text.
+            chosen, empty = self.scaled_.copy(), self.n_samples_seen_ == 0
+            if empty.any():
+                places = np.flatnonzero(chosen)[empty]
+                chosen[places] = plain_numbers(given.frame, given.positions[places])
+                affine = np.ascontiguousarray(affine[:, chosen[self.scaled_]])
+            return self._map_dense(given, chosen, fill)
         factor, divisor = terms = np.ones((2, len(self.scaled_)))
         terms[:, self.scaled_] = affine[::2]
         matrix.data[:] = matrix.data * factor[matrix.indices] / divisor[matrix.indices]
@@ -203,12 +207,20 @@ class MomentScaler(ColumnScaler):
         def measure(reader: RowReader) -> Moments:
             return reader.check(column_moments(reader.data))
 
-        found = self._measured(survey, chosen, measure, seconds_per_value=_SECONDS_PER_VALUE)
+        found = Moments(empty_state(0, 1), np.ones(0))
+        if chosen.any():
+            found = self._measured(survey, chosen, measure, seconds_per_value=_SECONDS_PER_VALUE)
         self._moments = pooled(*before, found)
         self._set_statistics(self._moments)
 
     def _set_statistics(self, moments: Moments) -> None:
         raise NotImplementedError
+
+
+def _unchanged(given: Input) -> Any:
+    if (names := given.frame.names) is None:
+        return take_columns(given.table, given.frame, given.positions)
+    return rebuild(given.table, given.frame, [(names[k], k) for k in given.positions.tolist()])
 
 
 def unscaled(values: Floats, scale: Floats) -> Floats:

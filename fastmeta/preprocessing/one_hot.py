@@ -12,7 +12,7 @@ from fastmeta.backends import Array, Backend, dispatch, host
 from fastmeta.backends.devices import namespace_of, to_host
 from fastmeta.data.column import CodedColumn, as_array, is_from
 from fastmeta.data.frames import Frame, as_frame
-from fastmeta.data.rebuild import unique_names
+from fastmeta.data.rebuild import is_boolean, unique_names
 from fastmeta.data.roles import ColumnKeys
 from fastmeta.data.target import class_order
 from fastmeta.data.values import as_floats
@@ -60,6 +60,8 @@ class OneHotEncoder(Estimator):
     """
 
     _allows_nan = True
+    _empty: tuple[int, ...] = ()
+    """The features that pass through because they had no value in ``fit``."""
 
     def __init__(
         self,
@@ -90,6 +92,9 @@ class OneHotEncoder(Estimator):
             own_column = gaps and self.handle_missing == "column"
             categories.append(np.fromiter([*map(_plain, levels), *[None] * own_column], object))
         self.encoded_, self.categories_ = schema.roles.is_qualitative, categories
+        # A sparse matrix is slow to look through, and never turns into text.
+        empty = np.arange(0) if sparse.issparse(X) else _without_values(dataset)
+        self._empty = tuple(np.flatnonzero(~self.encoded_)[empty].tolist())
         self._remember(survey)
         return self
 
@@ -127,7 +132,10 @@ class OneHotEncoder(Estimator):
         frame = given.frame
         if self.sparse_output and frame.device is not None:  # SciPy's matrices live on the host.
             frame = as_frame(to_host(as_array(given.table)))
-        starts, numeric = self._starts(), given.positions[~self.encoded_]
+        unknown = [k for k in self._empty if _holds_labels(frame, int(given.positions[k]))]
+        is_numeric = ~self.encoded_
+        is_numeric[unknown] = False
+        starts, numeric = self._starts(), given.positions[is_numeric]
         float32 = schema_of(numeric_columns(frame, numeric, "OneHotEncoder")).float32
         dtype = np.dtype(np.float32 if float32 and len(numeric) else np.float64)
         if frame.device is not None:
@@ -144,6 +152,13 @@ class OneHotEncoder(Estimator):
             if self.encoded_[k]:
                 codes = self._codes(frame, position, next(levels))
                 places[k], values[k] = np.where(codes < 0, 0, starts[k] + codes), codes >= 0
+            elif not is_numeric[k]:
+                self._codes(frame, position, np.empty(0, object))  # Refuses them, unless asked.
+                coded = frame.column(position).codes()
+                places[k], values[k] = (
+                    starts[k],
+                    np.where(coded.codes < len(coded.levels), 0, np.nan),
+                )
             else:
                 places[k], values[k] = starts[k], _finite_or_nan(frame, position)
         pointers = np.arange(frame.n_rows + 1) * len(places)
@@ -225,6 +240,26 @@ def _gaps(dataset: Dataset) -> list[bool]:
             codes = strip.arrays[0] if hasattr(strip, "arrays") else strip
             found[k] |= int(codes.max()) == size
     return found
+
+
+def _holds_labels(frame: Frame, position: int) -> bool:
+    return (column := frame.column(position)).qualitative and not is_boolean(column)
+
+
+def _without_values(dataset: Dataset) -> NDArray[np.intp]:
+    """Which quantitative attributes are all gaps. The first row rules out nearly every one."""
+    left = np.arange(schema_of(dataset).n_quantitative)
+    for chunk in dataset._source.chunks() if len(left) else ():
+        for values in chunk.values.rows(0, 1), chunk.values:
+            left = left.compress([_is_empty(values.strip(slice(k, k + 1))) for k in left.tolist()])
+        if not len(left):
+            break
+    return left
+
+
+def _is_empty(strip: Any) -> bool:
+    values = strip.arrays[0][strip.start : strip.stop] if hasattr(strip, "arrays") else strip
+    return bool(namespace_of(values).isnan(values).all())
 
 
 def _declares_order(survey: InputColumns, position: int) -> bool:

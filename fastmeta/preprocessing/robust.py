@@ -32,7 +32,9 @@ class _QuantileScaler(ColumnScaler):
                 reader.check(data[moments])
             return values.T.copy(), counts
 
-        values, counts = self._measured(survey, chosen, measure, rereads=True)
+        values, counts = np.empty((len(self._levels()), 0)), np.zeros(0)
+        if chosen.any():
+            values, counts = self._measured(survey, chosen, measure, rereads=True)
         # Halved, even the largest doubles have a finite difference.
         self._set_statistics(values, counts, np.where(abs(values).max(axis=0) > 1e300, 0.5, 1.0))
 

@@ -15,6 +15,7 @@ from scipy import sparse
 from sklearn.utils.validation import check_is_fitted
 
 from fastmeta.data.codes import is_missing
+from fastmeta.data.interchange import loaded, without_index
 from fastmeta.data.lazy import is_dask
 from fastmeta.data.rebuild import unique_names
 from fastmeta.errors import warn
@@ -190,7 +191,7 @@ def _any_words() -> re.Pattern[str]:
 
 
 def _documents(X: Any) -> Any:
-    X = X.compute() if is_dask(X) else X
+    X = X.compute() if is_dask(X) else without_index(loaded(X))
     if hasattr(X, "columns"):
         if X.shape[1] != 1:
             raise ValueError(f"BagOfWords takes one column of documents, but X has {X.shape[1]}.")

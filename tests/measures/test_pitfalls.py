@@ -66,7 +66,7 @@ def test_whole_numbers_can_be_a_continuous_target():
 @pytest.mark.parametrize(
     ("y", "task", "noted"),
     [
-        (np.arange(100) % 20, "classification", False),
+        (np.arange(100) % 10, "classification", False),
         (np.arange(100) % 50 * 1.0, "classification", True),
         (np.arange(100) % 51, "regression", True),
         (np.arange(3600) % 60, "classification", True),

@@ -164,8 +164,6 @@ def test_other_columns_pass_through(library):
 def test_text_where_numbers_were_is_refused():
     with pytest.raises(ValueError, match="column 'x' is qualitative"):
         ours.Scaler().fit({"x": [1, 2]}).transform({"x": ["a", "b"]})
-    with pytest.raises(ValueError, match="no numeric column"):
-        ours.Scaler().fit({"x": ["1", "2"]})
 
 
 def test_a_prepared_table_counts_its_unlabelled_rows():

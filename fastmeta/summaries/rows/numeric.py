@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fastmeta.data.frames import Frame, MatrixFrame, as_frame
+from fastmeta.data.interchange import collected
 from fastmeta.data.lazy import is_stream
 from fastmeta.data.pieces import example_of, in_pieces, with_numeric_flags
 from fastmeta.data.rebuild import is_boolean, plain_numbers
@@ -44,6 +45,7 @@ class InputColumns:
             from fastmeta.data.tables import open_table
 
             X = open_table(X, bar=progress is True)
+        X = collected(X)
         example = example_of(X) if in_pieces(X) else as_frame(X)
         if not (X.num_rows if is_stream(X) else example.n_rows):
             raise ValueError("X is empty: it has no rows.")
