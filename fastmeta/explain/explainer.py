@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from fastmeta.backends import Array, Backend, dispatch, host
 from fastmeta.backends.protocol.treeshap import ShapKernels, Solver
 from fastmeta.config import get_config, parse_backend
-from fastmeta.errors import check_budget
+from fastmeta.errors import check_budget, warn
 from fastmeta.explain.explanation import explanation
 from fastmeta.explain.plan import make_plan, used_features
 from fastmeta.explain.readers import read_model
@@ -47,7 +47,8 @@ class TreeExplainer(Stored):
     Attributes
     ----------
     expected_value : float, or ndarray of shape (n_outputs,)
-        The mean raw output, over the background or else the training rows.
+        The mean raw output over the background. Without one, the mean of the leaves, weighted as
+        the model recorded: by rows, by sample weights or, for XGBoost, by hessians.
     feature_names, output_names : list of str, or None
         The columns and classes that the model was fitted on, if it recorded them.
     backend : str or None
@@ -73,6 +74,8 @@ class TreeExplainer(Stored):
             obstacle = obstacle or "it was fitted with negative weights. Pass a background."
         if obstacle:
             raise ValueError(f"This {type(model).__name__} cannot be explained exactly: {obstacle}")
+        if forest.caveat:
+            warn(forest.caveat)
         self._inputs, self._constant_sum = forest.inputs, forest.constant_sum
         self._used = used_features(forest)
         self._background = None if background is None else self._read_background(background)
@@ -134,7 +137,8 @@ class TreeExplainer(Stored):
     def __call__(self, X: Any, *, backend: str | None = None, progress: Progress = None) -> Any:
         """The values as a ``shap.Explanation`` in host memory, for the plots of shap."""
         values = partial(self.shap_values, backend=backend, progress=progress)
-        return explanation(X, values, self.expected_value, self.feature_names, self.output_names)
+        names = self.feature_names, self.output_names
+        return explanation(X, values, self._inputs, self.expected_value, *names)
 
     def _dispatch(
         self,

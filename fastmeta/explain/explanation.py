@@ -10,14 +10,18 @@ from numpy.typing import NDArray
 from fastmeta.backends import Array
 from fastmeta.backends.devices import to_host
 from fastmeta.data.column import Column
-from fastmeta.data.frames import Frame, MatrixFrame, as_frame
+from fastmeta.data.frames import Frame, MatrixFrame
+from fastmeta.data.interchange import collected, loaded
 from fastmeta.data.lazy import is_dask
 from fastmeta.data.values import as_floats
+from fastmeta.explain.forest import Inputs
+from fastmeta.explain.table import model_columns
 
 
 def explanation(
     X: Any,
     shap_values: Callable[[Any], Array],
+    inputs: Inputs,
     expected: Any,
     feature_names: Sequence[Any] | None,
     output_names: Sequence[Any] | None,
@@ -30,13 +34,12 @@ def explanation(
             "Run: pip install shap. Or use shap_values(X), which does not need it."
         ) from error
     if isinstance(X, str | os.PathLike):
-        from fastmeta.data.read import read
+        from fastmeta.data.tables import open_table
 
-        X = read(X)
-    elif is_dask(X):
-        X = X.compute()
+        X = open_table(X, stream=True)
+    X = X.compute() if is_dask(X) else collected(X)
     values = to_host(shap_values(X))
-    frame = as_frame(X)
+    frame = model_columns(loaded(X), inputs).frame
     names = frame.names or feature_names
     return shap.Explanation(
         values,

@@ -54,6 +54,10 @@ class Inputs:
     allows_nan: bool = True
     largest: float = np.inf
     """The largest magnitude that the model accepts."""
+    rounds_objects: bool = False
+    """Whether an array of objects or text becomes float32."""
+    cuts_levels: bool = False
+    """Whether the library misreads a pandas frame's levels beyond ASCII."""
 
 
 @dataclass(frozen=True)
@@ -68,6 +72,8 @@ class Forest:
     """Whether the outputs add up to the same number for every row, as probabilities do."""
     obstacle: str | None = None
     """Why the raw output is not that sum, if it is not. Importance is still defined."""
+    caveat: str | None = None
+    """What a user would not expect of the raw output."""
 
 
 def float32_threshold(threshold: ArrayLike) -> NDArray[np.float64]:

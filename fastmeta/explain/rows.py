@@ -1,7 +1,6 @@
 """Any table as tiles of the columns that a model splits on, read as that model reads them."""
 
 from collections.abc import Sequence
-from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -9,28 +8,36 @@ from numpy.typing import NDArray
 
 from fastmeta.backends import Array, Backend
 from fastmeta.backends.protocol.tiles import TileKernels
-from fastmeta.data.column import CodedColumn, Column, ObjectColumn
 from fastmeta.data.frames import Frame, MatrixFrame
-from fastmeta.data.rebuild import is_temporal
 from fastmeta.data.values import as_floats
 from fastmeta.explain.forest import Inputs
+from fastmeta.explain.lookups import Lookups, Origin
 
 _IN_NO_SET = 2.0**40
 
 
 class ModelRows:
-    """Rows in memory. ``role`` is what errors call their table, and ``first`` their place in it."""
+    """Rows in memory."""
 
     def __init__(
-        self, frame: Frame, inputs: Inputs, used: NDArray[np.intp], role: str, first: int = 0
+        self, frame: Frame, inputs: Inputs, used: NDArray[np.intp], origin: Origin
     ) -> None:
-        self.frame, self.inputs, self.used, self.role, self.first = frame, inputs, used, role, first
-        check_columns(inputs, frame.names, frame.n_columns, role)
-        self.lookups = self._find_lookups()
+        self.frame, self.inputs, self.used, self.origin = frame, inputs, used, origin
+        self.first = origin.first
+        check_columns(inputs, frame.names, frame.n_columns, origin.role)
+        finder = Lookups(frame, inputs, origin)
+        self.lookups = finder.of(used.tolist())
         """For the tile's columns that are not read as numbers: a table, and each row's entry."""
         self.numeric = np.delete(used, list(self.lookups)) if self.lookups else used
         """The features that are."""
         self.values = frame.values(self.numeric)
+        self.is_rounded = _is_rounded(inputs, origin.table)
+        self.missing_ranges = inputs.missing_ranges
+        if inputs.coding == "xgboost" and inputs.missing_ranges:  # Its lookups have applied them.
+            recoded = {*used[list(self.lookups)].tolist()} & finder.levels.keys()
+            self.missing_ranges = {
+                k: v for k, v in inputs.missing_ranges.items() if k not in recoded
+            }
 
     def tile(self, backend: Backend, start: int, stop: int) -> Array:
         xp, inputs = backend.xp, self.inputs
@@ -38,15 +45,19 @@ class ModelRows:
             order = xp.arange(stop - start, dtype=np.int32)
             numbers = backend.kernels(TileKernels).load(self._strip(start, stop), order)
             self._check_values(backend, numbers, self.first + start)
+            if self.is_rounded:
+                with np.errstate(over="ignore"):
+                    numbers = numbers.astype(np.float32).astype(np.float64)
             if not (self.lookups or inputs.missing_ranges or inputs.categorical):
                 return numbers
         tile = xp.empty((len(self.used), stop - start))
         if len(self.numeric):
             tile[xp.asarray(np.searchsorted(self.used, self.numeric))] = numbers
         for place, (table, entries) in self.lookups.items():
+            table = table.astype(np.float32) if self.is_rounded else table
             tile[place] = xp.asarray(table)[xp.asarray(entries[start:stop])]
-        if inputs.missing_ranges:
-            ranges = [inputs.missing_ranges.get(at, (1.0, 0.0)) for at in self.used.tolist()]
+        if self.missing_ranges:
+            ranges = [self.missing_ranges.get(at, (1.0, 0.0)) for at in self.used.tolist()]
             bounds = xp.asarray(np.array(ranges))
             tile = xp.where((bounds[:, :1] <= tile) & (tile <= bounds[:, 1:]), np.nan, tile)
         if inputs.categorical and inputs.coding != "by value":
@@ -56,25 +67,13 @@ class ModelRows:
 
     def _strip(self, start: int, stop: int) -> Any:
         if not (isinstance(self.frame, MatrixFrame) and self.frame.sparse):
-            strip: Any = self.values.rows(start, stop).strip(slice(None))
-            return strip.astype(np.float32) if self._is_rounded() else strip
+            return self.values.rows(start, stop).strip(slice(None))
         block = self.frame.matrix[start:stop][:, self.numeric].tocoo()
         block.sum_duplicates()
         stored = as_floats(block.data)
         strip = np.full(block.shape, self.inputs.absent, stored.dtype, order="F")
         strip[block.row, block.col] = stored
         return strip
-
-    def _is_rounded(self) -> bool:
-        """LightGBM reads an array of integers as float32, but a data frame of them exactly."""
-        frame = self.frame
-        if self.inputs.coding != "lightgbm" or not isinstance(frame, MatrixFrame):
-            return False
-        return frame.names is None and frame.matrix.dtype.kind in "iu"
-
-    def _title(self, feature: int) -> str:
-        names = self.frame.names
-        return f"Column {feature if names is None else names[feature]!r} of {self.role}"
 
     def _check_values(self, backend: Backend, numbers: Array, start: int) -> None:
         """Refuse what the model's own ``predict`` refuses."""
@@ -85,86 +84,19 @@ class ModelRows:
         wrong = size > largest if allows_nan else ~(size <= largest)
         if backend.xp.count_nonzero(wrong):
             row, place = np.argwhere(backend.to_host(wrong).T)[0].tolist()
-            feature = int(self.numeric[place])
+            title = self.origin.title(self.frame, int(self.numeric[place]))
             raise ValueError(
-                f"{self._title(feature)} holds {float(numbers[place, row])} in row {start + row}, "
+                f"{title} holds {float(numbers[place, row])} in row {start + row}, "
                 "which this model cannot predict from. Replace it, or drop the row."
             )
-
-    def _find_lookups(self) -> dict[int, tuple[NDArray[np.float64], Array]]:
-        frame, inputs = self.frame, self.inputs
-        by_value = inputs.coding == "by value"
-        levels = self._levels()
-        is_matrix = isinstance(frame, MatrixFrame) and frame.matrix.dtype.kind in "biuf"
-        if is_matrix and not (levels and (by_value or frame.names is not None)):
-            return {}
-        lookups = {}
-        for place, feature in enumerate(self.used.tolist()):
-            column = frame.column(feature)
-            if feature in levels and (by_value or column.qualitative):
-                lookups[place] = self._look_up(feature, column, levels[feature])
-            elif feature in levels and frame.names is not None:
-                raise ValueError(
-                    f"{self._title(feature)} holds numbers, but was categorical when the model was "
-                    "fitted. Make it categorical, or pass an array of the model's codes."
-                )
-            elif column.qualitative:
-                lookups[place] = self._as_numbers(feature, column)
-            elif is_temporal(column):
-                raise TypeError(
-                    f"{self._title(feature)} holds dates or durations. Convert it to the numbers "
-                    "that the model was fitted on."
-                )
-        return lookups
-
-    def _levels(self) -> dict[int, Sequence[Any]]:
-        frame, recorded = self.frame, self.inputs.frame_levels
-        if recorded is None or (isinstance(frame, MatrixFrame) and frame.names is None):
-            return dict(self.inputs.levels)
-        features = [at for at in range(frame.n_columns) if _holds_labels(frame.column(at))]
-        if len(features) != len(recorded) and (features or frame.names is not None):
-            raise ValueError(
-                f"{self.role} has {len(features)} categorical columns, but the model was fitted "
-                f"on {len(recorded)}. Give the columns the types that they had then."
-            )
-        return dict(zip(features, recorded, strict=False))
-
-    def _look_up(self, feature: int, column: Column, levels: Sequence[Any]) -> tuple[Any, Array]:
-        code_of = {level: code for code, level in enumerate(levels)}
-        if None in code_of and isinstance(column, ObjectColumn):
-            # To scikit-learn, None is a level and NaN is not.
-            entries = np.array([code_of.get(value, -1) for value in column.array])
-            return np.append(np.arange(len(levels)), np.nan), entries
-        coded = column.codes()
-        table = np.array([code_of.get(level, np.nan) for level in [*coded.levels, None]], float)
-        if self.inputs.coding == "xgboost" and (unseen := np.isnan(table[:-1])).any():
-            rows = np.flatnonzero(np.append(unseen, False)[coded.codes])
-            if len(rows):
-                raise ValueError(
-                    f"{self._title(feature)} holds {coded.levels[coded.codes[rows[0]]]!r} in row "
-                    f"{self.first + rows[0]}, a level that XGBoost was not fitted on. "
-                    "Make it a missing value."
-                )
-        return table, coded.codes
-
-    def _as_numbers(self, feature: int, column: Column) -> tuple[Any, Array]:
-        coded = column.codes()
-        if self.inputs.coding != "by value" and _is_categorical(column):
-            if self.inputs.coding == "lightgbm" or feature in self.inputs.categorical:
-                return np.append(np.arange(len(coded.levels)), np.nan), coded.codes
-        elif all(isinstance(level, Real | np.bool_) for level in coded.levels):
-            table = np.array([*coded.levels, np.nan], float)
-            if self.inputs.allows_nan or not (coded.codes == len(coded.levels)).any():
-                return table, coded.codes
-        raise ValueError(
-            f"{self._title(feature)} holds labels or gaps where the model was fitted on numbers. "
-            "Encode it as it was encoded then."
-        )
 
 
 def check_columns(inputs: Inputs, names: Sequence[Any] | None, n_columns: int, role: str) -> None:
     if names is not None and inputs.names is not None:
-        given = [inputs.stored_name(str(name)) for name in names]
+        # XGBoost joins the levels of a pandas MultiIndex with spaces.
+        joins = inputs.coding == "xgboost"
+        texts = (" ".join(map(str, n)) if joins and isinstance(n, tuple) else str(n) for n in names)
+        given = list(map(inputs.stored_name, texts))
         if given != list(inputs.names):
             raise ValueError(
                 f"The columns of {role} are not the model's: {_difference(given, inputs.names)}. "
@@ -176,22 +108,25 @@ def check_columns(inputs: Inputs, names: Sequence[Any] | None, n_columns: int, r
         )
 
 
+def _is_rounded(inputs: Inputs, table: Any) -> bool:
+    """LightGBM reads an array that is not of floats as float32, but a data frame exactly."""
+    if inputs.coding != "lightgbm":
+        return False
+    if isinstance(table, list | tuple):
+        table = np.array(table)
+    if not isinstance(dtype := getattr(table, "dtype", None), np.dtype) or hasattr(table, "tocsr"):
+        return False
+    if dtype.kind in "OUS":
+        return inputs.rounds_objects
+    return dtype.kind != "V" and dtype not in (np.float32, np.float64)
+
+
 def _as_codes(xp: Any, values: Array, library: str) -> Array:
     """Both libraries drop the fraction, and put what is then negative in no set."""
     if library == "xgboost":
         values = xp.clip(values, -_IN_NO_SET, _IN_NO_SET).astype(np.float32)
         return xp.where(values < 0, _IN_NO_SET, values)
     return xp.where(values <= -1, _IN_NO_SET, xp.abs(values))
-
-
-def _is_categorical(column: Column) -> bool:
-    return isinstance(column, CodedColumn) or hasattr(getattr(column, "type", None), "index_type")
-
-
-def _holds_labels(column: Column) -> bool:
-    if not column.qualitative or _is_categorical(column):
-        return column.qualitative
-    return not all(isinstance(level, bool | np.bool_) for level in column.codes().levels)
 
 
 def _difference(given: Sequence[str], expected: Sequence[str]) -> str:

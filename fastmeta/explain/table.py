@@ -2,17 +2,19 @@
 
 import os
 from collections.abc import Iterator
-from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from fastmeta.backends import Array, Backend
+from fastmeta.backends.devices import device_of
 from fastmeta.data.column import is_from
 from fastmeta.data.frames import ColumnFrame, Frame, MatrixFrame, as_frame
+from fastmeta.data.interchange import collected, without_index
 from fastmeta.data.lazy import is_dask, is_stream, with_whole_rows
 from fastmeta.explain.forest import Inputs
+from fastmeta.explain.lookups import Origin
 from fastmeta.explain.rows import ModelRows
 
 
@@ -37,17 +39,26 @@ class RowBatch(NamedTuple):
         return self.rows.tile(backend, self.start, self.stop)
 
 
+class ModelColumns(NamedTuple):
+    frame: Frame
+    table: Any
+    positions: NDArray[np.intp] | None
+    """Those of the frame's columns in the table, unless they are all."""
+
+
 class Table:
     """``role`` is what errors call it."""
 
     def __init__(self, X: Any, inputs: Inputs, used: NDArray[np.intp], role: str = "X") -> None:
         self._positions = X.positions if isinstance(X, SomeColumns) else None
         X = X.table if isinstance(X, SomeColumns) else X
+        self._inputs, self._used, self._role = inputs, used, role
+        self._is_file = isinstance(X, str | os.PathLike) or is_stream(X)
         if isinstance(X, str | os.PathLike):
             from fastmeta.data.tables import open_table
 
             X = open_table(X)
-        self._X, self._rows = X, partial(ModelRows, inputs=inputs, used=used, role=role)
+        self._X = X
         self._whole: ModelRows | None = None
         self.device: int | None = None
         if is_stream(X):
@@ -56,8 +67,8 @@ class Table:
             self._X = _with_known_rows(X)
             self.n_rows = len(self._X)
         else:
-            frame = _narrowed(as_frame(X), self._positions)
-            self._whole, self.n_rows, self.device = self._rows(frame), frame.n_rows, frame.device
+            self._whole = self._rows(X, 0)
+            self.n_rows, self.device = self._whole.frame.n_rows, self._whole.frame.device
         if not self.n_rows:
             raise ValueError(f"{role} is empty: it has no rows.")
 
@@ -66,23 +77,45 @@ class Table:
             for start in range(0, rows.frame.n_rows, size):
                 yield RowBatch(rows, start, min(start + size, rows.frame.n_rows))
 
+    def _rows(self, piece: Any, first: int) -> ModelRows:
+        frame, table, positions = model_columns(piece, self._inputs, self._positions)
+        if not frame.n_rows:
+            raise ValueError(f"{self._role} is empty: it has no rows.")
+        origin = Origin(self._role, first, table, positions)
+        if self._is_file:
+            from fastmeta.data.files import detected_in
+
+            is_parsed = detected_in(self._X.schema).get("format") != "parquet"
+            origin = Origin(self._role, first, is_parsed=is_parsed)
+        return ModelRows(frame, self._inputs, self._used, origin)
+
     def _pieces(self) -> Iterator[ModelRows]:
         first = 0
-        for frame in self._frames():
-            if frame.device is not None:
+        for piece in self._X.batches() if is_stream(self._X) else self._partitions():
+            if device_of(piece) is not None:
                 raise TypeError("The partitions of X are on a GPU. Explain them one at a time.")
-            yield self._rows(_narrowed(frame, self._positions), first=first)
-            first += frame.n_rows
+            yield self._rows(piece, first)
+            first += piece.shape[0]
         if first != self.n_rows:
             raise ValueError("The number of rows changed between two readings. Persist the table.")
 
-    def _frames(self) -> Iterator[Frame]:
-        if not is_dask(self._X):
-            yield from self._X.frames(range(len(self._X.column_names)))
-            return
+    def _partitions(self) -> Iterator[Any]:
         for delayed in np.ravel(np.array(self._X.to_delayed(), object)):
             if (partition := delayed.compute()).shape[0]:
-                yield as_frame(partition)
+                yield partition
+
+
+def model_columns(
+    X: Any, inputs: Inputs, positions: NDArray[np.intp] | None = None
+) -> ModelColumns:
+    """A table in memory, without a saved index or a ranker's queries unless the model has them."""
+    frame = as_frame(X := collected(X), keep_index=True)
+    if positions is not None or frame.n_columns != inputs.n_features:
+        frame = as_frame(X := without_index(X))
+    is_ranked = inputs.coding == "xgboost" and frame.n_columns == inputs.n_features + 1
+    if positions is None and is_ranked and "qid" in (frame.names or ()):
+        positions = np.flatnonzero([name != "qid" for name in frame.names or ()])
+    return ModelColumns(_narrowed(frame, positions), X, positions)
 
 
 def _narrowed(frame: Frame, positions: NDArray[np.intp] | None) -> Frame:

@@ -44,6 +44,7 @@ def read_lightgbm(model: Any) -> Forest | None:
         coding="lightgbm",
         frame_levels=booster.pandas_categorical,
         missing_ranges=dict.fromkeys(zero_missing, (-_ZERO, _ZERO)),
+        rounds_objects=booster is model,  # An estimator has made them float64 by then.
     )
     obstacle = None
     if any(block.get("is_linear") == "1" for block in blocks):
@@ -52,7 +53,15 @@ def read_lightgbm(model: Any) -> Forest | None:
         obstacle = "its trees were trained with different settings of zero_as_missing."
     labels = getattr(model, "classes_", ())
     output_names = list(map(str, labels)) if len(labels) == n_outputs else None
-    return Forest(trees, np.zeros(n_outputs), inputs, output_names, obstacle=obstacle)
+    caveat, n_rounds = None, len(trees) // n_outputs
+    if "\naverage_output\n" in text and n_rounds > 1:
+        caveat = (
+            f'This LightGBM model averages its trees (boosting_type="rf"). The values add up to '
+            f"predict(raw_score=True), their sum: divide them and expected_value by {n_rounds} for "
+            "the scale of its predictions."
+        )
+    base = np.zeros(n_outputs)
+    return Forest(trees, base, inputs, output_names, obstacle=obstacle, caveat=caveat)
 
 
 def _without_spaces(name: str) -> str:

@@ -169,7 +169,8 @@ def _inputs(model: Any, encoder: str, largest: float) -> Inputs:
     if (is_categorical := getattr(model, "is_categorical_", None)) is not None:
         found = model._preprocessor.named_transformers_[encoder].categories_
         for feature, values in zip(np.flatnonzero(is_categorical), found, strict=True):
-            levels[int(feature)] = [value for value in values if value == value]
+            # The encoder takes pandas' NaT for a level, wherever it was sorted to.
+            levels[int(feature)] = [v for v in values if v == v or type(v).__name__ == "NaTType"]
     names = getattr(model, "feature_names_in_", None)
     return Inputs(
         model.n_features_in_,

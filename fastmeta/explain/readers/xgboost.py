@@ -42,6 +42,8 @@ def read_xgboost(model: Any) -> Forest | None:
         for at in range(n_trees)
     ]
     inputs = _inputs(learner, stored, getattr(model, "missing", None))
+    version = tuple(map(int, xgboost.__version__.split(".")[:2]))
+    inputs = replace(inputs, cuts_levels=version < (3, 4))
     base = _base_margin(document, inputs.n_features)
     labels = getattr(model, "classes_", ())
     return Forest(trees, base, inputs, list(map(str, labels)) if len(labels) == len(base) else None)
@@ -121,7 +123,8 @@ def _levels(encoding: dict[str, Any]) -> list[Any]:
     if "offsets" not in encoding:
         return list(encoding["values"])
     text = bytes(byte % 256 for byte in encoding["values"])
-    return [text[start:stop].decode() for start, stop in pairwise(encoding["offsets"])]
+    pieces = (text[start:stop] for start, stop in pairwise(encoding["offsets"]))
+    return [piece.decode(errors="surrogateescape") for piece in pieces]  # See cuts_levels.
 
 
 def _base_margin(document: dict[str, Any], n_features: int) -> NDArray[np.float64]:
