@@ -10,5 +10,7 @@ for _module in (
     "shape",
     "clustering",
     "concept",
+    "regression",
+    "dimension",
 ):
     import_module(f"{__name__}.{_module}")

@@ -20,6 +20,10 @@ class Between(NamedTuple):
     shares: Floats
     """(points, columns), or (points, 1) for points on the straight line."""
 
+    def of(self, values: Floats) -> Floats:
+        """(points, columns), from the host's (rows, columns)."""
+        return values[self.a] + self.shares * (values[self.b] - values[self.a])
+
 
 def within_classes(labels: NDArray[np.int32], n_columns: int, seed: int) -> Between:
     """A point for each row, between two of its class. The coding of the labels changes no draw."""

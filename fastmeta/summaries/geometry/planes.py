@@ -98,6 +98,5 @@ def plane_errors(data: Summaries) -> Plan[Floats]:
 def interpolated_errors(data: Summaries, random_state: int) -> Plan[Floats]:
     """The same, for points drawn between the rows of each class."""
     table, planes = yield from need_all(design, _planes)
-    a, b, shares = within_classes(table.labels, table.values.shape[1], random_state)
-    new = table.values[a] + shares * (table.values[b] - table.values[a])
+    new = within_classes(table.labels, table.values.shape[1], random_state).of(table.values)
     return _errors(data, planes, [new[members] for members in members_of(table.labels)])
