@@ -139,6 +139,8 @@ def _entries(
     measure: Measure, summary: tuple[str, ...], given: Value
 ) -> list[tuple[str, float, str]]:
     """Each key, value and note that a measure adds to a profile."""
+    if not measure.vector and isinstance(given, float | int) and math.isfinite(given):
+        return [(measure.name, float(given), "")]
     value, note = given if isinstance(given, Noted) else (given, "")
     results: Iterable[tuple[float, str]]
     if isinstance(value, Rank):

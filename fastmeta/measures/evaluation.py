@@ -32,16 +32,18 @@ class Task(NamedTuple):
     """If it is out of reach it is NaN, where otherwise the call is refused."""
 
     def summaries(self) -> tuple[Summary[Any], ...]:
-        if not self.measure.parameters:
-            return self.measure.uses
-        return bound(self.measure.uses, **self.options)
+        measure = self.measure
+        own = {key: self.options[key] for key in measure.parameters if key in self.options}
+        return bound(measure.uses, **own) if own else measure.uses
 
     def apply(self, inputs: Iterable[Any]) -> Value:
-        own = {key: self.options[key] for key in self.measure.own_options if key in self.options}
-        if self.measure.group.startswith(("core", custom.GROUP)):
-            return self.measure.formula(*inputs, **own)
-        with np.errstate(all="ignore"):  # What is undefined or too large gets a note.
-            return self.measure.formula(*inputs, **own)
+        measure = self.measure
+        if not measure.own_options and measure.group.startswith("core"):
+            return measure.formula(*inputs)
+        own = {key: self.options[key] for key in measure.own_options if key in self.options}
+        # What is undefined or too large gets a note. A user's function keeps its warnings.
+        with np.errstate(all=None if measure.group == custom.GROUP else "ignore"):
+            return measure.formula(*inputs, **own)
 
 
 def applies(measure: Measure, schema: Schema) -> bool:
@@ -131,6 +133,9 @@ class _Evaluation:
             self.values.setdefault(number, undefined(f"{stopped} {way_out(cost, self.schema)}"))
 
     def _compute(self, numbers: list[int]) -> None:
+        if self.limits.sample is None:
+            self._compute_on(self.data, numbers)
+            return
         n_rows, seen = self.schema.n_rows, self.limits.rows_seen
         sizes = {number: seen(self.tasks[number].measure.cost, self.schema) for number in numbers}
         self._compute_on(self.data, [number for number in numbers if sizes[number] == n_rows])
