@@ -19,6 +19,7 @@ if TYPE_CHECKING:
 Write = Callable[[list[Outcome]], None]
 
 SECONDS_BETWEEN_SAVES = 1.0
+SAVE_SHARE = 0.05  # Of the time, as each save writes all rows again.
 
 
 def profile_files(
@@ -91,8 +92,9 @@ def _gather(
                 report(len(outcomes), total)
                 if saves and (start := time.monotonic()) > next_save:
                     write(outcomes)
-                    # Each save writes all rows again, so it must stay a small share of the time.
-                    next_save = start + max(SECONDS_BETWEEN_SAVES, 20 * (time.monotonic() - start))
+                    next_save = start + max(
+                        SECONDS_BETWEEN_SAVES, (time.monotonic() - start) / SAVE_SHARE
+                    )
     except KeyboardInterrupt:
         if outcomes:
             write(outcomes)

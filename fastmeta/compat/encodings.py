@@ -51,13 +51,19 @@ def level_places(column: NDArray[Any], as_text: bool = False) -> Indices:
     return np.unique(places[coded.codes], return_inverse=True)[1]
 
 
-def _equal_frequency(column: Floats, n_bins: int) -> Indices:
-    present = np.isfinite(column)
-    if not present.any():
-        return np.zeros(len(column), np.intp)
-    edges = np.quantile(np.sort(column[present]), np.linspace(0, 1, n_bins + 1)[1:])
-    edges = edges[np.diff(edges, prepend=-np.inf) > MIN_BIN_WIDTH]
-    return np.where(present, np.searchsorted(edges, column), n_bins + 1)
+def _equal_frequency(numbers: Floats, n_bins: int) -> Indices:
+    """(columns, rows) of bins. A missing value has one of its own."""
+    present = np.isfinite(numbers.T)
+    columns = np.where(present, numbers.T, np.nan).copy(order="C")
+    ascending, counts = np.sort(columns, axis=1), present.sum(axis=1)
+    bins = np.zeros(columns.shape, np.intp)
+    for count in np.unique(counts[counts > 0]):
+        lines, levels = np.flatnonzero(counts == count), np.linspace(0, 1, n_bins + 1)[1:]
+        edges = np.quantile(ascending[lines, :count], levels, axis=1).T
+        is_wide = np.diff(edges, prepend=-np.inf) > MIN_BIN_WIDTH
+        for line, own, kept in zip(lines, edges, is_wide, strict=True):
+            bins[line] = np.searchsorted(own[kept], columns[line])
+    return np.where(present, bins, n_bins + 1)
 
 
 class Views:
@@ -156,8 +162,11 @@ class Views:
     @cached_property
     def discrete_matrix(self) -> Indices:
         """The levels, and then the numbers' bins."""
-        n_bins, numbers = int(len(self.X) ** (1 / 3)), self.numbers.T if self.transform_num else ()
-        columns = [*self.codes, *(_equal_frequency(column, n_bins) for column in numbers)]
+        n_bins = int(len(self.X) ** (1 / 3))
+        columns = [
+            *self.codes,
+            *(_equal_frequency(self.numbers, n_bins) if self.transform_num else ()),
+        ]
         return np.array(columns, np.intp).reshape(-1, len(self.X)).T
 
     @cached_property

@@ -18,6 +18,7 @@ from fastmeta.summaries.trees import Grower, grower, tree_seconds
 T = TypeVar("T")
 
 MIN_PARALLEL_SECONDS = 3e-4  # For a fold. Less is mostly Python, which threads only slow down.
+MAX_DIRECT_WORK = 10**7  # Up to this, all distances take less than starting ten searches.
 
 
 class Folds(NamedTuple):
@@ -139,6 +140,11 @@ naive_bayes: Learner = partial(_fitted, learners.naive_bayes)
 def nearest_neighbour(data: Summaries, split: Folds, setting: Any) -> Plan[list[Indices]]:
     yield ()
     values, n_rows = split.table.values, len(split.folds)
+    if n_rows**2 * (len(values) + 16) <= MAX_DIRECT_WORK:
+        found, tied = learners.nearest_in_other_folds(values, split.folds)
+        return split.each(
+            data, lambda _, trains: _vote(split, values, trains, found[~trains], tied[~trains]), 0
+        )
     search = partial(learners.nearest_row, data.backend, data.backend.xp.asarray(values), values)
     return split.each(
         data,

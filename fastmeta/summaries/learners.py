@@ -118,6 +118,16 @@ def nearest_row(
     return found, tied
 
 
+def nearest_in_other_folds(values: Floats, folds: Indices) -> tuple[Indices, Mask]:
+    """``nearest_row`` for all folds of a small table, from its whole matrix of distances."""
+    from scipy.spatial.distance import pdist, squareform
+
+    squares = squareform(pdist(values.T, "sqeuclidean"))
+    squares[folds[:, None] == folds] = np.inf
+    near = squares <= squares.min(axis=1, keepdims=True) * (1 + TIE)
+    return near.argmax(axis=1), np.count_nonzero(near, axis=1) > 1
+
+
 def nearest_value(column: Floats, trains: Mask) -> tuple[Indices, Mask]:
     """``nearest_row`` for one column."""
     rows, queries = np.flatnonzero(trains), column[~trains]
