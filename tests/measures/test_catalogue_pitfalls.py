@@ -58,7 +58,7 @@ def test_one_missing_value(plain):
     gappy[7, 1] = np.nan
     profile = everything(gappy, Y)
     assert finite(profile) == finite(plain)
-    for name in "attr_ent", "mean", "sd", "mad", "g_mean", "eigenvalues", "can_cor", "mut_inf":
+    for name in "attr_ent", "mean", "sd", "mad", "g_mean", "eigenvalues", "can_cor", "joint_ent":
         assert profile[f"{name}.mean"] == pytest.approx(plain[f"{name}.mean"], rel=0.05)
 
 
