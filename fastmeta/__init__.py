@@ -24,6 +24,7 @@ if TYPE_CHECKING:
     from fastmeta.measures.characterize import characterize
     from fastmeta.measures.choice import list_measures
     from fastmeta.measures.custom import measure
+    from fastmeta.measures.geometry.hardness import hardness
     from fastmeta.measures.many import characterize_many
     from fastmeta.measures.profile import Profile
     from fastmeta.metalearning import recommend
@@ -44,6 +45,7 @@ _HOMES = {
     "Profile": "measures.profile",
     "characterize": "measures.characterize",
     "characterize_many": "measures.many",
+    "hardness": "measures.geometry.hardness",
     "list_measures": "measures.choice",
     "measure": "measures.custom",
     "prepare": "engine.dataset",
@@ -67,6 +69,7 @@ __all__ = [
     "decomposition",
     "explain",
     "get_config",
+    "hardness",
     "list_measures",
     "measure",
     "metalearning",

@@ -9,6 +9,7 @@ from pathlib import Path
 import pytest
 
 import fastmeta as fm
+from tests.measures import catalogue_page
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -72,3 +73,10 @@ def test_the_table_of_measures_is_the_catalogues():
     for name, group, definition, needs_classes in fm.list_measures("core"):
         cells = f"`{name}`", group, "yes" * needs_classes, definition.replace("|", r"\|")
         assert f"| {' | '.join(cells)} |" in page
+
+
+def test_the_catalogue_page_is_the_registrys():
+    text = catalogue_page.PAGE.read_text("utf-8")
+    assert text == catalogue_page.page(), "Run python -m tests.measures.catalogue_page"
+    explained = text.partition(catalogue_page.MARK)[0]
+    assert [m.cost for m in fm.list_measures("all") if f"\n| {m.cost} |" not in explained] == []

@@ -8,7 +8,7 @@ from fastmeta.summaries.design import design_width
 from fastmeta.summaries.items import item_pair_seconds
 from fastmeta.summaries.trees import tree_seconds
 
-BY_ATTRIBUTES = "quadratic in attributes"
+BY_ATTRIBUTES = "pairs of attributes"
 N_FOLDS = 10
 
 
@@ -20,7 +20,9 @@ def _values(table: Schema) -> int:
     return table.n_rows * design_width(table)
 
 
-SORTING = Cost("sort", lambda table: LINEAR.seconds(table) * math.log2(table.n_rows + 1) / 8)
+SORTING = Cost(
+    "each column sorted", lambda table: LINEAR.seconds(table) * math.log2(table.n_rows + 1) / 8
+)
 CORRELATIONS = Cost(
     BY_ATTRIBUTES, lambda table: table.n_quantitative**2 * (table.n_rows * 5e-11 + 1e-8)
 )

@@ -100,7 +100,7 @@ def test_other_processes_keep_the_order_and_the_warnings():
         item = np.zeros(1, int)
         for item[0] in range(30_000):
             yield item
-            if sum(pid != os.getpid() for _, pid in results) > 120:
+            if any(pid != os.getpid() for _, pid in results[-200:-150]):
                 return
 
     with (
