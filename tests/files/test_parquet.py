@@ -129,6 +129,19 @@ def test_a_delta_table_is_refused_and_so_is_a_partition_of_it(tmp_path):
             read(path)
 
 
+def test_small_files_are_streamed_together_and_in_order(tmp_path, monkeypatch):
+    monkeypatch.setattr("fastmeta.data.files.parquet._SMALL_BYTES", 4000)
+    sizes = [3] * 40 + [0, 900] + [3] * 40
+    for index, size in enumerate(sizes):
+        (tmp_path / f"part={index}").mkdir()
+        folder_of(tmp_path / f"part={index}", pa.array([f"w{index}"] * size, pa.string()))
+    keys = np.repeat(range(len(sizes)), sizes).tolist()
+    assert both_ways(tmp_path) == {"x": [f"w{key}" for key in keys], "part": keys}
+    stream = read(tmp_path, stream=True)
+    assert len(list(stream.batches())) < 10
+    assert pa.Table.from_batches(stream.read(["part"], 10**6))["part"].to_pylist() == keys
+
+
 def test_a_folder_without_parquet(tmp_path):
     (tmp_path / "a.csv").write_text("a\n1\n")
     with pytest.raises(ValueError, match="holds no Parquet file"):

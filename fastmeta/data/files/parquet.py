@@ -7,6 +7,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
 from copy import copy
 from functools import partial
+from itertools import groupby
 from pathlib import Path
 from typing import Any
 from urllib.parse import unquote
@@ -15,6 +16,7 @@ import numpy as np
 import pyarrow as pa
 from pyarrow import parquet
 
+from fastmeta.backends.cpu.pool import ordered_map
 from fastmeta.data.files.arrays import from_numpy, from_texts
 from fastmeta.data.files.batches import ReadBatches, in_groups
 from fastmeta.data.files.cells import LEVELS
@@ -212,15 +214,30 @@ class ParquetFiles:
         return pa.Table.from_batches(batches, self.schema)
 
     def batches(self, names: Sequence[str] | None, block_bytes: int) -> Iterator[pa.RecordBatch]:
-        schema = self._schema_of(names)
-        for index, sizes in enumerate(self._sizes):
-            if sum(sizes) > min(block_bytes, _SMALL_BYTES):
-                yield from self._batches_in(index, None, names, block_bytes)
-                continue
-            wanted = None if names is None else list(names)
+        sizes, limit = [*map(sum, self._sizes)], min(block_bytes // 4, _SMALL_BYTES)
+        for are_small, neighbours in groupby(range(len(sizes)), lambda k: sizes[k] <= limit):
+            indices = list(neighbours)
+            if are_small:
+                groups = in_groups((sizes[index] for index in indices), limit)
+                runs = (indices[group.start : group.stop] for group in groups)
+                for table in ordered_map(partial(self._joined, names), runs, 4 * limit):
+                    yield from table.to_batches()
+            else:
+                for index in indices:
+                    yield from self._batches_in(index, None, names, block_bytes)
+
+    def _joined(self, names: Sequence[str] | None, indices: list[int]) -> pa.Table:
+        """Small files as one batch: what a pass pays for each batch would outweigh its rows."""
+        schema, batches = self._schema_of(names), []
+        for index in indices:
             with self._open(index, streaming=False) as file:
-                table = file.read(wanted, use_threads=False)
-            yield from (self._conformed(batch, index, schema) for batch in table.to_batches())
+                table = file.read(schema.names, use_threads=False)
+            batches += [self._conformed(batch, index, schema) for batch in table.to_batches()]
+        table = pa.Table.from_batches(batches, schema)
+        try:
+            return table.combine_chunks()
+        except pa.ArrowInvalid:  # Together they have more levels than their narrow codes allow.
+            return table
 
     def _schema_of(self, names: Sequence[str] | None) -> pa.Schema:
         return self.schema if names is None else pa.schema(map(self.schema.field, names))
