@@ -74,6 +74,7 @@ NUMBERED = ["column_0", "column_1"]
         ("a\tb\nd\td\n\tclass\nx\tp\ny\tq\n", ["a", "b"], 2, "Skipped line 2, .* line 3"),
         ("a\tb\nc\tp q\n\tclass\n1\tp\n2\tq\n", ["a", "b"], 2, "Skipped line 2, .* line 3"),
         ("a\tb\ndiscrete\tstring\n\t\nx\tp\ny\tq\n", ["a", "b"], 2, "Skipped line 2"),
+        ("By,Ann\nAt,Rome\n\na,b\nx,p\ny,p\n", ["By", "Ann"], 4, "set the skip_rows option to 3"),
         ("# rooms,v\n1,2\n3,4\n", ["rooms", "v"], 2, "The # before 'rooms'"),
         (
             "a\tb\n18.0   8\tford pinto\n15.5   6\tvw\n",

@@ -49,7 +49,7 @@ def is_value(text: str) -> bool:
     if _PLAIN_NUMBER.fullmatch(text):
         return True
     if not any(map(str.isdigit, text)):
-        return Booleans().fits(text) or is_number(text)
+        return Booleans().fits(text) or is_number(text) or is_zero(text)
     bare = text.replace(shared_unit({text: 1}), "") if text[:1] in "$€£¥₹-(0123456789" else text
     return is_number(bare) or any(style.fits(text) for style in DATE_STYLES)
 
@@ -92,9 +92,8 @@ class Conventions:
         counts = Counter(cells)
         for placeholder in [text for text in counts if text.lower() in PLACEHOLDERS]:
             del counts[placeholder]
-        zeros = sum(counts.pop(text) for text in [*filter(is_zero, counts)])
-        if zeros and not counts:
-            return Numerals(self.decimal)
+        for zero in [*filter(is_zero, counts)]:
+            counts[re.sub("[-\u2013]", "0", zero)] += counts.pop(zero)
         if not counts or all(map(Booleans().fits, counts)):
             return Booleans() if counts else None
         with_digits = {text: n for text, n in counts.items() if any(map(str.isdigit, text))}

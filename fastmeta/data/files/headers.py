@@ -112,7 +112,8 @@ def may_be_either(row: Row, body: list[Row]) -> bool:
     if not first or not all(map(is_number, first)) or _is_numbered(first, others):
         return False
     if _are_years(first):
-        return not any(map(_are_years, others)) or _words_are_new(row, body)
+        stands_out = _is_even(first) or not any(map(_are_years, others))
+        return stands_out and _words_are_new(row, body)
     is_in_order = _is_even(first) or (
         len(first) > 1 and _rises(first) and "".join(first).isdecimal()
     )
@@ -133,16 +134,26 @@ def is_units(row: Row, body: list[Row]) -> bool:
     return len({cell for cell in cells if is_word(cell)}) > 1 or any(c[:1] == "[" for c in cells)
 
 
+def later_header(rows: list[Row]) -> Row | None:
+    """A row of new words after the only gap among the first rows, which may have been titles."""
+    gaps = [at for at, (a, b) in enumerate(pairwise(rows), 1) if b.filled and not a.filled]
+    if len(gaps) != 1 or not gaps[0] < min(10, len(rows) - 2):
+        return None
+    row, body = rows[gaps[0]], rows[gaps[0] + 1 :]
+    are_words = all(map(is_word, row.cells[1:] or [""])) and not row.is_comment
+    return row if are_words and _words_are_new(row, body) else None
+
+
 def rows_of_types(body: list[Row]) -> int:
     """How many of the first rows declare the types and the roles of the columns."""
-    types, roles = (
-        [{cell.lower() for cell in row.cells} - {""} for row in body[:2]] + [set()] * 2
-    )[:2]
-    only_roles = roles <= _ROLES | set("cmiw")
-    if only_roles and len(body[0].cells if body else ()) > 1 and roles & _ROLES:
+    if len(body) < 3 or len(body[0].cells) < 2:
+        return 0
+    types, roles = ({cell.lower() for cell in row.cells} for row in body[:2])
+    only_roles = roles <= {*_ROLES, *"cmiw", ""}
+    if only_roles and roles & _ROLES:
         return 2  # Orange may list the levels in place of a type.
-    if types and types <= _TYPES and _words_are_new(body[0], body[1:]) and len(body) > 2:
-        return 2 if only_roles and "" in body[1].cells else 1
+    if types <= _TYPES and _words_are_new(body[0], body[1:]):
+        return 2 if only_roles and "" in roles else 1
     return 0
 
 

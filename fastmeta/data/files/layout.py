@@ -221,6 +221,12 @@ def detect_layout(text: TextFile, start: Lines, syntax: Syntax, options: ReadOpt
         _note_titles(layout, titles, width)
     if span:
         _read_header(layout, rows[span.start : span.stop], rows[span.stop :], width, syntax, guess)
+    later = guess and options.get("skip_rows") is None and headers.later_header(rows[span.start :])
+    if later and (later not in body[:1] or any(map(is_value, first.cells))):
+        layout.warnings.append(
+            f"Line {later.record.line:,}, {shown(later.record.text)}, is read as data. If it is "
+            f"the header, set the skip_rows option to {later.record.line - 1}."
+        )
     if guess and headers.may_be_either(first, body):
         layout.warnings.append(
             f"Line {line:,}, {shown(first.record.text)}, is read as "

@@ -28,6 +28,10 @@ def _to_ascii(text: str) -> str:
     return text if text.isascii() else text.translate(_TO_ASCII)
 
 
+def _has_late_signs(cells: pa.Array) -> bool:
+    return bool(pc.or_(pc.ends_with(cells, ")"), pc.ends_with(cells, "-")).true_count)
+
+
 def is_zero(text: str) -> bool:
     return bool(_ZERO.match(_to_ascii(text)))
 
@@ -58,11 +62,12 @@ class Numerals:
 
     def fits(self, text: str) -> bool:
         bare = _to_ascii(text).replace(self.unit, "", 1).strip()
-        return bool(self.pattern.match(bare)) or is_zero(text)
+        return bool(self.pattern.match(bare)) or (bool(self.unit) and is_zero(text))
 
     def doubt(self, cells: pa.Array, values: pa.Array) -> str:
         """A warning if some cell may be a label, such as "5-" for five and up."""
-        if (at := first_match(cells, r"^(?:\d+-|\(\d+\))$")) is None:
+        at = first_match(cells, r"^(?:\d+-|\(\d+\))$") if _has_late_signs(cells) else None
+        if at is None:
             return ""
         return (
             f"{cells[at].as_py()!r} is read as {values[at].as_py():g}, as in accounts. If it is a "
@@ -72,8 +77,8 @@ class Numerals:
     def convert(self, cells: pa.Array) -> pa.Array:
         """int64 if that holds them all, or else float64; null where a cell is no number."""
         cells = map_non_ascii(cells, _to_ascii)
-        cells = pc.replace_substring_regex(cells, _ZERO.pattern, "0")
         if self.unit:
+            cells = pc.replace_substring_regex(cells, _ZERO.pattern, "0")
             cells = pc.utf8_trim(
                 pc.replace_substring(cells, self.unit, "", max_replacements=1), " "
             )
@@ -81,7 +86,7 @@ class Numerals:
         for mark in self._grouping[1:-1]:
             cells = pc.replace_substring(cells, mark, "")
         cells = pc.replace_substring(cells, ",", ".")
-        if pc.any(pc.or_(pc.ends_with(cells, ")"), pc.ends_with(cells, "-"))).as_py():
+        if _has_late_signs(cells):
             cells = pc.replace_substring_regex(cells, r"^\((.*)\)$|^(.*)-$", r"-\1\2")
         try:
             return cells.cast(pa.int64())
