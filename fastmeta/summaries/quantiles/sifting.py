@@ -128,11 +128,12 @@ def sift(data: Summaries, ranks_of: RanksOf, n_ranks: int, few: int = 0) -> Plan
     n_columns, n_values = schema.n_quantitative, schema.n_rows * schema.n_quantitative
     n_cells = n_columns * n_ranks * CELLS_PER_RANK
     size = 2 * 8 * n_cells * (schema.n_groups + CELL_ARRAYS)  # Half is for values.
+    by_class = f" for {schema.n_groups:,} classes" * (schema.n_groups > 1)
     check_memory(
         backend,
-        f"Finding {n_ranks:,} ranks in each of {n_columns:,} columns",
+        f"Finding {n_ranks:,} ranks in each of {n_columns:,} columns{by_class}",
         size,
-        "Raise the budget, or use fewer columns or bins.",
+        "Raise the budget, or use fewer columns, bins or classes.",
     )
     wanted_buckets = min(max(schema.n_rows // 128, 32 * n_ranks), MAX_BUCKETS)
     n_buckets = max(
