@@ -45,7 +45,9 @@ _TARGET = typer.Option(
     callback=column_keys,
 )
 
-File = Annotated[Path, typer.Argument(help="A CSV, TSV, ARFF or Parquet file.", readable=False)]
+File = Annotated[
+    Path, typer.Argument(help="A CSV, TSV, ARFF, LIBSVM, Excel or Parquet file.", readable=False)
+]
 Target = Annotated[str | None, _TARGET]
 RequiredTarget = Annotated[str, _TARGET]
 Ignore = Annotated[list[str] | None, _columns("A column to leave out")]
