@@ -20,6 +20,7 @@ if TYPE_CHECKING:
     )
     from fastmeta.compilation import warmup
     from fastmeta.data.read import read
+    from fastmeta.data.roles import if_present
     from fastmeta.engine.dataset import Dataset, prepare
     from fastmeta.measures.characterize import characterize
     from fastmeta.measures.choice import list_measures
@@ -46,6 +47,7 @@ _HOMES = {
     "characterize": "measures.characterize",
     "characterize_many": "measures.many",
     "hardness": "measures.geometry.hardness",
+    "if_present": "data.roles",
     "list_measures": "measures.choice",
     "measure": "measures.custom",
     "prepare": "engine.dataset",
@@ -70,6 +72,7 @@ __all__ = [
     "explain",
     "get_config",
     "hardness",
+    "if_present",
     "list_measures",
     "measure",
     "metalearning",

@@ -18,11 +18,11 @@ from fastmeta.config import config_context
 from fastmeta.config import get_config as settings
 from fastmeta.data.column import is_from
 from fastmeta.data.frames import Frame, as_frame
-from fastmeta.data.interchange import collected, loaded, without_index
+from fastmeta.data.interchange import collected, loaded
 from fastmeta.data.lazy import is_dask, is_stream
 from fastmeta.data.pieces import example_of, map_lazily, map_stream
 from fastmeta.data.rebuild import table_of
-from fastmeta.data.roles import ColumnKeys, MissingColumn, is_column_key, with_column
+from fastmeta.data.roles import ColumnKeys, MissingColumn, is_column_key, own_columns, with_column
 from fastmeta.data.source import MemorySource
 from fastmeta.data.values import Indices
 from fastmeta.engine.dataset import Dataset, as_dataset
@@ -155,7 +155,7 @@ class Estimator(Stored, FeatureNames, TransformerMixin, BaseEstimator):  # type:
             table = in_memory(X)
             frame = as_frame(table)
         if not hasattr(self, "n_features_in_"):
-            return Input(table, frame, np.arange(frame.n_columns))
+            return Input(table, frame, own_columns(frame))
         return Input(table, frame, self._find_features(frame.names, frame.n_columns, warn))
 
     def _container(self) -> str:
@@ -192,7 +192,7 @@ def in_memory(X: Any) -> Any:
         if not isinstance(source := X._source, MemorySource):
             raise TypeError("This Dataset is not in memory. Pass the table it was prepared from.")
         return table_of(source.schema, source.chunk, source.device)
-    return without_index(loaded(X))
+    return loaded(X)
 
 
 @contextmanager
@@ -214,7 +214,7 @@ def _conventional_errors(X: Any, y: Any = None) -> Iterator[None]:
             hint = 'In a Pipeline, set_output(transform="pandas") keeps the names between steps.'
             raise ValueError(f"{error} {hint}") from None
         if hasattr(X, "columns"):
-            hint = f"If a step may drop it, pass fm.preprocessing.if_present({error.key!r})."
+            hint = f"If a step may drop it, pass fm.if_present({error.key!r})."
             error.add_note(hint)
         raise
     # scikit-learn's checks, and code that is written against it, look for these words.

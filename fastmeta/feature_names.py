@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 from sklearn.utils.validation import check_is_fitted
 
+from fastmeta.data.interchange import is_saved_index
 from fastmeta.data.values import Indices
 from fastmeta.engine.dataset import Dataset
 from fastmeta.errors import warn
@@ -54,6 +55,7 @@ class FeatureNames:
     def _without_left_out(self, names: Sequence[str]) -> Indices:
         """The places of all but the target and the ignored columns, which may come or not."""
         left_out = {*(self._names_in or ())} - {*getattr(self, "feature_names_in_", names)}
+        left_out |= {*filter(is_saved_index, names)} - {*getattr(self, "feature_names_in_", ())}
         return np.flatnonzero([name not in left_out for name in names])
 
     def _check_features(self, names: list[str] | None, n_columns: int, warns: bool = True) -> None:

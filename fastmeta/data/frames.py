@@ -8,7 +8,7 @@ import numpy as np
 from fastmeta.backends import Array
 from fastmeta.backends.devices import device_of
 from fastmeta.data.column import Column, ObjectColumn, as_array, as_column, is_from
-from fastmeta.data.interchange import collected, without_index
+from fastmeta.data.interchange import collected
 from fastmeta.data.values import Columns, Indices, Matrix, SparseMatrix, Values
 from fastmeta.errors import ComplexData, OneDimensional
 
@@ -104,13 +104,12 @@ class ColumnFrame:
         return all(first.dtype == np.float32 for first in firsts)
 
 
-def as_frame(table: Any, *, keep_index: bool = False) -> Frame:
-    """``keep_index`` keeps the columns that pandas made of its index, on the way to Arrow."""
+def as_frame(table: Any) -> Frame:
     if type(table) is np.ndarray:  # The usual case need not ask after every library.
         return _from_array(table)
     if is_from("pandas", table, "DataFrame"):
         return _from_pandas(table)
-    table = collected(table) if keep_index else without_index(collected(table))
+    table = collected(table)
     if is_from("polars", table, "DataFrame"):
         return ColumnFrame(table.columns, table.shape, table.to_series)
     if is_from("pyarrow", table, "Table", "RecordBatch"):

@@ -48,15 +48,20 @@ def loaded(table: Any) -> Any:
     return pa.Table.from_batches(batches, None if batches else table.schema)
 
 
+def is_saved_index(name: object) -> bool:
+    """Whether pandas made this column of an unnamed index, on the way to Arrow."""
+    return isinstance(name, str) and name[:2] == "__" and bool(_UNNAMED_INDEX.fullmatch(name))
+
+
 def without_index(table: Any) -> Any:
-    """Without the columns that pandas makes of an unnamed index, on the way to Arrow."""
+    """For a table that stands for one column. In others, positions must not move."""
     if is_from("pyarrow", table, "Table", "RecordBatch"):
         names = table.schema.names
     elif is_from("polars", table, "DataFrame"):
         names = table.columns
     else:
         return table
-    kept = [k for k, name in enumerate(names) if not _UNNAMED_INDEX.fullmatch(name)]
+    kept = [k for k, name in enumerate(names) if not is_saved_index(name)]
     if len(kept) == len(names):
         return table
     return table[:, kept] if is_from("polars", table, "DataFrame") else table.select(kept)

@@ -12,7 +12,6 @@ from fastmeta.backends.protocol.tiles import ColumnSet
 from fastmeta.data.codes import is_missing
 from fastmeta.data.column import Column, as_array, is_from
 from fastmeta.data.frames import Frame, MatrixFrame
-from fastmeta.data.interchange import without_index
 from fastmeta.data.source import Chunk, Schema
 from fastmeta.data.values import Indices, as_floats
 
@@ -76,7 +75,7 @@ def assemble(table: Any, frame: Frame, layout: NewColumns) -> Any:
 
 def rebuild(table: Any, frame: Frame, layout: NewColumns) -> Any:
     """Old columns keep their types. A mapping gives a dict, and rows give an array of objects."""
-    names, table = [name for name, _ in layout], without_index(table)
+    names = [name for name, _ in layout]
 
     def columns(old: Any, new: Any = lambda values: values) -> list[Any]:
         return [old(part) if isinstance(part, int) else new(part) for _, part in layout]

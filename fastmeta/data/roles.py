@@ -8,6 +8,7 @@ from typing import Any, TypeAlias, cast
 import numpy as np
 
 from fastmeta.data.frames import Frame
+from fastmeta.data.interchange import is_saved_index
 from fastmeta.data.values import Indices
 from fastmeta.errors import name_hint
 
@@ -53,8 +54,9 @@ def if_present(names: str | Iterable[Any]) -> IfPresent:
 
     Examples
     --------
-    >>> from fastmeta.preprocessing import OneHotEncoder, if_present
-    >>> OneHotEncoder(categorical=if_present(["zip", "floor"])).fit_transform({"floor": [2, 7]})
+    >>> import fastmeta as fm
+    >>> encoder = fm.preprocessing.OneHotEncoder(categorical=fm.if_present(["zip", "floor"]))
+    >>> encoder.fit_transform({"floor": [2, 7]})
     array([[1., 0.],
            [0., 1.]])
     """
@@ -68,6 +70,13 @@ def with_column(keys: ColumnKeys, other: object) -> ColumnKeys:
     return _Union((keys, cast(ColumnKeys, other)))
 
 
+def own_columns(frame: Frame) -> Indices:
+    """The positions of all but an index that pandas saved."""
+    if frame.names is None:
+        return np.arange(frame.n_columns)
+    return np.flatnonzero([not is_saved_index(name) for name in frame.names])
+
+
 def find_columns(frame: Frame, keys: ColumnKeys, argument: str) -> list[int]:
     """Positions of the columns. A number is a position, unless a column has it as its name."""
     if keys is None:
@@ -78,6 +87,8 @@ def find_columns(frame: Frame, keys: ColumnKeys, argument: str) -> list[int]:
         keys = [name for name in keys if name in frame.names]
     wanted = list(keys) if isinstance(keys, Iterable) and not isinstance(keys, str) else [keys]
     if wanted and all(isinstance(key, bool | np.bool_) for key in wanted):
+        if len(wanted) == len(own := own_columns(frame)):
+            return [index for index, chosen in zip(own.tolist(), wanted, strict=True) if chosen]
         if len(wanted) != frame.n_columns:
             raise ValueError(
                 f"{argument} is a mask of {len(wanted)}, but X has {frame.n_columns} columns."
@@ -101,6 +112,8 @@ def _find_column(frame: Frame, places: dict[Any, list[int]], key: Any, argument:
     if isinstance(key, Integral):
         if not -frame.n_columns <= int(key) < frame.n_columns:
             raise ValueError(f"{argument}: there is no column {key}; X has {frame.n_columns}.")
+        if int(key) < 0 and -int(key) <= len(own := own_columns(frame)):
+            return int(own[int(key)])  # A saved index comes last, unseen by who wrote the frame.
         return int(key) % frame.n_columns
     if frame.names is None:
         problem = f"X has no column names, so give a position, not {key!r}."
@@ -133,7 +146,8 @@ def assign_roles(frame: Frame, y: Any, categorical: ColumnKeys, ignore: ColumnKe
     if not frame.n_columns:
         raise ValueError("X is empty: it has no columns.")
     target = find_columns(frame, y, "y")[0] if is_column_key(y) else None
-    used = np.ones(frame.n_columns, bool)
+    used = np.zeros(frame.n_columns, bool)
+    used[own_columns(frame)] = True
     used[find_columns(frame, ignore, "ignore") + ([] if target is None else [target])] = False
     if not used.any():
         raise ValueError("X has no columns left besides the target and the ignored ones.")

@@ -11,8 +11,9 @@ from fastmeta.backends import Array, Backend
 from fastmeta.backends.devices import device_of
 from fastmeta.data.column import is_from
 from fastmeta.data.frames import ColumnFrame, Frame, MatrixFrame, as_frame
-from fastmeta.data.interchange import collected, without_index
+from fastmeta.data.interchange import collected
 from fastmeta.data.lazy import is_dask, is_stream, with_whole_rows
+from fastmeta.data.roles import own_columns
 from fastmeta.explain.forest import Inputs
 from fastmeta.explain.lookups import Origin
 from fastmeta.explain.rows import ModelRows
@@ -109,12 +110,11 @@ def model_columns(
     X: Any, inputs: Inputs, positions: NDArray[np.intp] | None = None
 ) -> ModelColumns:
     """A table in memory, without a saved index or a ranker's queries unless the model has them."""
-    frame = as_frame(X := collected(X), keep_index=True)
-    if positions is not None or frame.n_columns != inputs.n_features:
-        frame = as_frame(X := without_index(X))
-    is_ranked = inputs.coding == "xgboost" and frame.n_columns == inputs.n_features + 1
-    if positions is None and is_ranked and "qid" in (frame.names or ()):
-        positions = np.flatnonzero([name != "qid" for name in frame.names or ()])
+    frame = as_frame(X := collected(X))
+    if positions is None and frame.names is not None and frame.n_columns > inputs.n_features:
+        positions = own_columns(frame)
+        if inputs.coding == "xgboost" and len(positions) > inputs.n_features:
+            positions = positions.compress([frame.names[at] != "qid" for at in positions.tolist()])
     return ModelColumns(_narrowed(frame, positions), X, positions)
 
 

@@ -1,6 +1,5 @@
 """Scalers and encoders, as scikit-learn transformers."""
 
-from fastmeta.data.roles import if_present
 from fastmeta.preprocessing.dates import DateFeatures
 from fastmeta.preprocessing.normalizer import Normalizer
 from fastmeta.preprocessing.one_hot import OneHotEncoder
@@ -18,5 +17,4 @@ __all__ = [
     "Scaler",
     "Standardizer",
     "WinsorScaler",
-    "if_present",
 ]

@@ -7,6 +7,7 @@ import numpy as np
 import pyarrow as pa
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
+from pyarrow import csv
 
 import fastmeta as fm
 from fastmeta import preprocessing as pre
@@ -65,6 +66,7 @@ WRAPPERS = {
     "reader": lambda table: table.to_reader(),
     "protocol": Wrapped,
     "no metadata": lambda table: table.replace_schema_metadata(),
+    "dict": lambda table: table.to_pydict(),
     "polars": lambda table: pytest.importorskip("polars").from_arrow(table),
     "lazy": lambda table: pytest.importorskip("polars").from_arrow(table).lazy(),
     "narwhals": lambda table: pytest.importorskip("narwhals").from_native(table),
@@ -80,7 +82,21 @@ def test_the_index_of_a_sampled_frame_is_no_feature(kind):
     wrap = WRAPPERS[kind]
     assert fm.prepare(wrap(table), -1).feature_names == ["a", "b"]
     scaled = pre.Scaler().fit(MIXED).transform(wrap(table))
-    assert (scaled.shape, pa.table(scaled)["word"].to_pylist()) == ((40, 3), ["p", "q"] * 20)
+    scaled = pa.table(scaled)
+    assert (scaled.shape, scaled["word"].to_pylist()) == ((40, 3), ["p", "q"] * 20)
+    assert pa.table(pre.Normalizer().transform(wrap(table))).column_names == MIXED.column_names
+    assert pre.OneHotEncoder().fit(wrap(table)).transform(MIXED).shape == (40, 4)
+
+
+def test_a_saved_index_moves_no_column(tmp_path):
+    table = MIXED.add_column(0, "__index_level_0__", pa.array(range(40)))
+    last = MIXED.append_column("__index_level_0__", pa.array(range(40)))
+    csv.write_csv(table, path := tmp_path / "t.csv")
+    for X in table, last, path, fm.read(path, stream=True):
+        assert summary(X, -1) == summary(MIXED, "word")
+        assert fm.prepare(X, ignore="__index_level_0__").feature_names == MIXED.column_names
+        assert fm.prepare(X, ignore=[False, True, False]).feature_names == ["a", "word"]
+        assert_allclose(pre.Scaler().fit(X).data_max_, pre.Scaler().fit(MIXED).data_max_)
 
 
 def test_a_named_index_stays_and_one_beside_the_labels_goes():

@@ -53,8 +53,8 @@ def test_a_dask_frame_with_nothing_to_scale():
 def test_a_grid_search_scores_every_setting():
     steps = make_pipeline(
         fm.selection.RankSelector("information_gain"),
-        pre.Standardizer(categorical=pre.if_present("zip")),
-        pre.OneHotEncoder(categorical=pre.if_present(["zip"])),
+        pre.Standardizer(categorical=fm.if_present("zip")),
+        pre.OneHotEncoder(categorical=fm.if_present(["zip"])),
         LogisticRegression(),
     )
     search = GridSearchCV(steps, {"rankselector__k": [1, 3]}, cv=2, error_score="raise")
@@ -62,12 +62,10 @@ def test_a_grid_search_scores_every_setting():
 
 
 def test_an_absent_column_is_tolerated_only_on_request():
-    encoder = pickle.loads(
-        pickle.dumps(clone(pre.OneHotEncoder(categorical=pre.if_present("zip"))))
-    )
+    encoder = pickle.loads(pickle.dumps(clone(pre.OneHotEncoder(categorical=fm.if_present("zip")))))
     assert encoder.fit_transform(FRAME).shape == (60, 6)
     assert encoder.fit_transform(FRAME[["word", "x"]]).shape == (60, 3)
-    assert fm.prepare(FRAME, "word", ignore=pre.if_present(["id", "x"])).feature_names == ["zip"]
+    assert fm.prepare(FRAME, "word", ignore=fm.if_present(["id", "x"])).feature_names == ["zip"]
     with pytest.raises(ValueError, match=r"(?s)Unknown column 'zip'.*if_present\('zip'\)"):
         pre.OneHotEncoder(categorical=["zip"]).fit(FRAME[["word", "x"]])
     with pytest.raises(ValueError, match="set_output"):  # It may be there, without its name.
