@@ -7,6 +7,7 @@ import numpy as np
 from fastmeta.backends.cpu.jit import inlined, kernel
 from fastmeta.backends.cpu.lanes import (
     WIDTH,
+    count_bits,
     load,
     lowest_bit,
     magnitude,
@@ -16,11 +17,15 @@ from fastmeta.backends.cpu.lanes import (
     to_bits,
     where,
 )
+from fastmeta.backends.cpu.scratch import empty
 from fastmeta.backends.protocol import Array
 from fastmeta.backends.protocol.distances import Terms
 
 BAND = 128  # This many columns of a panel stay in the first-level cache for all queries.
 GAPS, CAPPED_GAPS, SQUARES, CAPPED_SQUARES, MINIMA = range(5)
+# Distances that tie in single precision differ by less than this share, or this amount.
+SINGLE, TINY = 2.0**-22, 1e-37
+N_SETS, SAMPLED_ROWS = 64, 4096
 
 
 def sum_differences(panels: Array, n_rows: int, queries: Array, terms: Terms) -> Array:
@@ -29,7 +34,7 @@ def sum_differences(panels: Array, n_rows: int, queries: Array, terms: Terms) ->
     else:
         form = (MINIMA if terms.exact else GAPS) if terms.plain else CAPPED_GAPS
     line = max(n_rows, WIDTH)
-    space = np.empty(len(queries) * line + WIDTH)
+    space = empty((1, len(queries) * line + WIDTH))[0]
     starts = queries.sum(axis=1) if form == MINIMA else np.zeros(len(queries))
     _sum_differences(panels, queries, form, 0.0, starts, line, space)
     return np.ascontiguousarray(space[:-WIDTH].reshape(-1, line)[:, :n_rows])
@@ -106,30 +111,65 @@ def _sum_differences(
                     a, b, c = b, c, d
 
 
+def in_whole_lanes(distances: Array, groups: Array) -> tuple[Array, Array]:
+    """A tile with at least WIDTH rows, and a copy of the groups that lanes can hold."""
+    if not (lacking := max(WIDTH - distances.shape[1], 0)):
+        return distances, groups.astype(np.float64)
+    padded = np.pad(distances, [(0, 0), (0, lacking)], constant_values=np.inf)
+    return padded, np.append(groups, np.full(lacking, np.nan))
+
+
 def nearest_outside(distances: Array, queries: Array, groups: Array, k: int) -> tuple[Array, Array]:
     rows, nearest = np.full((len(queries), k), -1, np.int32), np.full((len(queries), k), np.inf)
-    _nearest_outside(distances, queries, groups, rows, nearest)
+    own = groups[queries].astype(np.float64)
+    _nearest_outside(*in_whole_lanes(distances, groups), own, np.empty(N_SETS), rows, nearest)
     return rows, nearest
+
+
+@inlined
+def _first_bar(
+    tile: Any, line: int, n_rows: int, groups: Any, own: float, k: int, least: Any
+) -> Any:
+    """The k-th of the minima of some disjoint sets of rows, which k rows are sure to be under.
+
+    A list that starts from it changes a fifth as often.
+    """
+    for first in range(0, N_SETS, WIDTH):
+        minima = spread(np.inf)
+        for top in range(first, min(n_rows, SAMPLED_ROWS) - WIDTH + 1, N_SETS):
+            d, is_outside = load(tile, line + top), magnitude(load(groups, top) - own) > 0.0
+            minima = where(is_outside, where(minima > d, d, minima), minima)
+        store(least, first, minima)
+    bar = np.inf
+    for slot in range(N_SETS):
+        rank = 0
+        for first in range(0, N_SETS, WIDTH):
+            rank += count_bits(to_bits(load(least, first) <= least[slot]))
+        bar = min(bar, least[slot] if rank >= k else np.inf)
+    return bar * (1 + SINGLE) + TINY
 
 
 @kernel
 def _nearest_outside(
-    distances: Array, queries: Array, groups: Array, rows: Array, nearest: Array
+    distances: Array, groups: Array, own_groups: Array, least: Array, rows: Array, nearest: Array
 ) -> None:
     n_rows, last = distances.shape[1], rows.shape[1] - 1
-    tile = pointer_to(distances)
-    for place in range(queries.size):
-        own, bar = groups[queries[place]], np.inf
+    tile, lanes = pointer_to(distances), pointer_to(groups)
+    for place in range(own_groups.size):
+        own, line = own_groups[place], place * n_rows
+        bar = _first_bar(tile, line, n_rows, lanes, own, last + 1, pointer_to(least))
         for start in range(0, n_rows, WIDTH):
-            if start + WIDTH <= n_rows:
-                close = to_bits(spread(bar) > load(tile, place * n_rows + start))
-            else:
-                close = (1 << (n_rows - start)) - 1
+            top = min(start, n_rows - WIDTH)  # The last lanes step back to be whole.
+            close = to_bits(spread(bar) > load(tile, line + top))
+            if not close:
+                continue
+            outside = to_bits(magnitude(load(lanes, top) - own) > 0.0)
+            close = (close & outside) >> (start - top)
             while close:
                 row = start + lowest_bit(close)
                 close &= close - 1
-                distance = distances[place, row]
-                if groups[row] == own or np.float32(distance) >= bar:
+                distance = tile[line + row]
+                if np.float32(distance) >= np.float32(nearest[place, last]):
                     continue
                 slot = last
                 while slot and np.float32(distance) < np.float32(nearest[place, slot - 1]):
@@ -137,4 +177,4 @@ def _nearest_outside(
                     rows[place, slot] = rows[place, slot - 1]
                     slot -= 1
                 nearest[place, slot], rows[place, slot] = distance, row
-                bar = np.float64(np.float32(nearest[place, last]))
+                bar = min(bar, np.float64(np.float32(nearest[place, last])))

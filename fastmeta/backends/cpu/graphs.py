@@ -16,32 +16,38 @@ from fastmeta.backends.cpu.lanes import (
 )
 from fastmeta.backends.protocol import Array
 
+SELECTED_AT_ONCE = 2**16  # Distances, so that their copy stays in cache.
+STRETCH = 128
+
 
 def kth_key(distances: Array, queries: Array, k: int) -> Array:
-    singles = distances.astype(np.float32).view(np.int32)
-    singles[np.arange(len(queries)), queries] = np.iinfo(np.int32).max
-    return _kth_key(singles, np.partition(singles, k - 1), k)
+    keys, step = np.empty(len(queries), np.int64), max(SELECTED_AT_ONCE // distances.shape[1], 1)
+    for start in range(0, len(queries), step):
+        some = slice(start, start + step)
+        singles = distances[some].astype(np.float32)
+        singles[np.arange(len(singles)), queries[some]] = np.inf
+        singles.view(np.int32).partition(k - 1)
+        _find_rows(distances[some], queries[some], singles, k, keys[some])
+    return keys
 
 
 @kernel
-def _kth_key(singles: Array, parted: Array, k: int) -> Array:
-    keys = np.empty(len(singles), np.int64)
-    for place in range(len(singles)):
-        line, bar, n_tied = singles[place], parted[place, k - 1], 0
+def _find_rows(distances: Array, queries: Array, parted: Array, k: int, keys: Array) -> None:
+    for place in range(queries.size):
+        line, query, bar, n_tied = distances[place], queries[place], parted[place, k - 1], 0
         for slot in range(k):
             n_tied += parted[place, slot] == bar
         row = 0
         while row < line.size:  # Whole stretches first, as counting vectorises.
-            stretch, n_here = line[row : row + 128], 0
+            stretch, n_here = line[row : row + STRETCH], 0
             for slot in range(stretch.size):
-                n_here += stretch[slot] == bar
+                n_here += (np.float32(stretch[slot]) == bar) & (row + slot != query)
             if n_here >= n_tied:
                 break
-            row, n_tied = row + 128, n_tied - n_here
+            row, n_tied = row + STRETCH, n_tied - n_here
         while n_tied:
-            row, n_tied = row + 1, n_tied - (line[row] == bar)
-        keys[place] = np.int64(bar) << 32 | (row - 1)
-    return keys
+            row, n_tied = row + 1, n_tied - ((np.float32(line[row]) == bar) & (row != query))
+        keys[place] = np.int64(np.float32(bar).view(np.int32)) << 32 | (row - 1)
 
 
 def mark_edges(distances: Array, queries: Array, limits: Array) -> Array:

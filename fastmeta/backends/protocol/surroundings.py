@@ -39,5 +39,6 @@ class SurroundingKernels(Protocol):
         """float64 (queries, 5): sums over the other rows of w, w d, w e, v and v e.
 
         At distance d, w = 2^(-alpha d / (diameter - d)), or 0 from the diameter on, and
-        v = 2^(-ring_alpha max(ceil(d), 1)). e is 1 for an enemy and 0 for a friend.
+        v = 2^(-ring_alpha max(ceil(d), 1)). e is 1 for an enemy and 0 for a friend. No distance
+        exceeds the diameter, but for rounding.
         """

@@ -41,30 +41,38 @@ def overlap_volumes(data: Summaries) -> Plan[Floats]:
 
 @summary
 def numbers_by_class(data: Summaries) -> Plan[list[Floats]]:
-    """Host arrays (rows, quantitative attributes that vary)."""
+    """Host arrays (quantitative attributes that vary, rows)."""
     table = yield from need(varying_table)
-    numbers = data.backend.to_host(table.values)[:, ~table.is_qualitative]
-    return [numbers[members] for members in members_of(table.labels)]
+    numbers = data.backend.to_host(table.values).T[~table.is_qualitative]
+    return [numbers.take(members, axis=1) for members in members_of(table.labels)]
 
 
-def outside_overlap(a: Floats, b: Floats) -> tuple[NDArray[np.bool_], NDArray[np.bool_]]:
-    """For each value of two classes, whether it is beyond the other's range. A gap never is."""
-    low = np.maximum(np.fmin.reduce(a), np.fmin.reduce(b))
-    high = np.minimum(np.fmax.reduce(a), np.fmax.reduce(b))
-    return (a < low) | (a > high), (b < low) | (b > high)
+def ranges_of(numbers: Floats) -> Floats:
+    """(attributes, 2), or NaN without a value."""
+    return np.stack([np.fmin.reduce(numbers, axis=1), np.fmax.reduce(numbers, axis=1)], axis=1)
+
+
+def beyond(numbers: Floats, ranges: Floats) -> NDArray[np.bool_]:
+    """A gap never is."""
+    return (numbers < ranges[:, :1]) | (numbers > ranges[:, 1:])
 
 
 def _share_left(a: Floats, b: Floats, n_steps: int) -> float:
-    n_rows, unused = len(a) + len(b), np.ones(a.shape[1], bool)
-    for _ in range(min(n_steps, len(unused))):
-        if not (len(a) and len(b)):
+    """Rows are removed, and attributes used up, by turning them into gaps."""
+    pair, n_left = (a.copy(), b.copy()), np.array([a.shape[1], b.shape[1]])
+    for _ in range(min(n_steps, len(a))):
+        if not n_left.all():
             return 0.0
-        outside = outside_overlap(a, b)
-        counts = (outside[0].sum(axis=0) + outside[1].sum(axis=0)) * unused
-        if not counts[best := counts.argmax()]:
+        outside = beyond(pair[0], ranges_of(pair[1])), beyond(pair[1], ranges_of(pair[0]))
+        counts = np.array(
+            [np.bitwise_count(np.packbits(own, axis=1)).sum(axis=1, dtype=int) for own in outside]
+        )
+        if not counts[:, best := counts.sum(axis=0).argmax()].any():
             break
-        a, b, unused[best] = a[~outside[0][:, best]], b[~outside[1][:, best]], False
-    return (len(a) + len(b)) / n_rows
+        n_left -= counts[:, best]
+        for numbers, own in zip(pair, outside, strict=True):
+            numbers[:, own[best]] = numbers[best] = np.nan
+    return float(n_left.sum() / (a.shape[1] + b.shape[1]))
 
 
 @summary

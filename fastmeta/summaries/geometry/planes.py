@@ -31,6 +31,7 @@ def _dual_weights(signed: Floats) -> Floats:
 
     By Woodbury's identity a step takes one system with a line for each column.
     """
+    signed = np.asfortranarray(signed)  # NumPy is slow along short rows.
     n_rows, identity = len(signed), np.eye(signed.shape[1])
     # The room to each of the two bounds, and its price.
     room, price = np.full((2, n_rows), PENALTY / 2), np.ones((2, n_rows))

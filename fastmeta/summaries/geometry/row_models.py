@@ -11,7 +11,7 @@ from fastmeta.engine.scheduler import Plan, Summaries, need, need_all, summary
 from fastmeta.summaries.distances import Consumer, points
 from fastmeta.summaries.geometry.classes import members_of
 from fastmeta.summaries.geometry.design import design
-from fastmeta.summaries.geometry.overlaps import numbers_by_class, outside_overlap
+from fastmeta.summaries.geometry.overlaps import beyond, numbers_by_class, ranges_of
 from fastmeta.summaries.moments import Floats
 from fastmeta.summaries.rows.points import varying_table
 
@@ -83,9 +83,9 @@ def overlapping_shares(data: Summaries) -> Plan[Floats]:
     shares = np.full(len(table.labels), np.nan)
     if not classes[0].size:
         return shares
-    ranges = [np.array([np.fmin.reduce(own), np.fmax.reduce(own)]) for own in classes]
+    ranges = [ranges_of(own) for own in classes]
     for members, own in zip(members_of(table.labels), classes, strict=True):
-        outside = sum(outside_overlap(own, other)[0].mean(axis=1) for other in ranges)
+        outside = sum(beyond(own, other).mean(axis=0) for other in ranges)
         shares[members] = 1 - outside / (len(classes) - 1)
     return shares
 
