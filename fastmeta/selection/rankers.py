@@ -158,22 +158,23 @@ def _from_moments(name: str, formula: Callable[[Moments], Floats], data: Summari
 def _as_zero_and_one(name: str, data: Summaries) -> Moments:
     """The moments of the qualitative attributes, from their counts."""
     schema, (counts, offsets) = data.schema, data[level_tables]
+    occurs = counts.sum(axis=1) > 0
+    occurs[offsets[1:] - 1] = False  # Missing is no level.
+    n_levels = np.add.reduceat(occurs, offsets[:-1], dtype=np.int64)
+    for column in np.flatnonzero(n_levels > 2)[:1]:
+        (title,) = schema.names(schema.roles.qualitative[[column]])
+        raise ValueError(
+            f"{name} needs numbers, but column {title!r} is qualitative, with {n_levels[column]:,} "
+            "levels. Use information_gain, which takes any column, or leave it out."
+        )
+    size = np.add.reduceat(counts * occurs[:, None], offsets[:-1])
+    ones = np.zeros_like(size)
+    ones[n_levels == 2] = counts[np.flatnonzero(occurs)[np.cumsum(n_levels)[n_levels == 2] - 1]]
     state = empty_state(schema.n_qualitative, schema.n_groups)
-    for column, own in enumerate(state):
-        table = counts[offsets[column] : offsets[column + 1] - 1]
-        if len(table := table[table.any(axis=1)]) > 2:
-            (title,) = schema.names(schema.roles.qualitative[[column]])
-            raise Refusal(
-                f"{name} needs numbers, but column {title!r} is qualitative, with {len(table):,} "
-                "levels.",
-                "Use information_gain, which takes any column, or leave it out.",
-                Cause.OVER_TWO_LEVELS,
-            )
-        size, ones = table.sum(axis=0), table[1:].sum(axis=0)
-        own[:, fields.COUNT], own[:, fields.MEAN] = size, ones / np.maximum(size, 1)
-        own[:, fields.M2] = own[:, fields.MEAN] * (size - ones)
-        own[size > 0, fields.MINIMUM] = (ones == size)[size > 0]
-        own[size > 0, fields.MAXIMUM] = (ones > 0)[size > 0]
+    state[..., fields.COUNT], state[..., fields.MEAN] = size, ones / np.maximum(size, 1)
+    state[..., fields.M2] = state[..., fields.MEAN] * (size - ones)
+    state[size > 0, fields.MINIMUM] = (ones == size)[size > 0]
+    state[size > 0, fields.MAXIMUM] = (ones > 0)[size > 0]
     return Moments(state, np.ones(len(state)))
 
 

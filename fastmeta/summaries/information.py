@@ -12,9 +12,11 @@ from fastmeta.backends.protocol.counting import CountingKernels
 from fastmeta.engine.block import Block
 from fastmeta.engine.fold import Tally
 from fastmeta.engine.memory import check_memory
-from fastmeta.engine.scheduler import Plan, Summaries, need_all, summary, tally_of
+from fastmeta.engine.scheduler import Plan, Summaries, need, need_all, summary, tally_of
+from fastmeta.summaries.entries.codes import Cells, flag_codes
+from fastmeta.summaries.entries.table import is_sparse
 from fastmeta.summaries.moments import Floats
-from fastmeta.summaries.quantiles.bins import binned
+from fastmeta.summaries.quantiles.bins import SparseBinned, binned
 
 HEAVY_TABLE = 2**22
 
@@ -60,6 +62,8 @@ def level_tables(data: Summaries) -> Plan[Tables]:
         size,
         "Raise the budget, or leave identifier columns out with ignore=.",
     )
+    if is_sparse(data, flags=True):
+        return Tables((yield from need(flag_codes)).cells().dense().reshape(-1, n_groups), offsets)
     tally = yield from tally_of(CodeTally, backend.xp.asarray(offsets), n_lines, n_groups)
     return Tables(backend.to_host(tally.counts), offsets)
 
@@ -91,25 +95,46 @@ class Information:
 
 @summary
 def information(data: Summaries, bins: int) -> Plan[Information]:
-    schema = data.schema
+    schema, n_rows = data.schema, data.schema.n_rows
     nominal, numeric = yield from need_all(level_tables, binned.given(bins=bins))
-    n_numeric, n_lines, n_groups = numeric.tables.shape
-    counts = np.concatenate([nominal.counts, numeric.tables.reshape(-1, n_groups)])
-    ends = np.concatenate(
-        [nominal.offsets, len(nominal.counts) + n_lines * np.arange(1, n_numeric + 1)]
-    )
-    by_line = counts.sum(axis=1)
+    if isinstance(numeric, SparseBinned):
+        sums = np.concatenate([_of_tables(nominal, n_rows), _of_cells(numeric.cells, n_rows)], 1)
+    else:
+        n_numeric, n_lines, n_groups = numeric.tables.shape
+        counts = np.concatenate([nominal.counts, numeric.tables.reshape(-1, n_groups)])
+        ends = len(nominal.counts) + n_lines * np.arange(1, n_numeric + 1)
+        sums = _of_tables(Tables(counts, np.concatenate([nominal.offsets, ends])), n_rows)
     # The tables list the qualitative attributes first.
     in_table_order = np.argsort(np.argsort(~schema.roles.is_qualitative, kind="stable"))
-
-    def per_attribute(bits_by_line: Floats) -> Floats:
-        bits: Floats = np.add.reduceat(bits_by_line, ends[:-1])[in_table_order] / schema.n_rows
-        return bits
-
+    own, given, missing = sums[:, in_table_order]
     classes = schema.target.class_counts
     return Information(
         class_entropy=entropy(classes) if len(classes) else 0.0,
-        attribute_entropy=per_attribute(surprise(by_line, schema.n_rows)),
-        conditional_entropy=per_attribute(surprise(counts, by_line[:, None]).sum(axis=1)),
-        missing=by_line[ends[1:] - 1][in_table_order],
+        attribute_entropy=own / n_rows,
+        conditional_entropy=given / n_rows,
+        missing=missing.astype(np.int64),
     )
+
+
+def _of_tables(tables: Tables, n_rows: int) -> Floats:
+    """(3, attributes): the bits of all rows' values, of their classes given those, and the gaps."""
+    by_line = tables.counts.sum(axis=1)
+    bits = surprise(by_line, n_rows), surprise(tables.counts, by_line[:, None]).sum(axis=1)
+    sums = [np.add.reduceat(own, tables.offsets[:-1]) for own in bits]
+    return np.array([*sums, by_line[tables.offsets[1:] - 1]])
+
+
+def _of_cells(cells: Cells, n_rows: int) -> Floats:
+    """The same, from the counts that are not 0."""
+    n_columns, n_codes, n_groups = cells.shape
+    lines = cells.places // n_groups
+    firsts = np.flatnonzero(np.diff(lines, prepend=-1))
+    by_line = np.add.reduceat(cells.counts, firsts)
+    given = surprise(cells.counts, np.repeat(by_line, np.diff(firsts, append=len(lines))))
+    columns, codes = np.divmod(lines[firsts], n_codes)
+    parts = (
+        surprise(by_line, n_rows),
+        np.add.reduceat(given, firsts),
+        by_line * (codes == n_codes - 1),
+    )
+    return np.array([np.bincount(columns, part, n_columns) for part in parts])

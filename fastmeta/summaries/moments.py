@@ -14,6 +14,7 @@ from fastmeta.engine.block import Block, Tile
 from fastmeta.engine.fold import Tally
 from fastmeta.engine.memory import check_memory
 from fastmeta.engine.scheduler import Plan, Summaries, need, summary, tally_of
+from fastmeta.summaries.entries.table import Entries, entries, is_sparse
 
 Floats = NDArray[np.float64]
 
@@ -157,6 +158,8 @@ def moments(data: Summaries) -> Plan[Moments]:
     if not n_columns:
         return Moments(empty_state(0, n_groups), np.ones(0))
     _check_room(data)
+    if is_sparse(data):
+        return moments_of_entries((yield from need(entries)))
 
     def measure(scale: Floats) -> Plan[Moments]:
         tally = yield from tally_of(MomentTally, n_groups, backend.xp.asarray(scale))
@@ -168,10 +171,17 @@ def moments(data: Summaries) -> Plan[Moments]:
     return found
 
 
+def moments_of_entries(table: Entries) -> Moments:
+    state = table.extremes()
+    scale = safe_scale(Moments(state, np.ones(table.n_columns)))
+    table.add_moments(state, scale)
+    return Moments(state, scale)
+
+
 @summary
 def extremes(data: Summaries) -> Plan[Moments]:
     """Of a table with a target. Only the extremes and the scale hold; they take half the time."""
-    if moments in data.known or not data.schema.n_quantitative:
+    if moments in data.known or not data.schema.n_quantitative or is_sparse(data):
         return (yield from need(moments))
     _check_room(data)
     ones = np.ones(data.schema.n_quantitative)

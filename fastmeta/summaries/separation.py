@@ -9,7 +9,8 @@ from fastmeta.backends.protocol.moments import MomentKernels
 from fastmeta.engine.block import Tile, spans
 from fastmeta.engine.fold import Tally
 from fastmeta.engine.scheduler import Plan, Summaries, need, summary, tally_of
-from fastmeta.summaries.moments import Floats, extremes, moments
+from fastmeta.summaries.entries.table import entries, is_sparse
+from fastmeta.summaries.moments import Floats, Moments, extremes, moments
 
 OVERLAP_TASK = 2**22  # Pairs times columns.
 
@@ -32,6 +33,16 @@ class DeviationTally(Tally):
         self.totals += later.totals
 
 
+def _deviations(data: Summaries, stats: Moments) -> Plan[Floats]:
+    means, upload = np.ascontiguousarray(stats.class_mean), data.backend.xp.asarray
+    if is_sparse(data):
+        table = yield from need(entries)
+        stored = table.by_class(abs(table.distances(stats.scale, means)))
+        return np.asarray((stored + table.n_zeros * abs(means)).sum(axis=1))
+    tally = yield from tally_of(DeviationTally, upload(stats.scale), upload(means))
+    return data.backend.to_host(tally.totals)
+
+
 @summary
 def fisher_ratios(data: Summaries) -> Plan[Floats]:
     """For each quantitative attribute; NaN if it is constant or present in under two classes."""
@@ -43,11 +54,8 @@ def fisher_ratios(data: Summaries) -> Plan[Floats]:
         between = (stats.class_mean[:, 0] - stats.class_mean[:, 1]) ** 2
         within = (stats.class_m2 / np.maximum(stats.class_count - 1, 1)).sum(axis=1)
     else:
-        upload = data.backend.xp.asarray
-        means = np.ascontiguousarray(stats.class_mean)
-        tally = yield from tally_of(DeviationTally, upload(stats.scale), upload(means))
         between = (stats.class_count * abs(stats.class_offset)).sum(axis=1)
-        within = data.backend.to_host(tally.totals)
+        within = yield from _deviations(data, stats)
     with np.errstate(divide="ignore", invalid="ignore", over="ignore"):
         return np.where(usable, between / within, np.nan)
 

@@ -1,7 +1,7 @@
 """The attributes and complete rows that box counting uses, and the box that holds them."""
 
 from dataclasses import dataclass
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -11,6 +11,7 @@ from fastmeta.backends.protocol.boxes import BoxKernels
 from fastmeta.engine.block import Block, Tile
 from fastmeta.engine.fold import Tally
 from fastmeta.engine.scheduler import Plan, Summaries, need, summary, tally_of
+from fastmeta.summaries.entries.table import Entries, entries, is_sparse
 from fastmeta.summaries.moments import Floats, Moments, MomentTally, moments
 
 
@@ -59,6 +60,29 @@ class _CompleteExtremes(GapTally):
         self.moments.merge(later.moments)
 
 
+def gap_marks(table: Entries, weights: NDArray[Any]) -> NDArray[np.int32]:
+    """``GapTally``'s marks for a sparse table."""
+    marks, gaps = np.zeros(table.n_rows, np.int32), ~table.present
+    np.maximum.at(marks, table.rows[gaps], weights[table.columns[gaps]])
+    return marks
+
+
+def _mark_counts(data: Summaries, weights: NDArray[np.int32], heaviest: int) -> Plan[NDArray[Any]]:
+    if is_sparse(data):
+        return np.bincount(gap_marks((yield from need(entries)), weights), minlength=heaviest + 1)
+    tally = yield from tally_of(_MarkCounts, data.backend.xp.asarray(weights), heaviest)
+    return data.backend.to_host(tally.counts)
+
+
+def _complete_extremes(data: Summaries, weights: NDArray[np.int32], scale: Floats) -> Plan[Moments]:
+    if is_sparse(data):
+        table = yield from need(entries)
+        return Moments(table.of_rows(gap_marks(table, weights) == 0).extremes(), scale)
+    upload = data.backend.xp.asarray
+    tally = yield from tally_of(_CompleteExtremes, upload(weights), upload(scale))
+    return Moments(data.backend.to_host(tally.moments.state), scale)
+
+
 @dataclass(frozen=True)
 class CompleteRows:
     n_rows: int
@@ -78,7 +102,7 @@ class CompleteRows:
 def complete_rows(data: Summaries) -> Plan[CompleteRows]:
     """While under half the rows are complete, the attribute with most gaps is dropped."""
     stats = extremes = yield from need(moments)
-    backend, n_rows = data.backend, data.schema.n_rows
+    n_rows = data.schema.n_rows
     used = stats.varies.copy()
     required = used & (stats.count < n_rows)
     dropped = gappy = np.flatnonzero(required)
@@ -87,15 +111,12 @@ def complete_rows(data: Summaries) -> Plan[CompleteRows]:
         # A row's mark is then the number of drops after which it is complete.
         weights = np.zeros(len(used), np.int32)
         weights[gappy] = np.arange(1, len(gappy) + 1)
-        marks = yield from tally_of(_MarkCounts, backend.xp.asarray(weights), len(gappy))
-        complete = np.cumsum(backend.to_host(marks.counts))
+        complete = np.cumsum((yield from _mark_counts(data, weights, len(gappy))))
         dropped = gappy[: np.argmax(2 * complete >= n_rows)]
         used[dropped] = required[dropped] = False
         n_rows = int(complete[len(dropped)])
     if required.any():
-        weights, scale = (backend.xp.asarray(a) for a in (required.astype(np.int32), stats.scale))
-        tally = yield from tally_of(_CompleteExtremes, weights, scale)
-        extremes = Moments(backend.to_host(tally.moments.state), stats.scale)
+        extremes = yield from _complete_extremes(data, required.astype(np.int32), stats.scale)
     used &= extremes.varies
     low, high = (np.where(used, e, 0.0) * stats.scale for e in (extremes.minimum, extremes.maximum))
     return CompleteRows(

@@ -11,6 +11,7 @@ from fastmeta.summaries.boxes import levels as box_levels
 from fastmeta.summaries.boxes.complete import CompleteRows, complete_rows
 from fastmeta.summaries.boxes.fit import HIGHEST_EXCESS, LOWEST_EXCESS, BoxCurve, find_plateau
 from fastmeta.summaries.boxes.keys import KeyRequest, count_keys, keys_per_pass
+from fastmeta.summaries.entries.table import is_sparse
 from fastmeta.summaries.sample import row_sample
 
 MAX_KEYS_PER_PASS = 12
@@ -19,7 +20,11 @@ MAX_KEYS_PER_PASS = 12
 @summary
 def box_curve(data: Summaries, to_floor: bool = False) -> Plan[BoxCurve]:
     """The levels that the fit can use, or all down to the floor."""
-    if data.schema.n_rows > box_levels.MIN_ROWS and data.schema.n_quantitative:
+    if (
+        data.schema.n_rows > box_levels.MIN_ROWS
+        and data.schema.n_quantitative
+        and not is_sparse(data)
+    ):
         rows, sample = yield from need_all(complete_rows, row_sample)
     else:
         rows, sample = (yield from need(complete_rows)), None

@@ -12,9 +12,11 @@ from fastmeta.data.lazy import is_partitioned
 from fastmeta.data.source import MemorySource
 from fastmeta.engine.block import Block, Tile
 from fastmeta.engine.memory import allowance
-from fastmeta.engine.scheduler import Plan, Summaries, tally_of
+from fastmeta.engine.scheduler import Plan, Summaries, need, tally_of
+from fastmeta.summaries.boxes import sparse
 from fastmeta.summaries.boxes.complete import CompleteRows, GapTally
 from fastmeta.summaries.boxes.key_spool import Run, Spool
+from fastmeta.summaries.entries.table import entries, is_sparse
 
 USUAL_KEY_BYTES = 320 * 10**6
 SPILL_BYTES = 64 * 10**6
@@ -161,6 +163,9 @@ def keys_per_pass(data: Summaries, rows: CompleteRows, wanted: int) -> int:
 def count_keys(
     data: Summaries, rows: CompleteRows, request: KeyRequest
 ) -> Plan[Iterator[dict[int, int]]]:
+    if is_sparse(data):
+        table, levels = (yield from need(entries)), [*range(1, request.depth + 1), *request.hashed]
+        return sparse.squared_counts(table, rows, salts_of(table.n_columns), levels)
     spool, n_keys = None, request.n_keys
     size = 8 * rows.n_rows * n_keys
     # A stream's memory should not grow with its rows, however large the budget.

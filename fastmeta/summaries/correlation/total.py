@@ -18,6 +18,8 @@ from fastmeta.summaries.correlation.pearson import (
     panel_entries,
 )
 from fastmeta.summaries.correlation.products import Panel, centring
+from fastmeta.summaries.correlation.sparse import SparseCorrelations
+from fastmeta.summaries.entries.table import Entries, entries, is_sparse
 from fastmeta.summaries.moments import Moments, moments
 
 NARROW = 64  # So few columns with gaps among them are quickest as one matrix.
@@ -76,6 +78,8 @@ def correlation_sum(data: Summaries) -> Plan[CorrelationSum]:
     stats = yield from need(moments)
     if (n_varying := int(stats.varies.sum())) < 2:
         return CorrelationSum(0.0, 0)
+    if is_sparse(data):
+        return _of_entries((yield from need(entries)), stats)
     if not has_gaps(data, stats).any():
         return cast(CorrelationSum, (yield from need(_among_fullest)))
     if n_varying > NARROW and 3 * _fullest(stats).sum() > 2 * n_varying:
@@ -89,6 +93,17 @@ def correlation_sum(data: Summaries) -> Plan[CorrelationSum]:
         parts.append(CorrelationSum.of(xp, r, later))
 
     yield from correlate_panels(data, add_up)
+    return CorrelationSum.joined(parts)
+
+
+def _of_entries(table: Entries, moments: Moments) -> CorrelationSum:
+    pairs, parts = SparseCorrelations(table, moments), []
+    complete = moments.varies & (moments.count == table.n_rows)
+    if (n_complete := int(complete.sum())) > 1:
+        squares = pairs.squared_row_sums(complete)
+        parts.append(CorrelationSum.of_row_sums(squares, table.n_rows, n_complete))
+    if n_complete < moments.varies.sum():
+        parts += map(CorrelationSum._make, pairs.with_gaps())
     return CorrelationSum.joined(parts)
 
 

@@ -1,18 +1,21 @@
 """Equal-frequency bins of the quantitative attributes, with their class counts and medians."""
 
 from dataclasses import dataclass
-from functools import partial
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from fastmeta.backends import Array, Backend
+from fastmeta.backends import Array, Backend, host
 from fastmeta.backends.protocol.counting import CountingKernels
 from fastmeta.backends.protocol.quantiles import QuantileKernels
 from fastmeta.engine.block import Tile
-from fastmeta.engine.memory import check_memory
-from fastmeta.engine.scheduler import Plan, Summaries, summary, tally_of
+from fastmeta.engine.memory import Memory, check_memory
+from fastmeta.engine.scheduler import Plan, Summaries, need_all, summary, tally_of
+from fastmeta.summaries.entries.codes import Cells, bin_codes
+from fastmeta.summaries.entries.ranks import Runs, ranked
+from fastmeta.summaries.entries.table import is_sparse
 from fastmeta.summaries.moments import Floats
 from fastmeta.summaries.quantiles.exact import SortTally, between, can_sort
 from fastmeta.summaries.quantiles.sifting import Sifted, sift
@@ -28,7 +31,7 @@ def choose_bins(bins: Any, n_rows: int) -> int:
     return int(bins)
 
 
-@dataclass(frozen=True)
+@dataclass
 class Binned:
     """Host arrays, with a line for each quantitative attribute."""
 
@@ -39,6 +42,38 @@ class Binned:
     median: Floats
 
 
+class SparseBinned(Binned):
+    """Most bins of a sparse table are empty, so its edges and tables are formed on request."""
+
+    def __init__(self, runs: Runs, cells: Cells) -> None:
+        self.runs, self.cells, self.bins = runs, cells, cells.shape[1] - 1
+        middle = runs.at(_ranks(np, 1, runs.n_present)[:, 1:])
+        self.median = between(middle[:, 0], middle[:, 1], 0.5)
+
+    @cached_property
+    def edges(self) -> Floats:  # type: ignore[override]
+        runs, bins, n_distinct = self.runs, self.bins, np.diff(self.runs.firsts)[:, None]
+        _check_room(host, len(n_distinct), bins, 1)
+        steps = runs.firsts[:-1, None] + np.minimum(np.arange(bins - 1), n_distinct - 1)
+        edges = edges_of(np, runs.at(_ranks(np, bins, runs.n_present)[:, :-2]))
+        edges = np.where(n_distinct <= bins, np.append(runs.values, np.inf)[steps], edges)
+        return np.where(n_distinct > 0, edges, np.inf)
+
+    @cached_property
+    def tables(self) -> NDArray[np.int64]:  # type: ignore[override]
+        _check_room(host, self.cells.shape[0], self.bins, self.cells.shape[2])
+        return self.cells.dense()
+
+
+def _check_room(memory: Memory, n_columns: int, bins: int, n_groups: int) -> None:
+    check_memory(
+        memory,
+        f"Counting {n_columns:,} attributes in {bins:,} bins and {n_groups:,} classes",
+        6 * 8 * n_columns * (bins + 1) * (n_groups + 1),
+        "Raise the budget, or pass fewer bins.",
+    )
+
+
 @summary
 def binned(data: Summaries, bins: int) -> Plan[Binned]:
     """An attribute with at most ``bins`` distinct values gets a bin for each."""
@@ -47,16 +82,10 @@ def binned(data: Summaries, bins: int) -> Plan[Binned]:
     if not schema.n_quantitative:
         tables = np.empty((0, bins + 1, schema.n_groups), np.int64)
         return Binned(np.empty((0, bins - 1)), tables, np.empty(0))
-    size = 6 * 8 * schema.n_quantitative * (bins + 1) * (schema.n_groups + 1)
-    check_memory(
-        backend,
-        (
-            f"Counting {schema.n_quantitative:,} attributes in {bins:,} bins and "
-            f"{schema.n_groups:,} classes"
-        ),
-        size,
-        "Raise the budget, or pass fewer bins.",
-    )
+    if is_sparse(data):
+        (runs, _), codes = yield from need_all(ranked, bin_codes.given(bins=bins))
+        return SparseBinned(runs, codes.cells())
+    _check_room(backend, schema.n_quantitative, bins, schema.n_groups)
     if can_sort(data):
         found = (yield from tally_of(SortTally, partial(_bin_sorted, backend, bins))).joined()
     else:

@@ -9,7 +9,9 @@ from fastmeta.backends import Array, Backend
 from fastmeta.data.source import MemorySource
 from fastmeta.engine.block import Tile
 from fastmeta.engine.fold import Geometry, Tally
-from fastmeta.engine.scheduler import Plan, Summaries, summary, tally_of
+from fastmeta.engine.scheduler import Plan, Summaries, need, summary, tally_of
+from fastmeta.summaries.entries.ranks import ranked
+from fastmeta.summaries.entries.table import is_sparse
 from fastmeta.summaries.moments import Floats
 from fastmeta.summaries.quantiles.sifting import sift
 
@@ -78,7 +80,11 @@ def quantiles(data: Summaries, levels: tuple[float, ...]) -> Plan[Quantiles]:
     def read(tile: Tile, ascending: Array, n_present: Array) -> tuple[Array, Array]:
         return xp.take_along_axis(ascending, ranks_of(n_present), axis=1), n_present
 
-    if can_sort(data):
+    if is_sparse(data):
+        runs, _ = yield from need(ranked)
+        n_present = xp.asarray(runs.n_present)
+        values = xp.asarray(runs.at(backend.to_host(ranks_of(n_present))))
+    elif can_sort(data):
         values, n_present = (yield from tally_of(SortTally, read)).joined()
     else:
         sifted = yield from sift(data, ranks_of, 2 * len(levels))
