@@ -148,6 +148,7 @@ def test_a_mark_that_may_be_decimal_or_thousands_is_never_guessed_in_silence(loa
     with pytest.raises(ValueError, match=r"line 3: '1,234' in column 'a'.*decimal option"):
         load("a;b\n7;1\n1,234;2\n")
     assert "'1.234' is read with a decimal point" in notes_of(load("a;b\n1.234;2\n").schema)[-1]
+    assert "'1.234' is read with" in notes_of(load('a,b\n1.234,"2,5"\n').schema)[-1]
 
 
 @pytest.mark.parametrize(

@@ -72,11 +72,14 @@ class Survey:
         self._run_together = run_together(rows) if is_guess else ""
         given = options.get("decimal")
         decimal = given or proven_decimal(cells)
+        is_continental = self.syntax.delimiter == ";" or decimal == ","
         if not given and self.syntax.delimiter == "," == decimal:
             # Quoted commas may be lists, so each column must show for itself that they are not.
             decimal = None
         self._unclear_points = [
-            cell for cell in cells if not decimal and POINT.fits(cell) and reads_either_way(cell)
+            cell
+            for cell in (cells if is_continental and not decimal else ())
+            if "." in cell and POINT.fits(cell) and reads_either_way(cell)
         ]
         missing = options.get("missing")
         self.conventions = Conventions(
@@ -162,10 +165,10 @@ class Survey:
             for name in self._repeated[:1]
         ]
         guessed = [
-            f"{shown(cell)} is read with a decimal point, though files with semicolons often have "
-            "points between thousands. If this one does, set the decimal option to ','."
-            for cell in self._unclear_points[: self.syntax.delimiter == ";"]
-            if "." in cell
+            f"{shown(cell)} is read with a decimal point, though files with semicolons or decimal "
+            "commas often have points between thousands. If this one does, set the decimal option "
+            "to ','."
+            for cell in self._unclear_points[:1]
         ]
         if self._run_together:
             guessed.append(
