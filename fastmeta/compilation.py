@@ -45,3 +45,5 @@ def _run_main_job() -> None:
         characterize(X, y, backend="cpu")
         characterize(X[:, :4], y, categorical=[3], backend="cpu")
         correlation(X, backend="cpu")
+    for target in y, X[:, -1]:  # Some measures have kernels that only the CPU has.
+        characterize(X[:100, :4], target[:100], measures="all", backend="cpu")

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fastmeta.backends import host
-from fastmeta.data.column import as_column
+from fastmeta.data.column import as_column, is_from
 from fastmeta.data.values import Indices
 from fastmeta.engine.dataset import Dataset, as_dataset
 from fastmeta.engine.memory import check_memory
@@ -24,6 +24,8 @@ MIN_BIN_WIDTH = 1e-8
 
 def as_arrays(X: Any, y: Any) -> tuple[NDArray[Any], NDArray[Any] | None]:
     """Copies: X as a matrix, and y as a vector."""
+    if is_from("pandas", X, "DataFrame") and X.isna().any(axis=None):
+        X = X.astype(object).where(X.notna(), None)  # Or pd.NA would make numbers into levels.
     X = np.array(X, dtype=object if isinstance(X, list | tuple) else None)
     if X.ndim not in (1, 2):
         raise TypeError("X must be a dense matrix, a data frame, or a list of rows.")

@@ -54,15 +54,16 @@ class MFE(Listing):
         sample: int | float | None = None,
         backend: str | None = None,
     ) -> None:
-        self._groups_given = groups = chosen_groups(groups, wildcard)
+        named = [str(name).lower() for name in ([groups] if isinstance(groups, str) else groups)]
+        self._groups_given = groups = chosen_groups(named, wildcard)
         names = [features] if isinstance(features, str) else [*map(str, features)]
         for name in map(str.lower, names):
             if name in members(GROUPS) and name not in members(groups):
                 raise ValueError(f"{name!r} needs {CATALOGUE[name].group!r} among the groups.")
         self.features = chosen("feature", names, members(groups), wildcard)
         self.groups = tuple(dict.fromkeys(CATALOGUE[name].group for name in self.features))
-        # As in pymfe, naming the features leaves the ranks out, unless they are all that is asked.
-        if "relative" in groups and (wildcard in names or "landmarking" not in groups):
+        # As in pymfe, groups="all" has no ranks if the features are named.
+        if "relative" in named or ("relative" in groups and wildcard in names):
             self.groups += ("relative",)
         self.summary = chosen("summary", summary, reductions.NAMES, wildcard) if summary else ()
         self.timeopt = measure_time and chosen("measure_time", measure_time, TIMINGS)[0]
@@ -72,7 +73,8 @@ class MFE(Listing):
         check_number("lm_sample_frac", lm_sample_frac, least=0.5, most=1)
         if random_state is not None:
             check_count("random_state", random_state, least=0, most=2**32 - 1)
-        Limits.of(time_limit, sample)
+        if Limits.of(time_limit, sample).settings and hypparam_model_dt:
+            raise ValueError("time_limit and sample cannot limit the tree of hypparam_model_dt.")
         self.score, self.num_cv_folds, self.shuffle_cv_folds = score, num_cv_folds, shuffle_cv_folds
         self.lm_sample_frac, self.hypparam_model_dt = lm_sample_frac, copy.copy(hypparam_model_dt)
         self.suppress_warnings, self.random_state = suppress_warnings, random_state

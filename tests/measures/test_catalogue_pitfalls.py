@@ -159,3 +159,11 @@ def test_small_public_tables(data_dir, corpus):
     task = "regression" if corpus == "regression" else "classification"
     for entry in entries[:8]:
         assert everything(entry.path, entry.target, ignore=entry.ignore, task=task)
+
+
+def test_dask_gives_the_same():
+    array = pytest.importorskip("dask.array")
+    options = {"measures": ["general", "statistical", "itemset", "missing", "leaves"], "sample": 50}
+    expected = dict(fm.characterize(X, Y, **options))
+    found = fm.characterize(array.from_array(X, (50, 4)), array.from_array(Y, 50), **options)
+    assert dict(found) == pytest.approx(expected, rel=1e-9, nan_ok=True)

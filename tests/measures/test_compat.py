@@ -71,6 +71,14 @@ def test_encodings(encoding, first, second):
         assert found["nr_cat"] == 2
 
 
+def test_missing_values():
+    table = pd.DataFrame({"n": pd.array([1, None, 3, 8] * 2), "level": ["a", None, "a", "b"] * 2})
+    extractor = MFE(features=["nr_num", "mean", "one_itemset"], groups="all", summary=None)
+    found = extracted(extractor.fit(table))
+    assert (found["nr_num"], list(found["mean"])) == (1, [4, 0.5, 0.25, 0.25])
+    assert list(found["one_itemset"]) == [0.5, 0.25, 0.25] * 2
+
+
 def test_bins_and_the_order_of_vectors():
     bins = [pd.qcut(column, 4, labels=False) for column in X.round(1).T]
     C = np.array([*(np.unique(own, return_inverse=True)[1] for own in LEVELS.T), *bins]).T
