@@ -8,13 +8,13 @@ from typing import Any, Protocol
 import numpy as np
 
 from fastmeta.backends import Array
-from fastmeta.data.column import ObjectColumn
 from fastmeta.data.frames import Frame, MatrixFrame
 from fastmeta.data.roles import Roles
 from fastmeta.data.target import Target
 from fastmeta.data.values import Indices, Numbers, Values
 
 MIN_IDENTIFIER_ROWS = 20  # Rows. Fewer may well all differ by chance.
+_NARROW_FLOATS = {"e": 2, "halffloat": 2, "f": 4, "float": 4}
 
 
 @dataclass(frozen=True)
@@ -90,15 +90,12 @@ class Schema:
 
 
 def _float_sizes(frame: Frame, positions: Indices) -> list[int]:
+    """By the name of each NumPy or Arrow type: converting a column to see would take longer."""
     if isinstance(frame, MatrixFrame):
-        dtypes = [frame.matrix.dtype]
-    else:
-        columns = map(frame.column, positions.tolist())
-        dtypes = [
-            np.dtype(object) if isinstance(column, ObjectColumn) else column.numbers()[:1].dtype
-            for column in columns
-        ]
-    return [dtype.itemsize if dtype.kind == "f" else 8 for dtype in dtypes]
+        return [_NARROW_FLOATS.get(frame.matrix.dtype.char, 8)]
+    columns: list[Any] = [frame.column(position) for position in positions.tolist()]
+    types = (own.array.dtype.char if hasattr(own, "array") else str(own.type) for own in columns)
+    return [_NARROW_FLOATS.get(name, 8) for name in types]
 
 
 @dataclass(frozen=True)
