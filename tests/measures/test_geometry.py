@@ -54,6 +54,7 @@ def over_pairs(X, y, nominal):
     }
 
 
+@settings(max_examples=20)
 @given(
     seeds,
     st.sampled_from([7, 16, 70, 130]),

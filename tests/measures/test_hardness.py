@@ -7,7 +7,7 @@ from sklearn.naive_bayes import CategoricalNB, GaussianNB
 from sklearn.preprocessing import minmax_scale
 
 import fastmeta as fm
-from fastmeta.measures.geometry.hardness import hardness
+from fastmeta import hardness
 from tests.measures import geometry_reference as slow
 from tests.measures.test_geometry import AWKWARD, blobs
 from tests.measures.test_regression import problem

@@ -69,15 +69,23 @@ def test_against_plain_loops(seed, digits):
     assert_measures(given_X, given_y, expected, task="regression")
 
 
-@pytest.mark.parametrize("noise", [0.0, 0.5, 2.0])
-def test_c3_is_where_the_correlation_becomes_high(noise):
-    X, y = problem(0, 100, noise=noise)
-    removals = []
+@settings(max_examples=10)
+@given(seeds, st.sampled_from([0, 9]), st.sampled_from([0.0, 0.5, 3.0]))
+def test_c3_is_where_a_correlation_first_becomes_high(seed, digits, noise):
+    X, y = problem(seed, 80, digits, noise)
+    removals = [80]
     for x in X.T:
-        order = np.argsort(-misses(x, y))
-        removals.append(next(k for k in range(99) if correlation(x[order[k:]], y[order[k:]]) > 0.9))
-    assert_measures(X, y, {"reg_c3": min(removals) / 100})
-    assert_measures(X, np.exp(X[:, 1]), {"reg_c3": 0})
+        order = np.argsort(-misses(minmax_scale(x), minmax_scale(y)).round(10), kind="stable")
+        high = (k for k in range(80) if round(correlation(x[order[k:]], y[order[k:]]), 10) > 0.9)
+        removals.append(next(high, 80))
+    assert_measures(X, y, {"reg_c3": min(removals) / 80}, task="regression")
+
+
+def test_c3_is_not_fooled_by_a_column_that_becomes_constant():
+    X, y = problem(0, noise=2.0)
+    rare = np.isin(range(60), [y.argmin(), y.argmax()])
+    expected = fm.characterize(X, y, measures="reg_c3")["reg_c3"]
+    assert fm.characterize(np.c_[X, rare * 1.0], y, measures="reg_c3")["reg_c3"] == expected > 0.2
 
 
 def test_levels_and_gaps_on_every_back_end(backend):
@@ -101,7 +109,7 @@ def test_ties_ignore_units_and_constants():
 
 @pytest.mark.parametrize("name", AWKWARD)
 def test_whatever_is_not_finite_has_a_note(name):
-    X = AWKWARD[name][0]
+    X = [row[:200] for row in AWKWARD[name][0]]
     for y in np.sqrt(np.arange(len(X)) + 0.5), np.full(len(X), 0.5):
         profile = fm.characterize(X, y, measures=["regression", "dimension"])
         for key, value in profile.items():

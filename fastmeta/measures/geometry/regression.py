@@ -12,24 +12,26 @@ from fastmeta.measures.geometry.conditions import conditional, variation
 from fastmeta.measures.geometry.costs import IN_MEMORY, LEAST_SQUARES, sweeps
 from fastmeta.measures.registry import CONTINUOUS, measure
 from fastmeta.summaries.distances import euclidean_points
+from fastmeta.summaries.geometry.efficiency import (
+    individual_removals,
+    rank_correlations,
+    ranking_seconds,
+    unexplained_rows,
+)
 from fastmeta.summaries.geometry.interpolation import Between
 from fastmeta.summaries.geometry.responses import (
     along_target,
-    individual_removals,
     linear_residuals,
     nearest_along_target,
-    rank_correlations,
-    ranking_seconds,
     responses,
     steps_along_target,
-    unexplained_rows,
 )
 from fastmeta.summaries.moments import Floats
 from fastmeta.summaries.neighbours import Neighbours, neighbours_in
 from fastmeta.summaries.spanning_tree import Edges, spanning_tree_in
 
 GROUP = "regression"
-RANKS, REMOVALS, ROUNDS = (Cost("sorting", partial(ranking_seconds, n_times=n)) for n in (1, 3, 5))
+RANKS, REMOVALS, ROUNDS = (Cost("sorting", partial(ranking_seconds, n_times=n)) for n in (1, 10, 3))
 NEIGHBOURS = sweeps(1, 2e-9)
 
 

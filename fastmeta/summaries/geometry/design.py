@@ -1,4 +1,7 @@
-"""The rows as plain numbers on the host, for centres, directions and linear models."""
+"""The rows as plain numbers on the host, for centres, directions and linear models.
+
+Unlike the landmarkers' design it lies in the unit cube, has no constant column and needs no target.
+"""
 
 from typing import NamedTuple
 
@@ -9,10 +12,10 @@ from fastmeta.backends import host
 from fastmeta.data.source import Schema
 from fastmeta.engine.memory import check_memory
 from fastmeta.engine.scheduler import Plan, Summaries, need, summary
+from fastmeta.summaries.design import MAX_INDICATORS
 from fastmeta.summaries.moments import Floats
 from fastmeta.summaries.rows.points import WAY_OUT, varying_table
 
-MAX_INDICATORS = 32  # For the commonest levels of an attribute, so that the width stays bounded.
 WORKING_COPIES = 5
 
 

@@ -14,7 +14,7 @@ from fastmeta.summaries.rows.points import varying_table
 
 def overlap_seconds(schema: Schema, n_steps: int) -> float:
     n_values = (schema.n_groups - 1) * schema.n_rows * schema.n_quantitative
-    return n_steps * (n_values * 1e-9 + comb(schema.n_groups, 2) * 6e-5)
+    return n_steps * (n_values * 2e-9 + comb(schema.n_groups, 2) * 6e-5)
 
 
 def most_steps(schema: Schema) -> int:
