@@ -128,8 +128,8 @@ def _profile(
     kept = {summary: data.known[summary] for summary in described if summary in data.known}
     settings = {"task": schema.target.task, "bins": options["bins"], "version": __version__}
     settings |= limits.settings
-    measures = (one.measure for one in chosen if "random_state" in one.measure.options)
-    if limits.sample or any(applies(measure, schema) for measure in measures):
+    drawing = [one.measure for one in chosen if "random_state" in one.measure.parameters]
+    if limits.sample or any(applies(measure, schema) for measure in drawing):
         settings["random_state"] = options["random_state"]
     columns = partial(attribute_columns, schema, kept, options["bins"])
     return Profile(values, notes, data.backend.name, settings, columns)
@@ -139,7 +139,7 @@ def _entries(
     measure: Measure, summary: tuple[str, ...], given: Value
 ) -> list[tuple[str, float, str]]:
     """Each key, value and note that a measure adds to a profile."""
-    if not measure.vector and isinstance(given, float | int) and math.isfinite(given):
+    if not measure.vector and isinstance(given, (float, int)) and math.isfinite(given):
         return [(measure.name, float(given), "")]
     value, note = given if isinstance(given, Noted) else (given, "")
     results: Iterable[tuple[float, str]]

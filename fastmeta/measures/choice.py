@@ -22,7 +22,9 @@ class Chosen(NamedTuple):
 
 def choose(measures: Wanted, summary: str | Iterable[str] = DEFAULT_SUMMARY) -> list[Chosen]:
     """In the order asked for, each once."""
-    summary = check_summary(summary)
+    summary = DEFAULT_SUMMARY if summary is DEFAULT_SUMMARY else check_summary(summary)
+    if isinstance(measures, str):
+        return list(_named(measures, summary, len(CATALOGUE)))
     many = isinstance(measures, Iterable) and not isinstance(measures, str)
     items: list[Any] = list(measures) if many else [measures]  # type: ignore[arg-type]
     chosen: dict[str, Chosen] = {}

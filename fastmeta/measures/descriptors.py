@@ -10,13 +10,13 @@ from fastmeta.backends import Array, Backend
 from fastmeta.data.source import Schema
 from fastmeta.engine.block import Block
 from fastmeta.engine.fold import Tally
-from fastmeta.engine.scheduler import Plan, Summaries, schema, summary, tally_of
+from fastmeta.engine.scheduler import Plan, Summaries, need_all, schema, summary, tally_of
 from fastmeta.measures.core.information import NO_INFORMATION
 from fastmeta.measures.multivariate import ONE_CLASS
 from fastmeta.measures.registry import CLASSES, measure
 from fastmeta.measures.values import Value, undefined
-from fastmeta.summaries.information import Information, information
-from fastmeta.summaries.moments import Floats
+from fastmeta.summaries.information import Information, information, level_tables
+from fastmeta.summaries.moments import Floats, moments
 
 GROUP = "descriptors"
 SIGNIFICANT = 3  # Standard deviations above chance.
@@ -24,50 +24,51 @@ SIGNIFICANT = 3  # Standard deviations above chance.
 of_information = partial(measure, GROUP, task=CLASSES)
 
 
-class _GapTally(Tally):
-    """The missing values of each attribute, and then the rows that have any."""
-
-    def __init__(self, backend: Backend, n_numeric: int, n_levels: Array) -> None:
+class _IncompleteTally(Tally):
+    def __init__(self, backend: Backend, n_levels: Array) -> None:
         super().__init__(backend)
-        self.n_numeric, self.n_levels = n_numeric, n_levels
-        self.counts = backend.xp.zeros(n_numeric + len(n_levels) + 1, np.int64)
+        self.n_levels, self.count = n_levels, 0
 
     def end_block(self, block: Block) -> None:
         xp = self.backend.xp
         rows = xp.zeros(block.n_rows, bool)
-        for values, _, columns in block.tiles():
-            self.counts[columns] += (absent := ~xp.isfinite(values)).sum(axis=1)
-            rows |= absent.any(axis=0)
+        for tile in block.tiles():
+            rows |= ~xp.isfinite(tile.values).all(axis=0)
         for codes, _, columns in block.code_tiles():
-            absent = codes == self.n_levels[columns, None]
-            self.counts[self.n_numeric :][columns] += absent.sum(axis=1)
-            rows |= absent.any(axis=0)
-        self.counts[-1:] += rows.sum()
+            rows |= (codes == self.n_levels[columns, None]).any(axis=0)
+        self.count += int(rows.sum())
 
     def merge(self, later: Self) -> None:
-        self.counts += later.counts
+        self.count += later.count
+
+
+@summary
+def incomplete_rows(data: Summaries) -> Plan[int]:
+    n_levels = data.backend.xp.asarray(np.array([*map(len, data.schema.levels)], np.int32))
+    return (yield from tally_of(_IncompleteTally, n_levels)).count
 
 
 @summary
 def gap_shares(data: Summaries) -> Plan[Floats]:
-    n_levels = data.backend.xp.asarray(np.array([*map(len, data.schema.levels)], np.int32))
-    tally = yield from tally_of(_GapTally, data.schema.n_quantitative, n_levels)
-    return np.asarray(data.backend.to_host(tally.counts) / data.schema.n_rows)
+    """Of each attribute, the quantitative ones first."""
+    stats, levels = yield from need_all(moments, level_tables)
+    gaps = data.schema.n_rows - stats.count, levels.counts[levels.offsets[1:] - 1].sum(axis=1)
+    return np.asarray(np.concatenate(gaps) / data.schema.n_rows)
 
 
 @measure("missing", "The share of all values that are missing.", gap_shares)
 def share_missing(shares: Floats) -> float:
-    return float(shares[:-1].mean())
+    return float(shares.mean())
 
 
-@measure("missing", "The share of rows with a missing value.", gap_shares)
-def share_incomplete_rows(shares: Floats) -> float:
-    return float(shares[-1])
+@measure("missing", "The share of rows with a missing value.", schema, incomplete_rows)
+def share_incomplete_rows(table: Schema, n_incomplete: int) -> float:
+    return n_incomplete / table.n_rows
 
 
 @measure("missing", "The share of attributes with a missing value.", gap_shares)
 def share_incomplete_attributes(shares: Floats) -> float:
-    return float(np.mean(shares[:-1] > 0))
+    return float(np.mean(shares > 0))
 
 
 @measure(GROUP, "The share of attributes that are qualitative.", schema)

@@ -32,9 +32,10 @@ class Task(NamedTuple):
     """If it is out of reach it is NaN, where otherwise the call is refused."""
 
     def summaries(self) -> tuple[Summary[Any], ...]:
-        measure = self.measure
-        own = {key: self.options[key] for key in measure.parameters if key in self.options}
-        return bound(measure.uses, **own) if own else measure.uses
+        uses, parameters = self.measure.uses, self.measure.parameters
+        if not parameters:
+            return uses
+        return bound(uses, **{key: self.options[key] for key in parameters if key in self.options})
 
     def apply(self, inputs: Iterable[Any]) -> Value:
         measure = self.measure
@@ -89,7 +90,8 @@ class _Evaluation:
         self.sample: Summaries | None = None
 
     def run(self) -> list[Value]:
-        cheap, costly = [], dict[Cost, list[int]]()
+        cheap = []
+        costly: dict[Cost, list[int]] = {}
         for number, (measure, _, _) in enumerate(self.tasks):
             if not applies(measure, self.schema):
                 self.values[number] = _lacking_target(measure, self.schema)

@@ -49,8 +49,8 @@ class Limits(NamedTuple):
     def rows_seen(self, cost: Cost, schema: Schema) -> int:
         if self.sample is None or not is_sampled(cost):
             return schema.n_rows
-        is_share = isinstance(self.sample, float)
-        return min(max(round(self.sample * schema.n_rows**is_share), 2), schema.n_rows)
+        size = self.sample * schema.n_rows if isinstance(self.sample, float) else self.sample
+        return min(max(round(size), 2), schema.n_rows)
 
     def seconds(self, cost: Cost, schema: Schema) -> float:
         return cost.seconds(_shortened(schema, self.rows_seen(cost, schema)))

@@ -158,3 +158,14 @@ def test_models_take_levels_as_indicators_and_say_what_they_impute():
     profile = fm.characterize(table, y, measures=["var_importance.max", "nodes", "naive_bayes"])
     assert [*profile.values()][:3] == [1, 2, 1]
     assert "median" in profile.notes["nodes"]
+
+
+def test_how_the_information_is_spread():
+    y = np.arange(400) % 2
+    table = np.c_[y, y * (np.arange(400) < 200), np.arange(400) // 2 % 2, np.zeros(400)]
+    bits = reference.of_levels(table, y)
+    chance = (2 ** np.array(bits["attr_ent"]) - 1) / (2 * 400 * np.log(2))
+    excess = (bits["mut_inf"] - chance)[:2]
+    expected = {"share_qualitative": 0, "share_informative": 0.5, "best_information": excess[0]}
+    expected |= {"total_information": excess.sum(), "information_in_top": 1}
+    assert dict(fm.characterize(table, y, measures="descriptors")) == pytest.approx(expected)
