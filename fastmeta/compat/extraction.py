@@ -39,7 +39,7 @@ def from_tree(names: Sequence[str], tree: Tree, seconds: float = 0.0) -> dict[st
     found = {}
     for name in names:
         start = time.perf_counter() - seconds
-        value = Task(CATALOGUE[name], {}).apply([tree])
+        value = Task(CATALOGUE[name], {}).formula(tree)
         found[name], seconds = _extracted(name, value, time.perf_counter() - start), 0.0
     return found
 

@@ -2,14 +2,15 @@
 
 import math
 from collections.abc import Iterable
-from functools import partial
-from typing import Any
+from functools import lru_cache, partial
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from fastmeta.data.roles import ColumnKeys
 from fastmeta.engine.dataset import as_dataset, schema_of
-from fastmeta.engine.scheduler import Summaries
+from fastmeta.engine.scheduler import Summaries, Summary
+from fastmeta.measures import custom
 from fastmeta.measures.aggregates import (
     DEFAULT_SUMMARY,
     average_rank,
@@ -20,7 +21,7 @@ from fastmeta.measures.aggregates import (
 )
 from fastmeta.measures.attributes import attribute_columns
 from fastmeta.measures.choice import Chosen, Wanted, choose, duplicate
-from fastmeta.measures.evaluation import Task, applies, bound, evaluate
+from fastmeta.measures.evaluation import Task, evaluate
 from fastmeta.measures.limits import Limits
 from fastmeta.measures.profile import Profile
 from fastmeta.measures.registry import Measure
@@ -98,24 +99,44 @@ def characterize(
     seed, limits = as_seed(random_state), Limits.of(time_limit, sample)
     dataset = as_dataset(X, y, task=task, categorical=categorical, ignore=ignore, progress=progress)
     schema = schema_of(dataset)
-    options = {"bins": choose_bins(bins, schema.n_rows), "random_state": seed, "as_pymfe": False}
-    options["whole"] = any(needs_values(own) for own in {one.summary for one in chosen})
-    chosen = [one for one in chosen if not one.optional or applies(one.measure, schema)]
+    # A remembered plan would keep a user's function alive.
+    is_own = not isinstance(measures, str) and any(
+        one.measure.group == custom.GROUP for one in chosen
+    )
+    plan = _plan if is_own else _remembered_plan
+    call = plan(tuple(chosen), schema.target.task, choose_bins(bins, schema.n_rows), seed)
+    finish = partial(_profile, call, limits)
+    return evaluate(dataset, call.tasks, limits, finish, backend=backend, progress=progress)
+
+
+class _Call(NamedTuple):
+    chosen: list[Chosen]
+    tasks: list[Task]
+    bins: int
+    seed: int
+    is_random: bool
+    described: list[Summary[Any]]
+    """The small summaries behind ``Profile.attributes``."""
+
+
+def _plan(wanted: tuple[Chosen, ...], task: str | None, bins: int, seed: int) -> _Call:
+    options = {"bins": bins, "random_state": seed, "as_pymfe": False}
+    options["whole"] = any(needs_values(own) for own in {one.summary for one in wanted})
+    applying = {one.measure for one in wanted if one.measure.task in (None, task)}
+    chosen = [one for one in wanted if not one.optional or one.measure in applying]
     tasks = [Task(one.measure, options, one.optional) for one in chosen]
-    finish = partial(_profile, chosen, options, limits)
-    return evaluate(dataset, tasks, limits, finish, backend=backend, progress=progress)
+    is_random = any("random_state" in measure.options for measure in applying)
+    described: list[Summary[Any]] = [moments, binned, information, fisher_ratios]
+    return _Call(chosen, tasks, bins, seed, is_random, [one.given(bins=bins) for one in described])
 
 
-def _profile(
-    chosen: list[Chosen],
-    options: dict[str, Any],
-    limits: Limits,
-    data: Summaries,
-    results: list[Value],
-) -> Profile:
+_remembered_plan = lru_cache(maxsize=64)(_plan)
+
+
+def _profile(call: _Call, limits: Limits, data: Summaries, results: list[Value]) -> Profile:
     schema, notes = data.schema, _data_notes(data)
     values: dict[str, float] = {}
-    for (measure, summary, _), result in zip(chosen, results, strict=True):
+    for (measure, summary, _), result in zip(call.chosen, results, strict=True):
         for key, number, note in _entries(measure, summary, result):
             if key in values:
                 raise duplicate(key)
@@ -124,14 +145,12 @@ def _profile(
                 notes[key] = note
 
     # Only these small summaries outlive the call: the profile must not keep the input alive.
-    described = bound((moments, binned, information, fisher_ratios), bins=options["bins"])
-    kept = {summary: data.known[summary] for summary in described if summary in data.known}
-    settings = {"task": schema.target.task, "bins": options["bins"], "version": __version__}
+    kept = {summary: data.known[summary] for summary in call.described if summary in data.known}
+    settings = {"task": schema.target.task, "bins": call.bins, "version": __version__}
     settings |= limits.settings
-    drawing = [one.measure for one in chosen if "random_state" in one.measure.parameters]
-    if limits.sample or any(applies(measure, schema) for measure in drawing):
-        settings["random_state"] = options["random_state"]
-    columns = partial(attribute_columns, schema, kept, options["bins"])
+    if limits.sample or call.is_random:
+        settings["random_state"] = call.seed
+    columns = partial(attribute_columns, schema, kept, call.bins)
     return Profile(values, notes, data.backend.name, settings, columns)
 
 

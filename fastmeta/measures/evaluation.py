@@ -1,17 +1,17 @@
 """Runs measures on a dataset: in shared passes, and within the caller's limits."""
 
 import math
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
-from functools import lru_cache
-from typing import Any, NamedTuple
+from functools import partial
+from typing import Any
 
 import numpy as np
 
 from fastmeta.backends.cpu import CpuBackend
 from fastmeta.data.source import Schema
 from fastmeta.engine.dataset import Dataset, Result, compute, schema_of
-from fastmeta.engine.scheduler import OutOfTime, Summaries, Summary
+from fastmeta.engine.scheduler import OutOfTime, Summaries
 from fastmeta.measures import custom
 from fastmeta.measures.costs import LINEAR, Cost
 from fastmeta.measures.limits import Limits, way_out
@@ -24,36 +24,26 @@ from fastmeta.summaries.rows.excerpt import stratified_sample
 MAX_NAMED = 4
 
 
-class Task(NamedTuple):
-    measure: Measure
-    options: Mapping[str, Any]
-    """Hashable values, of which its formula and its summaries get those that they name."""
-    optional: bool = False
-    """If it is out of reach it is NaN, where otherwise the call is refused."""
+class Task:
+    """A measure with its options: its formula and its summaries each get those that they name."""
 
-    def summaries(self) -> tuple[Summary[Any], ...]:
-        uses, parameters = self.measure.uses, self.measure.parameters
-        if not parameters:
-            return uses
-        return bound(uses, **{key: self.options[key] for key in parameters if key in self.options})
-
-    def apply(self, inputs: Iterable[Any]) -> Value:
-        measure = self.measure
-        if not measure.own_options and measure.group.startswith("core"):
-            return measure.formula(*inputs)
-        own = {key: self.options[key] for key in measure.own_options if key in self.options}
-        # What is undefined or too large gets a note. A user's function keeps its warnings.
-        with np.errstate(all=None if measure.group == custom.GROUP else "ignore"):
-            return measure.formula(*inputs, **own)
+    def __init__(
+        self, measure: Measure, options: Mapping[str, Any], optional: bool = False
+    ) -> None:
+        self.measure, self.options = measure, options
+        self.optional = optional
+        """If it is out of reach it is NaN, where otherwise the call is refused."""
+        self.summaries = tuple(summary.given(**options) for summary in measure.uses)
+        self.is_core, self.is_costly = measure.group.startswith("core"), is_costly(measure.cost)
+        own = {key: options[key] for key in measure.own_options if key in options}
+        self.formula: Callable[..., Value] = partial(measure.formula, **own)
+        if not self.is_core and measure.group != custom.GROUP:
+            # What is undefined or too large gets a note.
+            self.formula = np.errstate(all="ignore")(self.formula)
 
 
 def applies(measure: Measure, schema: Schema) -> bool:
     return measure.task is None or measure.task == schema.target.task
-
-
-@lru_cache(maxsize=1024)
-def bound(summaries: tuple[Summary[Any], ...], **options: Any) -> tuple[Summary[Any], ...]:
-    return tuple(summary.given(**options) for summary in summaries)
 
 
 def evaluate(
@@ -67,8 +57,8 @@ def evaluate(
 ) -> Result:
     """``finish`` gets a value for each task."""
     schema = schema_of(dataset)
-    # A user's function runs on the host, so it is no reason to start a GPU.
-    built_in = [task.measure for task in tasks if task.measure.group != custom.GROUP]
+    # Beyond the core. A user's function runs on the host, so it is no reason to start a GPU.
+    built_in = [t.measure for t in tasks if not t.is_core and t.measure.group != custom.GROUP]
     costs = {one.cost for one in built_in if one.cost is not LINEAR and applies(one, schema)}
     seconds = LINEAR.seconds(schema) + sum(limits.seconds(cost, schema) for cost in costs)
     return compute(
@@ -79,7 +69,7 @@ def evaluate(
         progress=progress,
         seconds_per_value=seconds / (schema.n_rows * schema.n_attributes),
         rereads=True,
-        uses_blas=any(not one.group.startswith("core") for one in built_in),
+        uses_blas=bool(built_in),
     )
 
 
@@ -92,11 +82,11 @@ class _Evaluation:
     def run(self) -> list[Value]:
         cheap = []
         costly: dict[Cost, list[int]] = {}
-        for number, (measure, _, _) in enumerate(self.tasks):
-            if not applies(measure, self.schema):
-                self.values[number] = _lacking_target(measure, self.schema)
-            elif is_costly(measure.cost):
-                costly.setdefault(measure.cost, []).append(number)
+        for number, task in enumerate(self.tasks):
+            if not applies(task.measure, self.schema):
+                self.values[number] = _lacking_target(task.measure, self.schema)
+            elif task.is_costly:
+                costly.setdefault(task.measure.cost, []).append(number)
             else:
                 cheap.append(number)
         seconds = {
@@ -147,10 +137,10 @@ class _Evaluation:
             self._compute_on(self._sample_for(sampled, size), sampled, note)
 
     def _compute_on(self, data: Summaries, numbers: list[int], note: str = "") -> None:
-        uses = [self.tasks[number].summaries() for number in numbers]
-        data.compute(summary for summaries in uses for summary in summaries)
-        for number, summaries in zip(numbers, uses, strict=True):
-            value = self.tasks[number].apply([data.known[summary] for summary in summaries])
+        data.compute([summary for number in numbers for summary in self.tasks[number].summaries])
+        for number in numbers:
+            task = self.tasks[number]
+            value = task.formula(*map(data.known.__getitem__, task.summaries))
             if note:
                 value, own = value if isinstance(value, Noted) else (value, "")
                 value = Noted(value, f"{note} {own}".strip())
