@@ -6,7 +6,7 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from fastmeta.backends import Array, Backend
+from fastmeta.backends import Array, Backend, host
 from fastmeta.backends.devices import to_host
 from fastmeta.backends.protocol.tiles import TileKernels
 from fastmeta.data.source import Schema
@@ -112,6 +112,37 @@ def collect(data: Summaries, name: str, way_out: str) -> Plan[Array]:
     # Freed pieces seldom go back to the system, so only other processes make any.
     table, is_remote = data.backend.xp.zeros(shape), hasattr(data.backend, "fold_elsewhere")
     pieces = (yield from tally_of(_TableTally, data.schema, None if is_remote else table)).pieces
+    while pieces:
+        first, tile = pieces.pop()
+        table[:, first : first + tile.shape[1]] = tile
+    return table
+
+
+class _RowTally(Tally):
+    def __init__(self, backend: Backend, schema: Schema, rows: NDArray[np.integer]) -> None:
+        super().__init__(backend)
+        self.is_qualitative, self.rows = schema.roles.is_qualitative, backend.to_host(rows)
+        self.pieces: list[tuple[int, Floats]] = []
+
+    def end_block(self, block: Block) -> None:
+        first, size = block.first_row, block.rows.stop - block.rows.start
+        low, high = np.searchsorted(self.rows, [first, first + size]).tolist()
+        if low < high:
+            order = self.backend.xp.asarray((self.rows[low:high] - first).astype(np.int32))
+            tile = load_attributes(block, self.is_qualitative, order)
+            self.pieces.append((low, self.backend.to_host(tile).copy()))
+
+    def merge(self, later: Self) -> None:
+        self.pieces += later.pieces
+
+
+def rows_at(data: Summaries, rows: NDArray[np.integer], name: str) -> Plan[Floats]:
+    """``load_attributes`` for some ascending rows, on the host. Unlabelled ones mean nothing."""
+    shape = data.schema.n_attributes, len(rows)
+    what = f"Holding {shape[1]:,} x {shape[0]:,} values for {name}"
+    check_memory(host, what, 2 * 8 * shape[0] * shape[1], "Raise the budget.")
+    pieces = (yield from tally_of(_RowTally, data.schema, rows)).pieces
+    table = np.zeros(shape)
     while pieces:
         first, tile = pieces.pop()
         table[:, first : first + tile.shape[1]] = tile

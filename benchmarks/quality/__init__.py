@@ -1,0 +1,1 @@
+"""How good selections are, judged by learners that are not ours."""

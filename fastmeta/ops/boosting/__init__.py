@@ -1,0 +1,1 @@
+"""Boosted trees on a table that was binned once: a fitness and an importance, not a model."""
