@@ -118,7 +118,7 @@ def fitness(selector: Any, *, ax: Axes | None = None) -> Axes:
     style = {"marker": "o" if len(generations) <= 50 else None, "ms": 4}
     ax.plot(generations, history["best_score"], color=ACCENT, label="best so far", **style)
     ax.plot(generations, history["mean_score"], color=MAIN, label="population mean", **style)
-    name = plain(score_name(selector.estimator, selector.scoring))
+    name = plain(score_name(selector.estimator, selector.scoring, vars(selector).get("_task")))
     ax.set(xlabel="generation", ylabel=f"cross-validated {name}")
     size = f"{selector.best_mask_.sum():,} of {selector.n_features_in_:,} features"
     ax.set_title(f"{selector.best_score_:.4g} with {size}")

@@ -20,16 +20,17 @@ from fastmeta.selection.base import Selector
 from fastmeta.selection.breeding import CROSSOVERS, SELECTIONS, Breeder
 from fastmeta.selection.evolution import HISTORY, Evolution, Generation, OutOfTime, StoppingRules
 from fastmeta.selection.ranking import best_first
+from fastmeta.selection.search import Search
 
 
-class GeneticSelector(Selector):
+class GeneticSelector(Search):
     """Search for the subset of features with the best cross-validated score.
 
     On Ctrl-C, ``fit`` keeps the best subset so far and then raises ``KeyboardInterrupt``.
 
     Parameters
     ----------
-    estimator : "lda", "naive_bayes", "knn", "ridge", or a scikit-learn estimator
+    estimator : "lda", "naive_bayes", "knn", "ridge", "trees", or a scikit-learn estimator
     population_size, n_generations : int
         The first, random population is generation 0.
     cv, scoring, n_neighbors, alpha, n_jobs
@@ -126,24 +127,15 @@ class GeneticSelector(Selector):
         self.task, self.categorical, self.ignore = task, categorical, ignore
         self.backend, self.progress = backend, progress
 
-    def __sklearn_tags__(self) -> Any:
-        tags = super().__sklearn_tags__()
-        if own := getattr(self.estimator, "__sklearn_tags__", None):
-            tags.input_tags.sparse = own().input_tags.sparse
-            tags.input_tags.allow_nan = own().input_tags.allow_nan
-        return tags
-
-    def _passes_gaps(self) -> bool:
-        # The tags of a pipeline, or of any estimator made of others, do not tell that it imputes.
-        return super()._passes_gaps() or any(key.count("__") > 1 for key in self.get_params())
-
     def fit(self, X: Any, y: Any = None, groups: Any = None) -> Self:
         """Search the features of X. ``y`` and ``groups`` are labels, or columns of X."""
         deadline = time.monotonic()
         self._check_options()
         deadline += math.inf if self.time_limit is None else self.time_limit
         rng = as_generator(self.random_state)
-        dataset, scorer = self._scorer(X, y, groups)
+        model = {"scoring": self.scoring, "n_neighbors": self.n_neighbors, "alpha": self.alpha}
+        dataset = self._open_for(Fitness.of(self.estimator, **model), X, y, groups, None)
+        scorer = self._scorer(dataset, X, y, groups, None, **model)
         evolution = Evolution(scorer, self.size_penalty, deadline)
         try:
             reason = self._search(evolution, rng, scorer.n_features)
@@ -182,31 +174,6 @@ class GeneticSelector(Selector):
         if self.callback is not None and not callable(self.callback):
             raise TypeError(f"callback must be a function of a generation; got {self.callback!r}.")
 
-    def _scorer(self, X: Any, y: Any, groups: Any) -> tuple[Dataset, SubsetScorer]:
-        fitness = Fitness.of(self.estimator, self.scoring, self.n_neighbors, self.alpha)
-        roles: dict[str, Any] = {
-            "task": fitness.task(self.task),
-            "categorical": self.categorical,
-            "ignore": with_column(self.ignore, groups),
-        }
-        with fitness.explaining_labels():
-            dataset = self._open(X, y, **roles, progress=self.progress is True)
-        make: Callable[..., SubsetScorer] = partial(
-            SubsetScorer,
-            estimator=self.estimator,
-            scoring=self.scoring,
-            n_neighbors=self.n_neighbors,
-            alpha=self.alpha,
-            cv=self.cv,
-            groups=read_groups(X, groups),
-            n_jobs=self.n_jobs,
-            random_state=self.random_state,
-            backend=self.backend,
-            progress=self.progress is True,
-        )
-        as_given = not fitness.is_built_in and is_passed_on(X, fitness, schema_of(dataset))
-        return dataset, make(X, y, **roles) if as_given else make(dataset)
-
     def _search(self, evolution: Evolution, rng: Any, n_features: int) -> str:
         most = min(self.max_features or n_features, n_features)
         choice, mixing = (
@@ -242,4 +209,5 @@ class GeneticSelector(Selector):
         if self.select_by == "frequency":
             support = self.frequencies_ >= min(self.min_frequency, self.frequencies_.max())
             support[best_first(self.frequencies_)[self.max_features or len(support) :]] = False
+        self._task = schema_of(dataset).target.task
         self._keep(dataset, support)

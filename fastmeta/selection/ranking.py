@@ -3,12 +3,15 @@
 import inspect
 import math
 from collections.abc import Callable
+from types import SimpleNamespace
 from typing import Any, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
 
 from fastmeta.backends.devices import to_host
+from fastmeta.data.roles import ColumnKeys, find_columns
+from fastmeta.summaries.rows.numeric import InputColumns
 from fastmeta.engine.dataset import Dataset, schema_of
 from fastmeta.errors import unknown_name, warn
 from fastmeta.options import check_count, check_number
@@ -84,6 +87,21 @@ def choose(scores: Floats, k: int | None, threshold: float | None) -> NDArray[np
         message = f"No feature reaches the threshold of {threshold:g}: the best scores {best:g}."
         warn(message)
     return chosen
+
+
+def features_named(dataset: Dataset, keep: ColumnKeys, k: int | None) -> NDArray[np.bool_]:
+    """The features that ``keep=`` names among the input's columns, of which ``k`` are wanted."""
+    schema, columns = schema_of(dataset), InputColumns.of(dataset)
+    header: Any = SimpleNamespace(names=columns.names, n_columns=columns.n_columns)
+    named = np.array(find_columns(header, keep, "keep"), np.intp)
+    for name in schema.names(np.setdiff1d(named, schema.roles.attributes)):
+        raise ValueError(f"keep: column {name!r} is the target or is left out, so is no feature.")
+    kept = np.isin(schema.roles.attributes, named)
+    if k is not None and k < kept.sum():
+        raise ValueError(f"k={k} is fewer than the {kept.sum():,} columns of keep.")
+    if k is not None and k > len(kept):
+        warn(f"k={k} is more than the {len(kept):,} features that there are.")
+    return kept
 
 
 def warn_of_identifiers(dataset: Dataset, chosen: NDArray[np.bool_]) -> None:

@@ -31,7 +31,6 @@ Indices = NDArray[np.integer]
 SECONDS_PER_ADDITION = 1e-9  # To a histogram, with its share of all the other work.
 MAX_TREE_ROWS = 250_000  # More would leave the integer gradients too few digits.
 MAX_ADDITIONS = 3e8  # In one call of the kernel, which Ctrl-C has to wait for.
-MIN_COLUMNS = 4  # That a level tries: fewer take as long.
 
 
 @dataclass(frozen=True)
@@ -43,6 +42,9 @@ class Settings:
     """Of the training rows, for each tree."""
     column_share: float = 0.5
     """Of the subset, for each level of a tree."""
+    min_width: int = 4
+    max_width: int = 512
+    """The least and the most columns that a level tries."""
     l2: float = 1.0
     min_rows: float = 4
     """In a leaf. For classes, that many rows' worth of doubt: a hessian of a tenth each."""
@@ -50,7 +52,8 @@ class Settings:
     """How often the test rows' predictions are kept, at equal numbers of trees."""
 
     def width(self, n_columns: int) -> int:
-        return max(math.ceil(self.column_share * n_columns), min(MIN_COLUMNS, n_columns))
+        wanted = max(math.ceil(self.column_share * n_columns), self.min_width)
+        return min(wanted, self.max_width, n_columns)
 
     def additions(self, n_rows: int, n_columns: int, n_outputs: int) -> float:
         """Roughly, for one tree."""
@@ -102,7 +105,7 @@ class Booster:
             self.start = logs if outcome.n_classes > 2 else logs[1:] - logs[0]
         else:
             self.mean, self.deviation = trained.frame()
-            target[: len(train)] = trained.values / self.deviation - self.mean / self.deviation
+            target[: len(train)] = trained.contrasts()[:, 0]
             self.start = np.zeros(1)
         # No sum of a tree's gradients can then leave an int32.
         heaviest = min(len(train), MAX_TREE_ROWS * float(weights.max()))
@@ -110,6 +113,10 @@ class Booster:
         n_bins = (codes.max(axis=1).astype(np.int32) // 8 + 1) * 8
         arrays = codes, n_bins, target, weights * np.float32(self.unit)
         self.training = Training(*map(backend.xp.asarray, arrays))
+
+    def task_bytes(self) -> int:
+        """What fitting one subset takes: scores, gradients, cells and predictions."""
+        return len(self.training.target) * (40 * len(self.start) + 40)
 
     def fit(
         self,

@@ -54,8 +54,7 @@ def _level_means(levels: NDArray[np.int32], n_levels: int, trained: Outcome) -> 
 def _signal(levels: NDArray[np.int32], n_levels: int, trained: Outcome) -> Floats:
     """A centred number for each row. For classes, the contrast in which the levels differ most."""
     if not trained.n_classes:
-        mean, deviation = trained.frame()
-        return np.asarray(trained.values / deviation - mean / deviation)
+        return trained.contrasts()[:, 0]
     labels, shares, priors = trained.values, trained.shares, trained.priors()
     contrast: Any = np.cos(np.arange(trained.n_classes))
     sizes = np.bincount(levels, shares, n_levels) + PRIOR_ROWS

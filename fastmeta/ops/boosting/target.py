@@ -1,6 +1,7 @@
 """What the trees learn: classes or a response, and the weight of each row."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -30,11 +31,10 @@ class Outcome:
         weights = None if self.weights is None else self.weights[rows]
         return replace(self, values=self.values[rows], weights=weights)
 
-    @property
-    def n_outputs(self) -> int:
-        return self.n_classes if self.n_classes > 2 else 1
+    def times(self, factor: float) -> "Outcome":
+        return self if factor == 1 else replace(self, values=self.values * factor)
 
-    @property
+    @cached_property
     def shares(self) -> Floats:
         """The weights, with a mean of 1."""
         if self.weights is None or not self.weights.any():
@@ -48,6 +48,13 @@ class Outcome:
         mean = float(np.average(scaled, weights=shares))
         deviation = float(np.sqrt(np.average((scaled - mean) ** 2, weights=shares)))
         return mean * unit, deviation * unit if np.ptp(scaled) and deviation else unit
+
+    def contrasts(self) -> Floats:
+        """(rows, outputs), centred: the standardised response, or an indicator for each class."""
+        if self.n_classes:
+            return np.asarray((self.values[:, None] == np.arange(self.n_classes)) - self.priors())
+        mean, deviation = self.frame()
+        return np.asarray(self.values / deviation - mean / deviation)[:, None]
 
     def priors(self) -> Floats:
         """The share of each class, never quite 0."""

@@ -4,7 +4,7 @@ import threading
 from collections import deque
 from dataclasses import dataclass
 from itertools import islice
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -18,6 +18,7 @@ from fastmeta.ops.subsets.design import Design
 from fastmeta.ops.subsets.evaluation import Results
 from fastmeta.ops.subsets.fitness import Fitness
 from fastmeta.ops.subsets.splits import RowIndices, Splits
+from fastmeta.summaries.moments import Floats
 from fastmeta.summaries.rows.attributes import collect
 
 _SCORES_OF_CLASS_1 = "f1", "precision", "recall", "jaccard", "average_precision"
@@ -53,10 +54,11 @@ class External:
     positions: NDArray[np.intp]
     """And its place in the table."""
     n_jobs: int | None
+    weights: Floats | None
 
     @classmethod
     def of(
-        cls, data: Summaries, X: Any, fitness: Fitness, splits: Splits, n_jobs: int | None
+        cls, data: Summaries, X: Any, fitness: Fitness, splits: Splits, n_jobs: int | None, weights: Floats | None
     ) -> "External":
         """``X`` is None if the estimator is to get the columns of the built-in models."""
         classes, positions = data.schema.target.classes, data.schema.roles.attributes
@@ -67,11 +69,11 @@ class External:
             y = splits.targets.labels
         if X is not None:
             table = X.tocsr() if hasattr(X, "tocsr") else X
-            return cls(fitness, splits, table, y, np.arange(len(positions)), positions, n_jobs)
+            return cls(fitness, splits, table, y, np.arange(len(positions)), positions, n_jobs, weights)
         way_out = 'Raise the budget, or use estimator="lda", which streams.'
         design, attributes = Design.of(data), data.run(collect(data, fitness.title, way_out))
         table = design.apply(CpuBackend(), data.backend.to_host(attributes)).T
-        return cls(fitness, splits, table, y, design.owners, np.arange(design.width), n_jobs)
+        return cls(fitness, splits, table, y, design.owners, np.arange(design.width), n_jobs, weights)
 
     def evaluate(self, masks: NDArray[np.bool_]) -> Results:
         from sklearn.metrics import check_scoring
@@ -80,9 +82,10 @@ class External:
         estimator, splits = self.fitness.estimator, self.splits
         scorer = check_scoring(estimator, self.fitness.scoring)
         folds = [(splits.train(fold), splits.tests[fold]) for fold in range(len(splits))]
+        examples = Examples(self.table, self.y, self.weights)
         abandoned = threading.Event()
         tasks = (
-            delayed(_fit_and_score)(estimator, scorer, self.table, self.y, columns, *fold)
+            delayed(fit_and_score)(estimator, scorer, examples, columns, *fold)
             for columns in (self.positions[mask[self.owners]] for mask in masks)
             for fold in folds
             if not abandoned.is_set()
@@ -97,18 +100,23 @@ class External:
             deque(results, maxlen=0)
 
 
-def _fit_and_score(
-    estimator: Any,
-    scorer: Any,
-    table: Any,
-    y: Any,
-    columns: Any,
-    train: RowIndices,
-    test: RowIndices,
+class Examples(NamedTuple):
+    table: Any
+    y: NDArray[Any]
+    weights: Floats | None
+
+
+def fit_and_score(
+    estimator: Any, scorer: Any, examples: Examples, columns: Any, train: RowIndices, test: RowIndices
 ) -> float:
     from sklearn.base import clone
     from sklearn.utils import _safe_indexing
 
+    table, y, weights = examples
     chosen = _safe_indexing(table, columns.tolist(), axis=1)
-    model = clone(estimator).fit(_safe_indexing(chosen, train), y[train])
-    return float(scorer(model, _safe_indexing(chosen, test), y[test]))
+
+    def weighed(rows: RowIndices) -> dict[str, Any]:
+        return {} if weights is None else {"sample_weight": weights[rows] / weights.mean()}
+
+    model = clone(estimator).fit(_safe_indexing(chosen, train), y[train], **weighed(train))
+    return float(scorer(model, _safe_indexing(chosen, test), y[test], **weighed(test)))

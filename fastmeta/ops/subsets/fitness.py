@@ -3,17 +3,19 @@
 import logging
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from fastmeta.data.source import Schema
 from fastmeta.errors import AlreadyPrepared, Cause, NotAQuantity, Refusal, unknown_name
+from fastmeta.ops.boosting.scoring import BRIER_SKILL
 from fastmeta.ops.subsets.metrics import CLASS_METRICS, METRICS, REGRESSION_METRICS
 from fastmeta.options import check_choice, check_count, check_number
 
 log = logging.getLogger("fastmeta")
 
-BUILT_IN = "lda", "naive_bayes", "knn", "ridge"
+TREES = "trees"
+BUILT_IN = "lda", "naive_bayes", "knn", "ridge", TREES
 
 
 @dataclass(frozen=True)
@@ -27,10 +29,14 @@ class Fitness:
     """The built-in that ``estimator`` replaces, for a score that the kernels do not compute."""
 
     @classmethod
-    def of(cls, estimator: Any, scoring: Any, n_neighbors: Any, alpha: Any) -> "Fitness":
+    def of(cls, estimator: Any, scoring: Any, n_neighbors: Any = 5, alpha: Any = 1.0) -> "Fitness":
         check_count("n_neighbors", n_neighbors)
         check_number("alpha", alpha, least=0)
-        _check_scoring(scoring)
+        is_trees = isinstance(estimator, str) and estimator == TREES
+        if not (is_trees and scoring == BRIER_SKILL):  # Older scikit-learns lack that name.
+            _check_scoring(scoring)
+        if is_trees:
+            return cls(estimator, scoring, int(n_neighbors), float(alpha))
         if not isinstance(estimator, str):
             if isinstance(estimator, type) or not hasattr(estimator, "fit"):
                 raise TypeError(
@@ -57,6 +63,11 @@ class Fitness:
         return isinstance(self.estimator, str)
 
     @property
+    def is_trees(self) -> bool:
+        """They take any target and any score, so ``scoring`` may be None or a callable."""
+        return self.is_built_in and self.estimator == TREES
+
+    @property
     def title(self) -> str:
         name = self.estimator if self.is_built_in else self.stands_for
         return repr(name) if name else type(self.estimator).__name__
@@ -64,6 +75,8 @@ class Fitness:
     @property
     def kind(self) -> str | None:
         """Either "classifier" or "regressor", if the estimator says."""
+        if self.is_trees:
+            return None
         if self.is_built_in:
             return "regressor" if self.estimator == "ridge" else "classifier"
         tags = getattr(self.estimator, "__sklearn_tags__", None)
@@ -94,6 +107,23 @@ class Fitness:
                 'Prepare it with task="regression".'
             ) from None
 
+    def in_scikit_learn(self) -> "Fitness":
+        """The same model as an estimator, unless it is the trees."""
+        if not self.is_built_in or self.is_trees:
+            return self
+        model = _counterpart(self.estimator, self.n_neighbors, self.alpha)
+        return replace(self, estimator=model, stands_for=self.estimator)
+
+    def check_takes_weights(self) -> None:
+        from sklearn.utils.validation import has_fit_parameter
+
+        is_able = not self.is_built_in and has_fit_parameter(self.estimator, "sample_weight")
+        if not (self.is_trees or is_able):
+            raise ValueError(
+                f'{self.title} takes no sample_weight. Use estimator="trees", or a scikit-learn '
+                "estimator whose fit does."
+            )
+
     def check_target(self, schema: Schema) -> None:
         task, n_classes = schema.target.task, len(schema.target.classes)
         if task is None:
@@ -102,7 +132,7 @@ class Fitness:
             raise ValueError(
                 f'{self.title} is a regressor, but task is "{task}". Use a classifier.'
             )
-        if self.kind != "classifier":
+        if self.kind != "classifier" and not (self.is_trees and n_classes):
             return
         if task == "regression":
             raise Refusal(
@@ -120,9 +150,9 @@ class Fitness:
             )
 
 
-def score_name(estimator: Any, scoring: Any) -> str:
+def score_name(estimator: Any, scoring: Any, task: str | None = None) -> str:
     if scoring is None and isinstance(estimator, str):
-        return "r2" if estimator == "ridge" else "accuracy"
+        return "r2" if estimator == "ridge" or task == "regression" else "accuracy"
     return scoring if isinstance(scoring, str) else "score"
 
 

@@ -39,8 +39,7 @@ def check_values(data: Summaries, fitness: Fitness) -> None:
         raise Refusal(
             f"{fitness.title} cannot take missing values (NaN or infinity): column "
             f"{schema.list_quantitative(gaps[:1])} has one in row {row:,}{others}.",
-            "Impute them, or use an estimator that takes them, such as scikit-learn's histogram "
-            "gradient boosting.",
+            'Impute them, or use estimator="trees", which takes them.',
             Cause.GAPS_IN_SEARCH,
         )
     huge = np.maximum(stats.maximum, -stats.minimum) > LARGEST

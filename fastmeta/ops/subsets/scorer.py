@@ -17,11 +17,14 @@ from fastmeta.engine.scheduler import Summaries
 from fastmeta.ops.subsets.batching import Places
 from fastmeta.ops.subsets.evaluation import evaluate
 from fastmeta.ops.subsets.external import External, is_passed_on
-from fastmeta.ops.subsets.fitness import Fitness
+from fastmeta.ops.subsets.fitness import TREES, Fitness, score_name
 from fastmeta.ops.subsets.metrics import METRICS
 from fastmeta.ops.subsets.preparation import Prepared, prepare
 from fastmeta.ops.subsets.refusals import check_values
 from fastmeta.ops.subsets.splits import Splits, make_splits, read_groups, with_column
+from fastmeta.ops.subsets.trees import TreeFitness
+from fastmeta.ops.subsets.weights import checked_weights, read_weights
+from fastmeta.options import as_seed
 from fastmeta.progress import Progress
 from fastmeta.summaries.information import level_tables
 from fastmeta.summaries.moments import Floats, moments
@@ -31,6 +34,7 @@ Result = TypeVar("Result")
 
 # The back end is chosen for a usual search of 2,000 subsets, at about this rate on one core.
 SEARCH_SECONDS_PER_PRODUCT = 2000 / 4e10
+TREES_TO_PRODUCTS = 1e4  # How much longer trees take, for each value.
 
 
 class SubsetScorer:
@@ -44,8 +48,9 @@ class SubsetScorer:
     X : array, data frame, sparse matrix, path, Dask collection or Dataset
         A qualitative column is one feature: the built-in models see an indicator for each level.
     y : labels, or a column's name or position
-    estimator : "lda", "naive_bayes", "knn", "ridge", or a scikit-learn estimator
-        The named ones run on the kernels, and equal scikit-learn's ``LinearDiscriminantAnalysis``,
+    estimator : "lda", "naive_bayes", "knn", "ridge", "trees", or a scikit-learn estimator
+        "trees" are 100 boosted trees, which take any target, gaps, levels, weights and score.
+        The others equal scikit-learn's ``LinearDiscriminantAnalysis``,
         ``GaussianNB``, ``KNeighborsClassifier`` and ``Ridge``. Where a subset has more columns (s)
         than the training rows have degrees of freedom (d), "lda" moves the covariance
         ``s / (s + d)`` of the way to its diagonal.
@@ -53,11 +58,13 @@ class SubsetScorer:
         As in scikit-learn; by default accuracy, or R2. The kernels compute "accuracy",
         "balanced_accuracy", "neg_log_loss", "roc_auc", "roc_auc_ovr", "r2",
         "neg_root_mean_squared_error", "neg_mean_squared_error" and "neg_mean_absolute_error".
-        With any other, scikit-learn's model is fitted to each subset.
+        With any other, scikit-learn's model is fitted to each subset, unless it is "trees".
     cv : int, float, splitter, or list of (train, test) rows
         A number of folds, or the share of the rows to hold out. Both are stratified for classes,
         and keep ``groups`` together.
     groups : labels, or a column's name or position, optional
+    sample_weight : numbers, or a column's name or position, optional
+        For fitting and for scoring, with "trees" or a scikit-learn estimator that takes them.
     n_neighbors : int
         For "knn".
     alpha : float
@@ -65,7 +72,7 @@ class SubsetScorer:
     n_jobs : int, optional
         joblib's, for a scikit-learn estimator.
     random_state : int or Generator, optional
-        For a share held out.
+        For a share held out, and for the trees.
     task, categorical, ignore, backend, progress
         As in ``fastmeta.characterize``.
 
@@ -102,10 +109,14 @@ class SubsetScorer:
         ignore: ColumnKeys = None,
         backend: str | None = None,
         progress: Progress = None,
+        sample_weight: Any = None,
     ) -> None:
         self._fitness = fitness = Fitness.of(estimator, scoring, n_neighbors, alpha)
         if is_column_key(groups):
             groups, ignore = read_groups(X, groups), with_column(ignore, groups)
+        if (weights := read_weights(X, sample_weight)) is not None:
+            fitness.check_takes_weights()
+            ignore = with_column(ignore, sample_weight) if is_column_key(sample_weight) else ignore
         with fitness.explaining_labels():
             self._dataset = as_dataset(
                 X,
@@ -122,21 +133,29 @@ class SubsetScorer:
         self._external: External | None = None
         outputs = schema.n_rows / 4 if fitness.estimator == "knn" else schema.n_groups
         self._seconds_per_value = SEARCH_SECONDS_PER_PRODUCT * outputs * fitness.is_built_in
+        self._trees: TreeFitness | None = None
+        if fitness.is_trees:
+            self._seconds_per_value *= TREES_TO_PRODUCTS
         folds: list[Splits] = []
 
         def start(data: Summaries) -> None:
-            is_named = fitness.is_built_in or fitness.stands_for is not None
-            data.compute([targets, level_tables, *[moments] * is_named])
+            is_named = bool(fitness.is_built_in or fitness.stands_for) and not fitness.is_trees
+            data.compute([targets, level_tables, moments] if is_named else [targets])
             if is_named:
                 check_values(data, fitness)
             if not folds:  # A run that falls back to the CPU keeps its folds.
                 folds.append(make_splits(cv, schema, data[targets], groups, random_state))
             self._splits = folds[0]
-            if fitness.is_built_in:
+            shares = checked_weights(weights, data[targets].labels)
+            if fitness.is_trees:
+                scoring = fitness.scoring or score_name(TREES, None, schema.target.task)
+                seed = as_seed(0 if random_state is None else random_state)
+                self._trees = TreeFitness(data, scoring, self._splits, shares, seed)
+            elif fitness.is_built_in:
                 self._prepare(data)
             else:
                 own = X if categorical is None and is_passed_on(X, fitness, schema) else None
-                self._external = External.of(data, own, fitness, self._splits, n_jobs)
+                self._external = External.of(data, own, fitness, self._splits, n_jobs, shares)
 
         self._compute(start, progress)
         self.n_features, self.n_splits = schema.n_attributes, len(self._splits)
@@ -180,6 +199,8 @@ class SubsetScorer:
 
         if len(filled) and self._external:
             take(self._external.evaluate(table[filled]))
+        elif len(filled) and (trees := self._trees):
+            self._compute(lambda data: take(trees.evaluate(data.backend, table[filled])))
         elif len(filled):
             self._compute(lambda data: take(evaluate(data, self._prepare(data), table[filled])))
         result = found if given.ndim == 2 else found[0]
@@ -199,7 +220,8 @@ class SubsetScorer:
         defined = ~np.isnan(by_fold)
         if not defined.any(axis=1).all():
             fitness = self._fitness
-            needs = METRICS[fitness.scoring].needs if fitness.is_built_in else ""
+            is_ours = fitness.is_built_in and fitness.scoring in METRICS
+            needs = METRICS[fitness.scoring].needs if is_ours else ""
             cause = needs and f": it needs {needs} to test on"
             raise ValueError(
                 f"The score is undefined in every fold{cause}. Use larger folds or another scoring."
@@ -217,8 +239,9 @@ class SubsetScorer:
     def _compute(self, job: Callable[[Summaries], Result], progress: Progress = None) -> Result:
         """Under "auto", later calls go where the folds have been prepared."""
         choice, seconds = self._asked, self._seconds_per_value
-        if choice == "auto" and self._prepared and not is_partitioned(self._dataset._source):
-            choice, seconds = ("cpu", 0) if None in self._prepared else (choice, np.inf)
+        prepared = self._trees.boosters if self._trees else self._prepared
+        if choice == "auto" and prepared and not is_partitioned(self._dataset._source):
+            choice, seconds = ("cpu", 0) if None in prepared else (choice, np.inf)
         return compute(
             self._dataset,
             job,
@@ -226,5 +249,5 @@ class SubsetScorer:
             backend=choice,
             progress=progress,
             seconds_per_value=seconds,
-            rereads=not self._prepared,
+            rereads=not prepared,
         )

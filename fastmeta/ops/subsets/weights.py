@@ -1,0 +1,53 @@
+"""The weights of the rows."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fastmeta.backends.devices import to_host
+from fastmeta.data.column import as_column
+from fastmeta.data.roles import is_column_key
+from fastmeta.data.values import as_floats
+from fastmeta.engine.dataset import Dataset, as_dataset, compute
+from fastmeta.errors import NotAQuantity
+from fastmeta.summaries.moments import Floats
+from fastmeta.summaries.rows.attributes import targets
+
+_NOT_NUMBERS = "sample_weight must hold numbers."
+
+
+def read_weights(X: Any, sample_weight: Any) -> Floats | None:
+    """On the host: the weights as given, or the values of the column of X that they name."""
+    if sample_weight is None:
+        return None
+    if is_column_key(sample_weight):
+        if isinstance(X, Dataset):
+            raise ValueError("A prepared Dataset has no column of weights. Pass them themselves.")
+        try:
+            weighed = as_dataset(X, sample_weight, task="regression")
+        except NotAQuantity:
+            raise ValueError(_NOT_NUMBERS) from None
+        found = compute(weighed, lambda data: data[targets], name="Reading weights", backend=None)
+        return found.responses
+    given = sample_weight.compute() if hasattr(sample_weight, "compute") else sample_weight
+    if (column := as_column(given, "sample_weight")).qualitative:
+        raise ValueError(_NOT_NUMBERS)
+    return to_host(as_floats(column.numbers()[:])).astype(np.float64)
+
+
+def checked_weights(weights: Floats | None, labels: NDArray[np.int32]) -> Floats | None:
+    """A weight for each row, the greatest 1. Unlabelled rows get 0."""
+    if weights is None:
+        return None
+    if len(weights) != len(labels):
+        raise ValueError(f"X has {len(labels):,} rows, but sample_weight has {len(weights):,}.")
+    weights = np.where(labels >= 0, weights, 0)
+    if (is_wrong := ~np.isfinite(weights) | (weights < 0)).any():
+        row = int(is_wrong.argmax())
+        raise ValueError(
+            f"sample_weight must be finite and not negative, but row {row:,} has {weights[row]:g}."
+        )
+    if not weights.any():
+        raise ValueError("Every sample_weight is zero. Give some rows a weight above zero.")
+    return np.asarray(weights / weights.max())

@@ -1,0 +1,1 @@
+"""What AutoSelector is made of: a sample, a ranking by elimination, a curve, and a choice."""

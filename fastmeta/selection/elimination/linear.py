@@ -1,0 +1,101 @@
+"""A second judge: ridge regression, which gains from many weak columns where trees do not."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy import linalg
+
+from fastmeta.ops.boosting.booster import Indices
+from fastmeta.ops.boosting.target import Outcome
+from fastmeta.selection.elimination.sample import Sample
+from fastmeta.summaries.moments import Floats
+
+MAX_INDICATORS = 32  # Of a column's most frequent levels.
+MAX_DEVIATIONS = 6
+MAX_SIDE = 600  # Of a matrix that is factorised. Of a table both tall and wide, the best columns.
+PENALTIES = 1e-5, 0.03, 1.0  # For each training row; a wide table's also for each column.
+
+
+@dataclass(frozen=True)
+class Encoded:
+    """Standardised numbers with the mean in their gaps, and indicators of levels."""
+
+    matrix: Floats
+    """(columns, rows)."""
+    starts: NDArray[np.intp]
+    """Where each attribute's columns begin, and then their number."""
+
+    @classmethod
+    def of(cls, sample: Sample) -> "Encoded":
+        numbers = _standardised(sample.values)
+        if not sample.is_qualitative.any():
+            return cls(numbers, np.arange(len(numbers) + 1))
+        parts = [
+            _indicators(sample.values[column]) if is_qualitative else numbers[column, None]
+            for column, is_qualitative in enumerate(sample.is_qualitative)
+        ]
+        return cls(np.concatenate(parts), np.cumsum([0, *map(len, parts)]))
+
+    def lines(self, attributes: Indices) -> tuple[Indices, Indices]:
+        """The columns of these attributes, and how many the first 1, 2, ... of them have."""
+        widths = np.diff(self.starts)[attributes]
+        ends = np.cumsum(widths)
+        return np.arange(ends[-1]) + np.repeat(self.starts[attributes] - ends + widths, widths), ends
+
+
+def _standardised(values: Floats) -> Floats:
+    present = np.isfinite(values)
+    scaled = np.where(present, values, 0)
+    scaled /= np.maximum(abs(scaled).max(axis=1, keepdims=True), 1e-300)
+    counts = np.maximum(present.sum(axis=1, keepdims=True), 1)
+    scaled -= scaled.sum(axis=1, keepdims=True) / counts
+    scaled *= present
+    deviations = np.sqrt(np.einsum("ij,ij->i", scaled, scaled)[:, None] / counts)
+    scaled /= np.where(deviations > 1e-14, deviations, np.inf)
+    return np.asarray(scaled.clip(-MAX_DEVIATIONS, MAX_DEVIATIONS, out=scaled))
+
+
+def _indicators(codes: Floats) -> Floats:
+    levels, counts = np.unique(codes, return_counts=True)
+    frequent = np.argsort(-counts, kind="stable")[: 1 if len(levels) == 2 else MAX_INDICATORS]
+    return np.asarray(2.0 * (codes == levels[frequent, None]))
+
+
+def ridge_path(
+    encoded: Encoded, outcome: Outcome, train: Indices, test: Indices, order: Indices,
+    sizes: list[int],
+) -> NDArray[np.float32]:
+    """(sizes, penalties, test rows, outputs): the target or its indicators, as predicted from the
+    first so many attributes of ``order``.
+    """
+    trained, (lines, ends) = outcome.take(train), encoded.lines(order)
+    if len(train) > MAX_SIDE:
+        lines = lines[:MAX_SIDE]
+    widths, n_train = np.minimum(ends[np.array(sizes) - 1], len(lines)), len(train)
+    table, roots = encoded.matrix[lines], np.sqrt(trained.shares)
+    known, asked = table.take(train, axis=1), table.take(test, axis=1)
+    means = (known @ trained.shares / n_train)[:, None]
+    known, asked, target = (known - means) * roots, asked - means, trained.contrasts() * roots[:, None]
+    predictions = np.empty((len(sizes), len(PENALTIES), len(test), target.shape[1]), np.float32)
+
+    # The factor of a leading block is the leading block of the factor, so one serves all sizes.
+    narrow = np.flatnonzero(widths <= n_train)
+    if width := widths[narrow].max(initial=0):
+        scatter, products = known[:width] @ known[:width].T, known[:width] @ target
+        for place, penalty in enumerate(PENALTIES):
+            factor = np.linalg.cholesky(scatter + penalty * n_train * np.eye(width))
+            both = linalg.solve_triangular(factor, np.c_[products, asked[:width]], lower=True)
+            weights, loadings = np.split(both, [target.shape[1]], axis=1)
+            for size in narrow:
+                predictions[size, place] = loadings[: widths[size]].T @ weights[: widths[size]]
+    gram, cross, done = 0.0, 0.0, 0
+    for size in np.flatnonzero(widths > n_train)[::-1]:
+        more = slice(done, done := widths[size])
+        gram, cross = gram + known[more].T @ known[more], cross + asked[more].T @ known[more]
+        for place, penalty in enumerate(PENALTIES):
+            system = gram + penalty * done * np.eye(n_train)
+            predictions[size, place] = cross @ np.linalg.solve(system, target)
+    if not outcome.n_classes:
+        return predictions
+    return np.asarray(predictions + trained.priors(), np.float32)

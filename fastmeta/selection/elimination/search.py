@@ -1,0 +1,157 @@
+"""The curve of score against size on a sample, and on larger samples until the choice settles."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from itertools import islice, product
+from time import monotonic
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fastmeta.backends import Backend
+from fastmeta.engine.block import spans
+from fastmeta.ops.boosting.booster import Indices
+from fastmeta.ops.boosting.scoring import Scoring
+from fastmeta.progress import Report
+from fastmeta.selection.elimination.choice import Curve, Tolerance
+from fastmeta.selection.elimination.clock import Clock
+from fastmeta.selection.elimination.folds import Splitter
+from fastmeta.selection.elimination.judges import Blend, OwnEstimator, Scores
+from fastmeta.selection.elimination.ranking import eliminate, path_sizes
+from fastmeta.selection.elimination.sample import Population, Sample
+
+FIRST_ROWS = 8000
+GROWTH = 4
+SETTLED = 0.003  # The skill that a smaller sample's choice may lack.
+SIZES_AT_ONCE = 4
+
+
+class Round(NamedTuple):
+    """What one sample has shown. Columns count among the candidates."""
+
+    curve: Curve
+    order: Indices
+    """By all the sample's rows, the best first."""
+    fold_orders: list[Indices]
+    size: int
+    n_rows: int
+    is_settled: bool
+    """Whether the last round's choice would have done as well."""
+    is_sample: bool = False
+
+    @property
+    def columns(self) -> Indices:
+        return self.order[: self.size]
+
+
+@dataclass
+class Elimination:
+    backend: Backend
+    splitter: Splitter
+    kept: NDArray[np.bool_]
+    k: int | None
+    tolerance: Tolerance
+    scoring: Scoring | None
+    estimator: OwnEstimator | None
+    seed: int
+    clock: Clock
+    report: Report
+    n_steps: int = 0
+
+    def grow(self, population: Population, draw: Callable[[int], Sample]) -> Round:
+        last = None
+        for size in sample_sizes(population):
+            start = monotonic()
+            new = self.run(draw(size), last)._replace(is_sample=size < len(population.rows))
+            if last is not None and self.clock.ran_out:
+                return last  # It is whole, where the new one is not.
+            if (last := new).is_settled or size == population.max_size:
+                break
+            if self.clock.is_out(GROWTH * (monotonic() - start)):
+                break
+        assert last is not None
+        return last
+
+    def run(self, sample: Sample, last: Round | None) -> Round:
+        n_columns, n_kept, backend = len(self.kept), int(self.kept.sum()), self.backend
+        wanted = {*path_sizes(n_columns, last and last.size), n_kept, self.k or 0}
+        sizes = sorted((size for size in wanted if max(n_kept, 1) <= size <= n_columns), reverse=True)
+        folds = self.splitter.split(sample)
+        blend = Blend(backend, sample, folds, self.scoring, self.seed, self.clock)
+        total = self.n_steps + len(folds.pairs) + 1 + len(sizes)
+        sample.table  # noqa: B018  # Once, and not by each thread.
+
+        def rank(fold: int) -> tuple[Indices, Any]:
+            if fold < 0:
+                every, n_fits = np.arange(len(sample.rows)), 3 if len(sample.rows) < 1000 else 1
+                return eliminate(backend, sample, every, sizes, self.kept, self.seed, self.clock, n_fits), None
+            rows, seed = folds.pairs[fold][0], self.seed + 1 + fold
+            order = eliminate(backend, sample, rows, sizes, self.kept, seed, self.clock)
+            blend.prepare(fold)
+            return order, blend.linear(fold, order, sizes)
+
+        ranked = []
+        wanted_folds = (k for k in range(-1, len(folds.pairs)) if k < 1 or not self.clock.is_out())
+        for result in backend.map(rank, wanted_folds, sample.values.nbytes):
+            ranked.append(result)
+            self._advance(total)
+        (order, _), *by_fold = ranked
+        scores = {}
+        for place, own in self._scores(blend, by_fold, sizes):
+            scores[sizes[place]] = own
+            self._advance(total)
+        curve = Curve.of(scores, min(len(by_fold), len(folds.pairs) // folds.n_repeats))
+        size = min(self.k, n_columns) if self.k else curve.choose(self.tolerance)
+        is_settled = last is not None and self._does_as_well(blend, len(by_fold), last, order[:size])
+        self.n_steps = total - 1
+        self._advance(total)
+        return Round(curve, order, [own for own, _ in by_fold], size, len(sample.rows), is_settled)
+
+    def _advance(self, total: int) -> None:
+        self.n_steps += 1
+        self.report(self.n_steps, total)
+
+    def _scores(
+        self, blend: Blend, by_fold: list[tuple[Indices, Any]], sizes: list[int]
+    ) -> Iterator[tuple[int, Scores]]:
+        """The sizes that must be known come first, and the rest from coarse to fine."""
+        needed = {0, *(place for place, size in enumerate(sizes) if size == self.k)}
+        places = sorted(range(len(sizes)), key=lambda k: (k not in needed, -(k & -k)))
+
+        def predict(task: tuple[int, int]) -> tuple[Any, Any]:
+            place, fold = task
+            order, linear = by_fold[fold]
+            return blend.predict(fold, order[: sizes[place]], linear[place])
+
+        # A few sizes at a time keep many threads busy, and the caller's estimator runs between.
+        for batch in spans(len(places), 1 if self.estimator else SIZES_AT_ONCE):
+            if batch.start >= len(needed) and self.clock.is_out():
+                return
+            tasks = product(places[batch], range(len(by_fold)))
+            results = iter(list(self.backend.map(predict, tasks)))
+            for place in places[batch]:
+                scores = blend.score(list(islice(results, len(by_fold))))
+                if self.estimator:
+                    subsets = [order[: sizes[place]] for order, _ in by_fold]
+                    scores = scores._replace(chosen=self.estimator.score(blend, subsets))
+                yield place, scores
+
+    def _does_as_well(self, blend: Blend, n_folds: int, last: Round, columns: Indices) -> bool:
+        if np.isin(columns, last.columns).all():
+            return True
+
+        def skill(own: Indices) -> float:
+            def predict(fold: int) -> tuple[Any, Any]:
+                return blend.predict(fold, own, blend.linear(fold, own, [len(own)])[0])
+
+            return float(blend.score(list(self.backend.map(predict, range(n_folds)))).skill.mean())
+
+        return skill(last.columns) >= skill(columns) - SETTLED
+
+
+def sample_sizes(population: Population) -> list[int]:
+    sizes = [FIRST_ROWS]
+    while 2 * sizes[-1] < population.max_size:
+        sizes.append(GROWTH * sizes[-1])
+    return [*sizes[:-1], population.max_size]
