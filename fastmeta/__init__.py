@@ -29,6 +29,7 @@ if TYPE_CHECKING:
     from fastmeta.measures.many import characterize_many
     from fastmeta.measures.profile import Profile
     from fastmeta.metalearning import recommend
+    from fastmeta.selection.auto import select
 
 # Loaded on first use, so that importing fastmeta costs nothing.
 _SUBPACKAGES = (
@@ -53,6 +54,7 @@ _HOMES = {
     "prepare": "engine.dataset",
     "read": "data.read",
     "recommend": "metalearning",
+    "select": "selection.auto",
     "warmup": "compilation",
 }
 
@@ -82,6 +84,7 @@ __all__ = [
     "preprocessing",
     "read",
     "recommend",
+    "select",
     "selection",
     "set_config",
     "warmup",

@@ -1,65 +1,102 @@
 """The methods of ``fastmeta select`` that choose a whole subset."""
 
 from itertools import compress
-from typing import Any
+from typing import Any, NamedTuple
 
 from fastmeta.cli.output import complain
+from fastmeta.cli.wording import in_flags
 from fastmeta.errors import unknown_name
 
 SEARCHES = {
+    "auto": "AutoSelector",
+    "boruta": "BorutaSelector",
     "cfs": "CFSSelector",
     "consistency": "ConsistencySelector",
     "fractal": "FractalSelector",
     "genetic": "GeneticSelector",
     "mrmr": "MRMRSelector",
+    "sequential": "SequentialSelector",
 }
+WITH_CURVE = "auto", "sequential"
+_OF_FIT = "groups", "sample_weight"
+_FLAGS = {"keep": "require"}  # The command's own --keep copies a column without using it.
+
+
+class Choice(NamedTuple):
+    scores: Any
+    chosen: Any
+    order: Any
+    """The best first."""
 
 
 def find_search(method: str, **options: Any) -> Any:
     """The selector with these options, which it must know; None if the method is a ranker."""
-    from fastmeta import selection
     from fastmeta.selection.ranking import RANKERS
 
-    given = {name: value for name, value in options.items() if value is not None}
-    if method in RANKERS:
-        _refuse(method, given.keys() - {"k", "threshold"})
-        return None
-    if method not in SEARCHES:
+    if method not in RANKERS and method not in SEARCHES:
         raise unknown_name("method", method, [*RANKERS, *SEARCHES])
+    given = {name: value for name, value in options.items() if value is not None}
+    for name in sorted(given.keys() - _options_of(method)):
+        takers = (f"--method {other}" for other in SEARCHES if name in _options_of(other))
+        other = "a ranker such as relieff" if name in ("k", "threshold") else " or ".join(takers)
+        flag = _FLAGS.get(name, name).replace("_", "-")
+        raise ValueError(f"{method} takes no --{flag}. Leave it out, or choose {other}.")
+    if method in RANKERS:
+        return None
     if method == "genetic":
-        given.pop("groups", None)  # They go to fit.
         given["max_features"] = given.pop("k", None)
-    selector = getattr(selection, SEARCHES[method])()
-    _refuse(method, given.keys() - selector.get_params().keys())
-    return selector.set_params(**given)
+    return _class_of(method)(**{name: given[name] for name in given if name not in _OF_FIT})
 
 
-def _refuse(method: str, names: set[str]) -> None:
-    for name in sorted(names):
-        other = "a ranker such as relieff" if name in ("k", "threshold") else "--method genetic"
-        raise ValueError(
-            f"{method} takes no --{name.replace('_', '-')}. Leave it out, or choose {other}."
-        )
+def _class_of(method: str) -> Any:
+    from fastmeta import selection
+
+    return getattr(selection, SEARCHES[method])
 
 
-def run_search(selector: Any, dataset: Any, groups: Any, **options: Any) -> tuple[Any, Any]:
-    """Fit with those of the options that it takes. Gives the scores, and the mask of the chosen."""
+def _options_of(method: str) -> set[str]:
+    from inspect import signature
+
+    if method not in SEARCHES:
+        return {"k", "threshold"}
+    kind = _class_of(method)
+    names = {*signature(kind).parameters, *signature(kind.fit).parameters}
+    return names | {"k"} if "max_features" in names else names
+
+
+def run_search(selector: Any, dataset: Any, of_fit: dict[str, Any], **options: Any) -> Choice:
+    """Fit with those of the options that it takes, and say on stderr what its scores mean."""
+    from fastmeta.engine.dataset import schema_of
     from fastmeta.ops.subsets.fitness import score_name
+    from fastmeta.selection.ranking import best_first
 
     known = {name: value for name, value in options.items() if name in selector.get_params()}
-    selector.set_params(**known)
-    if type(selector).__name__ != SEARCHES["genetic"]:
-        return selector.fit(dataset).scores_, selector.support_
     try:
-        selector.fit(dataset, groups=groups)
+        given = {name: value for name, value in of_fit.items() if value is not None}
+        selector.set_params(**known).fit(dataset, **given)
     except KeyboardInterrupt:
         if hasattr(selector, "support_"):
             names = compress(dataset.feature_names, selector.support_)
             complain(f"interrupted; the best subset so far: {', '.join(names)}")
         raise
-    name = score_name(selector.estimator, selector.scoring)
+    if hasattr(selector, "frequencies_"):
+        name = score_name(selector.estimator, selector.scoring, schema_of(dataset).target.task)
+        complain(
+            f"the cross-validated {name} is {selector.best_score_:.4g}, which is "
+            "optimistic; a column's score is its share of the last population"
+        )
+        return Choice(selector.frequencies_, selector.support_, best_first(selector.frequencies_))
+    if not hasattr(selector, "curve_"):
+        return Choice(selector.scores_, selector.support_, best_first(selector.scores_))
+    if hasattr(selector, "stability_"):
+        scores, meaning = selector.stability_, "the share of the folds that chose it"
+        beside = f" ({selector.score_all_:.4g} with all columns)"
+    else:
+        scores, meaning, beside = selector.scores_, "what it added to that", ""
     complain(
-        f"the cross-validated {name} is {selector.best_score_:.4g}, which is "
-        "optimistic; a column's score is its share of the last population"
+        f"the cross-validated {selector._score_name} is {selector.score_:.4g}{beside}, which is "
+        f"optimistic; a column's score is {meaning}"
     )
-    return selector.frequencies_, selector.support_
+    for remark in vars(selector).get("_remarks", ()):
+        complain(in_flags(remark))
+    return Choice(scores, selector.support_, selector.ranking_.argsort(kind="stable"))

@@ -26,7 +26,7 @@ from fastmeta.cli.options import (
     column_keys,
 )
 from fastmeta.cli.output import as_csv, as_json, as_table, emit
-from fastmeta.cli.searches import find_search, run_search
+from fastmeta.cli.searches import WITH_CURVE, find_search, run_search
 from fastmeta.stored import strict_float
 
 if TYPE_CHECKING:
@@ -35,9 +35,11 @@ if TYPE_CHECKING:
 _METHODS = (
     "A ranker: information_gain, relieff, sum_squares_ratio or signal_noise_ratio; "
     "or, from a random forest, importance or shap. "
-    "Or a search: genetic, cfs, consistency, mrmr, or fractal, which needs no target."
+    "Or a search: auto (the fewest columns that lose nothing), boruta (every relevant column), "
+    "sequential, genetic, cfs, consistency, mrmr, or fractal, which needs no target."
 )
 
+_search = partial(typer.Option, rich_help_panel="Searches", show_default=False)
 _genetic = partial(typer.Option, rich_help_panel="Genetic search", show_default=False)
 
 
@@ -55,7 +57,8 @@ def select(
     threshold: Annotated[float | None, typer.Option(help="The least score that is kept.")] = None,
     output: TableOutput = None,
     plot: Annotated[
-        Path | None, typer.Option(help="Draw the best scores as bars: .png, .svg or .pdf.")
+        Path | None,
+        typer.Option(help="Draw the best scores, or the curve of auto: .png, .svg or .pdf."),
     ] = None,
     keep: Keep = None,
     ignore: Ignore = None,
@@ -66,18 +69,28 @@ def select(
     format: TextFormat = None,
     backend: Backend = None,
     estimator: Annotated[
-        str | None, _genetic(help="lda (the default), naive_bayes, knn, or ridge for regression.")
+        str | None, _search(help="trees, lda (the default of genetic), naive_bayes, knn or ridge.")
     ] = None,
-    scoring: Annotated[
-        str | None, _genetic(help="A scikit-learn name, such as roc_auc; else accuracy or r2.")
-    ] = None,
-    cv: Annotated[int | None, _genetic(min=2, help="The number of folds; 5.")] = None,
+    scoring: Annotated[str | None, _search(help="A scikit-learn name, such as roc_auc.")] = None,
+    cv: Annotated[int | None, _search(min=2, help="The number of folds.")] = None,
     groups: Annotated[
         str | None,
-        _genetic(help="A column whose equal values stay in one fold.", callback=column_keys),
+        _search(help="A column whose equal values stay in one fold.", callback=column_keys),
     ] = None,
     population_size: Annotated[int | None, _genetic(min=2, help="100.")] = None,
     n_generations: Annotated[int | None, _genetic(min=0, help="20.")] = None,
+    tolerance: Annotated[
+        float | None, _search(min=0, help="The score that may be given up for fewer columns.")
+    ] = None,
+    require: Annotated[
+        list[str] | None,
+        _search(help="A column that must be chosen; repeat for more.", callback=column_keys),
+    ] = None,
+    sample_weight: Annotated[
+        str | None, _search(help="A column that weighs the rows.", callback=column_keys)
+    ] = None,
+    time_limit: Annotated[float | None, _search(min=0, help="In seconds.")] = None,
+    direction: Annotated[str | None, _search(help="Of sequential: forward or backward.")] = None,
     *,
     open_file: Opener,
 ) -> None:
@@ -86,6 +99,7 @@ def select(
     from fastmeta.data.files import check_output
     from fastmeta.engine.dataset import as_dataset, schema_of
     from fastmeta.ops.subsets.splits import read_groups
+    from fastmeta.ops.subsets.weights import read_weights
     from fastmeta.selection import ranking
 
     to_stdout = is_stdout(output)
@@ -105,6 +119,11 @@ def select(
         groups=groups,
         population_size=population_size,
         n_generations=n_generations,
+        tolerance=tolerance,
+        keep=require or None,
+        sample_weight=sample_weight,
+        time_limit=time_limit,
+        direction=direction,
     )
     ranking.check_limits(k, threshold)
     if target is None and method != "fractal":
@@ -113,35 +132,41 @@ def select(
     opened = open_file(file)
     table = opened.table
     label, kept, nominal = find_positions(table, target=target, keep=keep, categorical=categorical)
-    used = find_names(table, target=target, groups=groups)
+    used = find_names(table, target=target, groups=groups, sample_weight=sample_weight)
     opened.warn(unused=set(find_names(table, ignore=ignore, keep=keep)).difference(used))
     dataset = as_dataset(
         table,
         target,
         task="regression" if (task, estimator) == ("auto", "ridge") else task,
         categorical=categorical,
-        ignore=[*(ignore or ()), *(keep or ()), *filter(None, [groups])],
+        ignore=[*(ignore or ()), *(keep or ()), *filter(None, [groups, sample_weight])],
         progress=True,
     )
     options = {"bins": bins, "backend": backend, "progress": True, "random_state": random_state}
     if search is None:
         scores = ranking.run_ranker(ranking.RANKERS[method], dataset, **options)
         chosen = ranking.choose(scores, k, threshold)
+        order = ranking.best_first(scores)
         ranking.warn_of_identifiers(dataset, chosen)
     else:
-        by_group = None if groups is None else read_groups(table, groups)
-        scores, chosen = run_search(search, dataset, by_group, **options)
+        of_fit = {"groups": read_groups(table, groups)}
+        of_fit["sample_weight"] = read_weights(table, sample_weight)
+        scores, chosen, order = run_search(search, dataset, of_fit, **options)
 
     roles, names = schema_of(dataset).roles, dataset.feature_names
     if output is not None:
         columns = {*roles.attributes[chosen].tolist(), *label, *kept}
         copied = columns & {*label, *kept, *nominal}
         _write(opened, sorted(columns), copied, roles.target, None if to_stdout else output)
-    if plot is not None:
+    if plot is not None and method in WITH_CURVE:
+        from fastmeta.plot import canvas, selection_curve
+
+        canvas.save(selection_curve(search, ax=canvas.detached_axes()), plot)
+    elif plot is not None:
         from fastmeta.plot import bars
 
         bars.save_bars(bars.Bars(scores, method, names, chosen), plot)
-    rows = [(names[j], float(scores[j])) for j in ranking.best_first(scores) if chosen[j]]
+    rows = [(names[j], float(scores[j])) for j in order if chosen[j]]
     text = _render(rows, format)
     if to_stdout:
         sys.stderr.write(text)

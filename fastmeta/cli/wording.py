@@ -17,7 +17,7 @@ typed_words: ContextVar[Collection[str]] = ContextVar("typed_words", default=())
 _IF_CLASSES = "--task classification if each of its values is a class."
 WAYS_OUT = {
     Cause.CONTINUOUS_TARGET: (
-        "These take it: --method shap, importance or fractal, or genetic with --estimator ridge. "
+        "These take it: --method auto, boruta, shap, importance or fractal, or genetic with --estimator ridge. "
         f"Pass {_IF_CLASSES}"
     ),
     Cause.CLASSIFIER_ON_QUANTITY: f"Use --estimator ridge, or pass {_IF_CLASSES}",
@@ -25,7 +25,7 @@ WAYS_OUT = {
     Cause.OVER_TWO_CLASSES: "Use --method sum_squares_ratio.",
     Cause.OVER_TWO_LEVELS: "Use --method information_gain, which takes any column, or --ignore it.",
     Cause.GAPS_IN_SEARCH: (
-        "Impute them, or choose a --method that takes them, such as cfs, relieff or shap."
+        "Impute them, or choose a --method that takes them, such as auto, cfs, relieff or shap."
     ),
     Cause.GAPS_IN_REDUCTION: (
         "Impute or drop the missing values, or use --method ppca, which takes them."

@@ -3,6 +3,14 @@
 from fastmeta.plot.bars import importance
 from fastmeta.plot.boxes import box_count
 from fastmeta.plot.components import projection, scree
-from fastmeta.plot.selection import best_features, fitness
+from fastmeta.plot.selection import best_features, fitness, selection_curve
 
-__all__ = ["best_features", "box_count", "fitness", "importance", "projection", "scree"]
+__all__ = [
+    "best_features",
+    "box_count",
+    "fitness",
+    "importance",
+    "projection",
+    "scree",
+    "selection_curve",
+]

@@ -140,6 +140,8 @@ def _bars_of(source: Any, X: Any) -> Bars:
         names = getattr(source, "feature_names_in_", None)
         if hasattr(source, "frequencies_"):
             return Bars(source.frequencies_, "genetic", names, source.get_support())
+        if hasattr(source, "stability_"):
+            return Bars(source.stability_, "share of folds", names, source.get_support())
         if not hasattr(source, "scores_"):
             raise ValueError(f"This {type(source).__name__} has no scores_. Call fit first.")
         method = getattr(source, "method", None)

@@ -7,7 +7,7 @@ import numpy as np
 from fastmeta.backends.devices import to_host
 from fastmeta.engine.dataset import Dataset, as_dataset, compute, schema_of
 from fastmeta.ops.subsets.fitness import score_name
-from fastmeta.plot.canvas import ACCENT, MAIN, Axes, axes_of, library, plain
+from fastmeta.plot.canvas import ACCENT, MAIN, MUTED, Axes, axes_of, library, plain
 from fastmeta.plot.components import projection
 from fastmeta.selection.ranking import best_first
 from fastmeta.summaries.rows.attributes import labelled_arrays
@@ -70,9 +70,12 @@ def best_features(
 def _ranked(source: Any) -> Any:
     if hasattr(source, "get_support"):
         kept = source.get_support()
-        order = best_first(
-            source.frequencies_ if hasattr(source, "frequencies_") else source.scores_
-        )
+        if hasattr(source, "curve_"):
+            order = best_first(-source.ranking_)
+        else:
+            order = best_first(
+                getattr(source, "frequencies_" if hasattr(source, "history_") else "scores_")
+            )
         order = order[np.argsort(~kept[order], kind="stable")]
     elif (scores := to_host(source).astype(np.float64)).ndim == 1:
         order = best_first(scores)
@@ -125,5 +128,41 @@ def fitness(selector: Any, *, ax: Axes | None = None) -> Axes:
     ax.xaxis.set_major_locator(
         library("ticker").MaxNLocator(integer=True, min_n_ticks=1, steps=[1, 2, 5, 10])
     )
+    ax.legend(frameon=False, loc="lower right")
+    return ax
+
+
+def selection_curve(selector: Any, *, ax: Axes | None = None) -> Axes:
+    """The score against the number of features, of an AutoSelector or a SequentialSelector.
+
+    The band is one standard error each way, and the dashed line the score with all features.
+
+    Examples
+    --------
+    >>> import fastmeta as fm
+    >>> from sklearn.datasets import load_diabetes
+    >>> fm.plot.selection_curve(fm.select(*load_diabetes(return_X_y=True))).get_ylabel()
+    'cross-validated r2'
+    """
+    if not hasattr(selector, "curve_"):
+        raise ValueError(
+            "selection_curve needs a fitted AutoSelector or SequentialSelector; this "
+            f"{type(selector).__name__} has no curve_."
+        )
+    ax, curve, size = axes_of(ax), selector.curve_.to_pydict(), int(selector.support_.sum())
+    sizes, scores = np.array(curve["n_features"]), np.array(curve["score"])
+    ax.plot(sizes, scores, color=MAIN, marker="o", ms=4)
+    if errors := curve.get("standard_error"):
+        ax.fill_between(sizes, scores - errors, scores + errors, color=MAIN, alpha=0.15, lw=0)
+        ax.axhline(selector.score_all_, color=MUTED, ls="--", lw=1, label="all features")
+    ax.plot([size], [selector.score_], "o", color=ACCENT, ms=9, label="chosen")
+    ticker = library("ticker")
+    if sizes.max() > 30:
+        ax.set_xscale("log")
+        ax.xaxis.set_major_formatter(ticker.StrMethodFormatter("{x:,.0f}"))
+    else:
+        ax.xaxis.set_major_locator(ticker.MaxNLocator(integer=True, min_n_ticks=1))
+    ax.set(xlabel="features", ylabel=f"cross-validated {plain(selector._score_name)}")
+    ax.set_title(f"{selector.score_:.4g} with {size:,} of {selector.n_features_in_:,} features")
     ax.legend(frameon=False, loc="lower right")
     return ax

@@ -7,30 +7,39 @@ from fastmeta.selection.rankers import information_gain, signal_noise_ratio, sum
 from fastmeta.selection.relief import relieff
 
 if TYPE_CHECKING:
+    from fastmeta.selection.auto import AutoSelector
+    from fastmeta.selection.boruta import BorutaSelector
     from fastmeta.selection.cfs import CFSSelector
     from fastmeta.selection.consistency import ConsistencySelector
     from fastmeta.selection.fractal import FractalSelector
     from fastmeta.selection.genetic import GeneticSelector
     from fastmeta.selection.mrmr import MRMRSelector
     from fastmeta.selection.rank_selector import RankSelector
+    from fastmeta.selection.sequential import SequentialSelector
 
 # Loaded on first use: they import scikit-learn, which takes longer than most rankings.
 _HOMES = {
+    "AutoSelector": "auto",
+    "BorutaSelector": "boruta",
     "CFSSelector": "cfs",
     "ConsistencySelector": "consistency",
     "FractalSelector": "fractal",
     "GeneticSelector": "genetic",
     "MRMRSelector": "mrmr",
     "RankSelector": "rank_selector",
+    "SequentialSelector": "sequential",
 }
 
 __all__ = [
+    "AutoSelector",
+    "BorutaSelector",
     "CFSSelector",
     "ConsistencySelector",
     "FractalSelector",
     "GeneticSelector",
     "MRMRSelector",
     "RankSelector",
+    "SequentialSelector",
     "information_gain",
     "relieff",
     "signal_noise_ratio",

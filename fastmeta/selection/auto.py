@@ -6,6 +6,7 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
+from fastmeta.data.interchange import collected
 from fastmeta.data.roles import ColumnKeys
 from fastmeta.engine.dataset import Dataset, compute, schema_of
 from fastmeta.engine.scheduler import Summaries
@@ -18,7 +19,6 @@ from fastmeta.ops.subsets.weights import read_weights
 from fastmeta.options import as_seed, check_count, check_number
 from fastmeta.progress import Progress, reporter
 from fastmeta.selection.elimination import findings
-from fastmeta.selection.elimination.choice import Tolerance
 from fastmeta.selection.elimination.clock import Clock
 from fastmeta.selection.elimination.folds import Splitter
 from fastmeta.selection.elimination.judges import OwnEstimator
@@ -46,8 +46,8 @@ class AutoSelector(Search):
     k : int, optional
         Keep this many, whatever the curve says.
     tolerance : float, optional
-        How much of the score may be given up for fewer features, in its own units. By default
-        0.004 for classes and 0.002 for a response; for an error, that share of it.
+        Keep the fewest features that score within this of the best size. By default the margin
+        is under a hundredth of the score, and the choice allows for the noise of the folds.
     estimator : "trees", "lda", "naive_bayes", "knn", "ridge", or a scikit-learn estimator
         The judge of each size. "trees" is boosted trees, blended with ridge regression where that
         predicts better. The ranking always comes from the trees.
@@ -127,6 +127,7 @@ class AutoSelector(Search):
             check_count("k", self.k)
         if self.tolerance is not None:
             check_number("tolerance", self.tolerance, least=0)
+        X = collected(X)
         clock, seed, name = Clock(self.time_limit), as_seed(self.random_state), type(self).__name__
         fitness = Fitness.of(self.estimator, self.scoring).in_scikit_learn()
         dataset = self._open_for(fitness, X, y, groups, sample_weight)
@@ -137,7 +138,6 @@ class AutoSelector(Search):
         groups = read_groups(X, groups)
         is_scored = fitness.is_trees and self.scoring is not None
         scoring = Scoring(self.scoring, schema.target.classes) if is_scored else None
-        tolerance = Tolerance.of(self.tolerance, self.scoring, schema.target.task)
 
         def job(data: Summaries) -> tuple[Round, Mask]:
             population = Population(data, weights, name)
@@ -152,12 +152,16 @@ class AutoSelector(Search):
                 table = X if is_raw and is_passed_on(X, fitness, schema) else None
                 labels = population.targets.as_given(schema.target.classes)
                 positions = schema.roles.attributes[columns]
-                judge = OwnEstimator(fitness.estimator, self.scoring, table, positions, labels, self.n_jobs)
+                judge = OwnEstimator(
+                    fitness.estimator, self.scoring, table, positions, labels, self.n_jobs
+                )
             del first
             with reporter(self.progress, name) as report, clock.running():
-                how = self.k, tolerance, scoring, judge, seed, clock, report
+                how = self.k, self.tolerance, scoring, judge, seed, clock, report
                 search = Elimination(data.backend, splitter, kept[columns], *how)
-                return search.grow(population, lambda size: draw(size).of_columns(columns)), is_candidate
+                return search.grow(
+                    population, lambda size: draw(size).of_columns(columns)
+                ), is_candidate
 
         used = min(schema.n_rows, 5 * FIRST_ROWS) / schema.n_rows
         rate = SECONDS_PER_VALUE * used * (schema.n_rows >= MIN_ROWS_ON_GPU)
@@ -166,14 +170,22 @@ class AutoSelector(Search):
         return self
 
     def _store(self, dataset: Dataset, last: Round, is_candidate: Mask, ran_out: bool) -> None:
-        columns, names, schema = np.flatnonzero(is_candidate), dataset.feature_names, schema_of(dataset)
+        columns, names, schema = (
+            np.flatnonzero(is_candidate),
+            dataset.feature_names,
+            schema_of(dataset),
+        )
         order = np.r_[columns[last.order], np.flatnonzero(~is_candidate)]
         self.ranking_ = 1 + np.argsort(order)
         self._keep(dataset, self.ranking_ <= max(last.size, self.k or 0))
         chosen = np.concatenate([columns[own[: last.size]] for own in last.fold_orders])
         self.stability_ = np.bincount(chosen, minlength=len(order)) / len(last.fold_orders)
         curve = last.curve
-        self._curve = {"n_features": curve.sizes, "score": curve.scores, "standard_error": curve.errors}
+        self._curve = {
+            "n_features": curve.sizes,
+            "score": curve.scores,
+            "standard_error": curve.errors(curve.by_fold, np.nan),
+        }
         self.score_, self.score_all_ = curve.score_at(last.size), curve.score_at(len(columns))
         self.n_rows_, self._names = last.n_rows, names
         self._score_name = self.scoring if isinstance(self.scoring, str) else "score"
@@ -184,7 +196,8 @@ class AutoSelector(Search):
             self._score_name = BRIER_SKILL if is_proper else "accuracy"
         left_out = [names[place] for place in order[max(len(columns), self.k or 0) :]]
         warnings = findings.warnings(last, [names[k] for k in order], left_out, ran_out)
-        self.notes_ = [*warnings, *findings.remarks(last, schema, ran_out)]
+        self._remarks = list(findings.remarks(last, schema, ran_out))
+        self.notes_ = [*warnings, *self._remarks]
         for message in warnings:
             warn(message)
 

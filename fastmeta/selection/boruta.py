@@ -5,6 +5,7 @@ from typing import Any, Self
 
 import numpy as np
 
+from fastmeta.data.interchange import collected
 from fastmeta.data.roles import ColumnKeys, with_column
 from fastmeta.engine.dataset import compute
 from fastmeta.engine.scheduler import Summaries
@@ -92,6 +93,7 @@ class BorutaSelector(Selector):
         check_count("max_rows", self.max_rows, least=20)
         n_rounds = math.ceil(3 / self.alpha) if self.n_rounds is None else self.n_rounds
         check_count("n_rounds", n_rounds, least=math.ceil(1 / self.alpha) - 1)
+        X = collected(X)
         name, clock, seed = type(self).__name__, Clock(self.time_limit), as_seed(self.random_state)
         roles = {"categorical": self.categorical, "ignore": with_column(self.ignore, sample_weight)}
         dataset = self._open(X, y, task=self.task, **roles, progress=self.progress is True)
@@ -103,7 +105,9 @@ class BorutaSelector(Selector):
             rows, columns, rounds = np.arange(len(sample.rows)), np.arange(n_features), []
 
             def play(number: int) -> Floats:
-                return shadowed_gains(data.backend, sample, rows, columns, TREES, seed + number, clock)
+                return shadowed_gains(
+                    data.backend, sample, rows, columns, TREES, seed + number, clock
+                )
 
             numbers = (k for k in range(n_rounds) if not (k and clock.is_out()))
             with reporter(self.progress, name) as report, clock.running():

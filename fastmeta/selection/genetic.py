@@ -8,15 +8,12 @@ from typing import Any, Self
 
 import numpy as np
 
-from fastmeta.data.roles import ColumnKeys, with_column
+from fastmeta.data.interchange import collected
+from fastmeta.data.roles import ColumnKeys
 from fastmeta.engine.dataset import Dataset, schema_of
-from fastmeta.ops import SubsetScorer
-from fastmeta.ops.subsets.external import is_passed_on
 from fastmeta.ops.subsets.fitness import Fitness
-from fastmeta.ops.subsets.splits import read_groups
 from fastmeta.options import as_generator, check_choice, check_count, check_number
 from fastmeta.progress import Progress, reporter
-from fastmeta.selection.base import Selector
 from fastmeta.selection.breeding import CROSSOVERS, SELECTIONS, Breeder
 from fastmeta.selection.evolution import HISTORY, Evolution, Generation, OutOfTime, StoppingRules
 from fastmeta.selection.ranking import best_first
@@ -133,6 +130,7 @@ class GeneticSelector(Search):
         self._check_options()
         deadline += math.inf if self.time_limit is None else self.time_limit
         rng = as_generator(self.random_state)
+        X = collected(X)
         model = {"scoring": self.scoring, "n_neighbors": self.n_neighbors, "alpha": self.alpha}
         dataset = self._open_for(Fitness.of(self.estimator, **model), X, y, groups, None)
         scorer = self._scorer(dataset, X, y, groups, None, **model)

@@ -11,7 +11,6 @@ from numpy.typing import NDArray
 
 from fastmeta.backends.devices import to_host
 from fastmeta.data.roles import ColumnKeys, find_columns
-from fastmeta.summaries.rows.numeric import InputColumns
 from fastmeta.engine.dataset import Dataset, schema_of
 from fastmeta.errors import unknown_name, warn
 from fastmeta.options import check_count, check_number
@@ -19,6 +18,7 @@ from fastmeta.selection.rankers import information_gain, signal_noise_ratio, sum
 from fastmeta.selection.relief import relieff
 from fastmeta.selection.trees import tree_importance, tree_shap
 from fastmeta.summaries.moments import Floats
+from fastmeta.summaries.rows.numeric import InputColumns
 
 Ranker: TypeAlias = Callable[..., Any]
 

@@ -5,17 +5,18 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
+from fastmeta.data.interchange import collected
 from fastmeta.data.roles import ColumnKeys
 from fastmeta.engine.dataset import schema_of
 from fastmeta.errors import warn
 from fastmeta.ops import SubsetScorer
 from fastmeta.ops.boosting.scoring import BRIER_SKILL
-from fastmeta.ops.subsets.fitness import Fitness
+from fastmeta.ops.subsets.fitness import Fitness, score_name
 from fastmeta.options import check_choice, check_count, check_number
 from fastmeta.progress import Progress, Report, reporter
-from fastmeta.selection.ranking import features_named
 from fastmeta.selection.elimination.clock import Clock
 from fastmeta.selection.evolution import OutOfTime
+from fastmeta.selection.ranking import features_named
 from fastmeta.selection.search import Search
 
 Mask = NDArray[np.bool_]
@@ -50,6 +51,8 @@ class SequentialSelector(Search):
     ----------
     ranking_ : array of shape (n_features,)
         1 for the feature that was added first or dropped last. Those never reached share a rank.
+    scores_ : array of shape (n_features,)
+        What the step that has each feature added to the score; NaN for one never reached.
     score_ : float
         Optimistic: the subset was chosen for it. Test on other rows.
     curve_ : pyarrow.Table
@@ -94,6 +97,7 @@ class SequentialSelector(Search):
         check_number("tolerance", self.tolerance, least=0)
         if self.k is not None:
             check_count("k", self.k)
+        X = collected(X)
         clock, fitness = Clock(self.time_limit), Fitness.of(self.estimator, self.scoring)
         dataset = self._open_for(fitness, X, y, groups, sample_weight)
         kept, scoring = features_named(dataset, self.keep, self.k), self.scoring
@@ -113,7 +117,11 @@ class SequentialSelector(Search):
         self._keep(dataset, masks[chosen])
         self.ranking_ = 1 + np.searchsorted(np.sort(-n_steps_in), -n_steps_in)
         self.score_ = float(scores[chosen])
-        self._curve = {"n_features": np.sort(sizes), "score": scores[np.argsort(sizes)]}
+        by_size = np.argsort(sizes)
+        added = np.diff(scores[by_size], prepend=0.0)
+        self.scores_ = np.where(n_steps_in, added[masks[by_size].argmax(axis=0)], np.nan)
+        self._score_name = score_name(self.estimator, scoring, schema_of(dataset).target.task)
+        self._curve = {"n_features": sizes[by_size], "score": scores[by_size]}
         return self
 
     @property

@@ -56,6 +56,9 @@ def fitted(given):
         max_iter=2, min_samples_leaf=2, categorical_features=[3]
     )
     yield "matrix", fm.explain.TreeExplainer(boosted.fit(levels, np.arange(len(X)) % 3))
+    select = fm.selection
+    for model in select.AutoSelector(), select.BorutaSelector(), select.SequentialSelector(cv=2):
+        yield "matrix", model.fit(*table(100, 4))
     yield "words", fm.preprocessing.OneHotEncoder().fit(given["words"])
     yield "dates", fm.preprocessing.DateFeatures().fit(given["dates"])
     yield "documents", fm.preprocessing.BagOfWords().fit(given["documents"])

@@ -58,7 +58,13 @@ class External:
 
     @classmethod
     def of(
-        cls, data: Summaries, X: Any, fitness: Fitness, splits: Splits, n_jobs: int | None, weights: Floats | None
+        cls,
+        data: Summaries,
+        X: Any,
+        fitness: Fitness,
+        splits: Splits,
+        n_jobs: int | None,
+        weights: Floats | None,
     ) -> "External":
         """``X`` is None if the estimator is to get the columns of the built-in models."""
         classes, positions = data.schema.target.classes, data.schema.roles.attributes
@@ -69,11 +75,15 @@ class External:
             y = splits.targets.labels
         if X is not None:
             table = X.tocsr() if hasattr(X, "tocsr") else X
-            return cls(fitness, splits, table, y, np.arange(len(positions)), positions, n_jobs, weights)
+            return cls(
+                fitness, splits, table, y, np.arange(len(positions)), positions, n_jobs, weights
+            )
         way_out = 'Raise the budget, or use estimator="lda", which streams.'
         design, attributes = Design.of(data), data.run(collect(data, fitness.title, way_out))
         table = design.apply(CpuBackend(), data.backend.to_host(attributes)).T
-        return cls(fitness, splits, table, y, design.owners, np.arange(design.width), n_jobs, weights)
+        return cls(
+            fitness, splits, table, y, design.owners, np.arange(design.width), n_jobs, weights
+        )
 
     def evaluate(self, masks: NDArray[np.bool_]) -> Results:
         from sklearn.metrics import check_scoring
@@ -107,7 +117,12 @@ class Examples(NamedTuple):
 
 
 def fit_and_score(
-    estimator: Any, scorer: Any, examples: Examples, columns: Any, train: RowIndices, test: RowIndices
+    estimator: Any,
+    scorer: Any,
+    examples: Examples,
+    columns: Any,
+    train: RowIndices,
+    test: RowIndices,
 ) -> float:
     from sklearn.base import clone
     from sklearn.utils import _safe_indexing

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from fastmeta.backends import Array
 from fastmeta.backends.devices import adopt, device_of, namespace_of, to_host
 from fastmeta.config import get_config, parse_backend
+from fastmeta.data.interchange import collected
 from fastmeta.data.lazy import is_partitioned
 from fastmeta.data.roles import ColumnKeys, is_column_key
 from fastmeta.engine.dataset import as_dataset, compute, schema_of
@@ -112,6 +113,7 @@ class SubsetScorer:
         sample_weight: Any = None,
     ) -> None:
         self._fitness = fitness = Fitness.of(estimator, scoring, n_neighbors, alpha)
+        X = collected(X)
         if is_column_key(groups):
             groups, ignore = read_groups(X, groups), with_column(ignore, groups)
         if (weights := read_weights(X, sample_weight)) is not None:

@@ -31,6 +31,8 @@ class TreeFitness:
         classes = data.schema.target.classes
         self.scoring, self.splits, self.seed = Scoring(scoring, classes), splits, seed
         self.outcome = Outcome.of(splits.targets, len(classes), weights)
+        if not classes and not np.ptp(self.outcome.values[splits.targets.labels >= 0]):
+            raise ValueError("'trees' has nothing to predict: y is constant.")
         self.table = bin_source(data, len(splits))
         self.boosters: dict[int | None, list[Booster]] = {}
         self._boosters_on(data.backend)

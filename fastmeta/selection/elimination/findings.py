@@ -22,12 +22,12 @@ def warnings(last: Round, ranked: list[str], identifiers: list[str], ran_out: bo
     curve, said = last.curve, []
     if identifiers:
         said.append(f"Left out as identifiers: {_listed(identifiers)}. keep= brings one back.")
-    if curve.sizes[0] == 1 < curve.sizes[-1] and curve.skills[0] > NEARLY_PERFECT:
+    if curve.sizes[0] == 1 < curve.sizes[-1] and curve.skills[0].mean() > NEARLY_PERFECT:
         said.append(
             f"Column {ranked[0]!r} alone predicts the target almost perfectly. If it is not known "
             "when predictions are made, it is a leak: leave it out with ignore=."
         )
-    if not curve.beats_constant:
+    if curve.lead_over_constant(2) <= 0:
         said.append("No subset is shown to beat a constant guess, so the choice means little.")
     if ran_out:
         said.append("The time limit cut the search short, so the choice is rougher than usual.")
@@ -37,10 +37,12 @@ def warnings(last: Round, ranked: list[str], identifiers: list[str], ran_out: bo
 def remarks(last: Round, schema: Schema, ran_out: bool) -> Iterator[str]:
     if schema.target.note:
         yield schema.target.note
-    if last.curve.is_noisy(last.size):
-        yield "The folds are too noisy to tell the sizes apart, so fewer columns may do as well."
+    if last.is_cautious:
+        yield "The folds are too noisy to tell the sizes apart, so more columns were kept."
     if last.is_sample:
-        why = "the choice had settled" if last.is_settled else "more would not fit the memory budget"
+        why = (
+            "the choice had settled" if last.is_settled else "more would not fit the memory budget"
+        )
         why = "the time allowed no more" if ran_out and not last.is_settled else why
         yield f"It used {last.n_rows:,} of {schema.n_rows:,} rows: {why}."
 

@@ -43,7 +43,9 @@ class Splitter:
             hands = random.random((-(-n_rows // n_folds), n_folds)).argsort(axis=1)
             folds = np.empty(n_rows, np.intp)
             folds[order] = np.arange(n_rows) % n_folds if outcome.n_classes else hands.flat[:n_rows]
-            pairs += [(np.flatnonzero(folds != k), np.flatnonzero(folds == k)) for k in range(n_folds)]
+            pairs += [
+                (np.flatnonzero(folds != k), np.flatnonzero(folds == k)) for k in range(n_folds)
+            ]
         return Folds(pairs, n_repeats)
 
 

@@ -28,8 +28,6 @@ class Scores(NamedTuple):
     """By the judge and the scoring that the caller chose."""
     skill: Floats
     """Of the best blend: the share of a constant guess's squared error that it removes."""
-    trees: Floats
-    linear: Floats
 
 
 class Blend:
@@ -40,7 +38,12 @@ class Blend:
     """
 
     def __init__(
-        self, backend: Backend, sample: Sample, folds: Folds, scoring: Scoring | None, seed: int,
+        self,
+        backend: Backend,
+        sample: Sample,
+        folds: Folds,
+        scoring: Scoring | None,
+        seed: int,
         clock: Clock,
     ) -> None:
         self.backend, self.sample, self.pairs, self.clock = backend, sample, folds.pairs, clock
@@ -80,7 +83,7 @@ class Blend:
         if self.scoring is not None:
             unit, pairs = self.sample.unit, zip(best, self.truths, strict=False)
             chosen = np.array([self.scoring(own * unit, truth.times(unit)) for own, truth in pairs])
-        return Scores(chosen, skill, skills[0], skills[-1])
+        return Scores(chosen, skill)
 
     def _best(self, by_fold: Sequence[Any]) -> tuple[list[Any], Floats]:
         errors = [squared_errors(*pair) for pair in zip(by_fold, self.truths, strict=False)]
@@ -106,13 +109,21 @@ class OwnEstimator(NamedTuple):
     y: Any
     n_jobs: int | None
 
+    @property
+    def gives_skill(self) -> bool:
+        """Whether it is scored as the trees are, and not by its own ``score`` or the caller's."""
+        from sklearn.base import is_regressor
+
+        is_able = is_regressor(self.estimator) or hasattr(self.estimator, "predict_proba")
+        return self.scoring is None and is_able
+
     def score(self, blend: Blend, subsets: Sequence[Indices]) -> Floats:
         """A subset for each of the first so many folds."""
         from sklearn.metrics import check_scoring
         from sklearn.utils import _safe_indexing
         from sklearn.utils.parallel import Parallel, delayed
 
-        sample, n_classes = blend.sample, blend.sample.outcome.n_classes
+        sample = blend.sample
         if self.table is None:
             table = blend.encoded.matrix.T
             columns = [blend.encoded.lines(np.sort(own))[0] for own in subsets]
@@ -121,18 +132,24 @@ class OwnEstimator(NamedTuple):
             table = self.table if is_whole else _safe_indexing(self.table, sample.rows)
             columns = [self.positions[np.sort(own)] for own in subsets]
         examples = Examples(table, self.y[sample.rows], sample.given_weights)
-        is_proper = self.scoring is None and (not n_classes or hasattr(self.estimator, "predict_proba"))
+        is_proper = self.gives_skill
         scorer = _squared_error if is_proper else check_scoring(self.estimator, self.scoring)
         scores = Parallel(self.n_jobs)(
             delayed(fit_and_score)(self.estimator, scorer, examples, own, *pair)
             for own, pair in zip(columns, blend.pairs, strict=False)
         )
-        return blend.as_skill(np.array(scores) / sample.unit**2) if is_proper else np.array(scores)
+        return (
+            blend.as_skill(np.array(scores) / sample.unit / sample.unit)
+            if is_proper
+            else np.array(scores)
+        )
 
 
 def _squared_error(model: Any, X: Any, y: Any, sample_weight: Floats | None = None) -> float:
     if not hasattr(model, "predict_proba"):
-        return float(squared_errors(np.reshape(model.predict(X), (-1, 1)), Outcome(y, 0, sample_weight)))
+        return float(
+            squared_errors(np.reshape(model.predict(X), (-1, 1)), Outcome(y, 0, sample_weight))
+        )
     is_own = y[:, None] == model.classes_
     errors = np.sum((model.predict_proba(X) - is_own) ** 2, axis=1) + ~is_own.any(axis=1)
     return float(np.average(errors, weights=sample_weight))

@@ -41,7 +41,9 @@ class Encoded:
         """The columns of these attributes, and how many the first 1, 2, ... of them have."""
         widths = np.diff(self.starts)[attributes]
         ends = np.cumsum(widths)
-        return np.arange(ends[-1]) + np.repeat(self.starts[attributes] - ends + widths, widths), ends
+        return np.arange(ends[-1]) + np.repeat(
+            self.starts[attributes] - ends + widths, widths
+        ), ends
 
 
 def _standardised(values: Floats) -> Floats:
@@ -63,7 +65,11 @@ def _indicators(codes: Floats) -> Floats:
 
 
 def ridge_path(
-    encoded: Encoded, outcome: Outcome, train: Indices, test: Indices, order: Indices,
+    encoded: Encoded,
+    outcome: Outcome,
+    train: Indices,
+    test: Indices,
+    order: Indices,
     sizes: list[int],
 ) -> NDArray[np.float32]:
     """(sizes, penalties, test rows, outputs): the target or its indicators, as predicted from the
@@ -76,7 +82,11 @@ def ridge_path(
     table, roots = encoded.matrix[lines], np.sqrt(trained.shares)
     known, asked = table.take(train, axis=1), table.take(test, axis=1)
     means = (known @ trained.shares / n_train)[:, None]
-    known, asked, target = (known - means) * roots, asked - means, trained.contrasts() * roots[:, None]
+    known, asked, target = (
+        (known - means) * roots,
+        asked - means,
+        trained.contrasts() * roots[:, None],
+    )
     predictions = np.empty((len(sizes), len(PENALTIES), len(test), target.shape[1]), np.float32)
 
     # The factor of a leading block is the leading block of the factor, so one serves all sizes.

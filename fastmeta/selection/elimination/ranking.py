@@ -29,8 +29,13 @@ def path_sizes(n_columns: int, near: int | None = None) -> list[int]:
 
 
 def shadowed_gains(
-    backend: Backend, sample: Sample, rows: Indices, columns: Indices, settings: Settings,
-    seed: int, clock: Clock,
+    backend: Backend,
+    sample: Sample,
+    rows: Indices,
+    columns: Indices,
+    settings: Settings,
+    seed: int,
+    clock: Clock,
 ) -> Floats:
     """(2, columns): each one's share of the gain, and that of its shuffled twin.
 
@@ -70,6 +75,14 @@ def eliminate(
             worth[own] += real - twin
         order[:size] = own[np.argsort(-worth[own], kind="stable")]
     return order
+
+
+def count_relevant(backend: Backend, sample: Sample, seed: int, clock: Clock) -> int:
+    """How many columns gain more than the best of all the twins."""
+    rows, columns = np.arange(len(sample.rows)), np.arange(len(sample.values))
+    fits = (shadowed_gains(backend, sample, rows, columns, TREES, seed + k, clock) for k in (0, 1))
+    real, twin = np.sum(list(fits), axis=0)
+    return int(np.count_nonzero(real > twin.max()))
 
 
 def _explained_alone(sample: Sample, rows: Indices) -> Floats:

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fastmeta.backends import host
-from fastmeta.data.source import MIN_IDENTIFIER_ROWS, Schema
+from fastmeta.data.source import MIN_IDENTIFIER_ROWS
 from fastmeta.engine.memory import allowance, check_memory
 from fastmeta.engine.scheduler import Summaries
 from fastmeta.ops.boosting.binning import BinnedTable
@@ -43,7 +43,9 @@ class Sample:
     def of_columns(self, columns: NDArray[np.intp]) -> "Sample":
         if len(columns) == len(self.values):
             return self
-        return replace(self, values=self.values[columns], is_qualitative=self.is_qualitative[columns])
+        return replace(
+            self, values=self.values[columns], is_qualitative=self.is_qualitative[columns]
+        )
 
 
 class Population:
@@ -87,7 +89,14 @@ class Population:
         magnitude = abs(own.values).max(keepdims=True)
         scale = 1.0 if own.n_classes else float(magnitude_scale(magnitude)[0])
         values = self.data.run(rows_at(self.data, rows, self.name))
-        return Sample(rows, values, self.data.schema.roles.is_qualitative, own.times(scale), 1 / scale, outcome.take(rows).weights)
+        return Sample(
+            rows,
+            values,
+            self.data.schema.roles.is_qualitative,
+            own.times(scale),
+            1 / scale,
+            outcome.take(rows).weights,
+        )
 
 
 def find_identifiers(sample: Sample, names: list[str]) -> NDArray[np.bool_]:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from functools import partial
 from itertools import islice, product
 from time import monotonic
 from typing import Any, NamedTuple
@@ -14,11 +15,11 @@ from fastmeta.engine.block import spans
 from fastmeta.ops.boosting.booster import Indices
 from fastmeta.ops.boosting.scoring import Scoring
 from fastmeta.progress import Report
-from fastmeta.selection.elimination.choice import Curve, Tolerance
+from fastmeta.selection.elimination.choice import Choice, Curve
 from fastmeta.selection.elimination.clock import Clock
 from fastmeta.selection.elimination.folds import Splitter
 from fastmeta.selection.elimination.judges import Blend, OwnEstimator, Scores
-from fastmeta.selection.elimination.ranking import eliminate, path_sizes
+from fastmeta.selection.elimination.ranking import count_relevant, eliminate, path_sizes
 from fastmeta.selection.elimination.sample import Population, Sample
 
 FIRST_ROWS = 8000
@@ -35,6 +36,7 @@ class Round(NamedTuple):
     """By all the sample's rows, the best first."""
     fold_orders: list[Indices]
     size: int
+    is_cautious: bool
     n_rows: int
     is_settled: bool
     """Whether the last round's choice would have done as well."""
@@ -51,7 +53,7 @@ class Elimination:
     splitter: Splitter
     kept: NDArray[np.bool_]
     k: int | None
-    tolerance: Tolerance
+    tolerance: float | None
     scoring: Scoring | None
     estimator: OwnEstimator | None
     seed: int
@@ -76,7 +78,9 @@ class Elimination:
     def run(self, sample: Sample, last: Round | None) -> Round:
         n_columns, n_kept, backend = len(self.kept), int(self.kept.sum()), self.backend
         wanted = {*path_sizes(n_columns, last and last.size), n_kept, self.k or 0}
-        sizes = sorted((size for size in wanted if max(n_kept, 1) <= size <= n_columns), reverse=True)
+        sizes = sorted(
+            (size for size in wanted if max(n_kept, 1) <= size <= n_columns), reverse=True
+        )
         folds = self.splitter.split(sample)
         blend = Blend(backend, sample, folds, self.scoring, self.seed, self.clock)
         total = self.n_steps + len(folds.pairs) + 1 + len(sizes)
@@ -85,7 +89,9 @@ class Elimination:
         def rank(fold: int) -> tuple[Indices, Any]:
             if fold < 0:
                 every, n_fits = np.arange(len(sample.rows)), 3 if len(sample.rows) < 1000 else 1
-                return eliminate(backend, sample, every, sizes, self.kept, self.seed, self.clock, n_fits), None
+                return eliminate(
+                    backend, sample, every, sizes, self.kept, self.seed, self.clock, n_fits
+                ), None
             rows, seed = folds.pairs[fold][0], self.seed + 1 + fold
             order = eliminate(backend, sample, rows, sizes, self.kept, seed, self.clock)
             blend.prepare(fold)
@@ -102,11 +108,32 @@ class Elimination:
             scores[sizes[place]] = own
             self._advance(total)
         curve = Curve.of(scores, min(len(by_fold), len(folds.pairs) // folds.n_repeats))
-        size = min(self.k, n_columns) if self.k else curve.choose(self.tolerance)
-        is_settled = last is not None and self._does_as_well(blend, len(by_fold), last, order[:size])
+        size, is_cautious = self._choose(curve, sample)
+        is_settled = last is not None and self._does_as_well(
+            blend, len(by_fold), last, order[:size]
+        )
         self.n_steps = total - 1
         self._advance(total)
-        return Round(curve, order, [own for own, _ in by_fold], size, len(sample.rows), is_settled)
+        return Round(
+            curve,
+            order,
+            [own for own, _ in by_fold],
+            size,
+            is_cautious,
+            len(sample.rows),
+            is_settled,
+        )
+
+    def _choose(self, curve: Curve, sample: Sample) -> Choice:
+        if self.k:
+            return Choice(min(self.k, len(self.kept)))
+        if self.tolerance is not None:
+            return curve.within(self.tolerance)
+        is_skill = self.estimator.gives_skill if self.estimator else self.scoring is None
+        choose = partial(curve.choose, is_skill=is_skill, has_classes=sample.outcome.n_classes > 0)
+        if (choice := choose(0)) == choose(len(self.kept)):
+            return choice
+        return choose(count_relevant(self.backend, sample, self.seed, self.clock))
 
     def _advance(self, total: int) -> None:
         self.n_steps += 1

@@ -1,0 +1,120 @@
+"""Boosted trees and automatic selection.
+
+A fitness value is 100 trees fitted to four fifths of the rows and a random half of the columns, and
+scored on the other rows. LightGBM is set alike (depth, bins, rate, row and column sampling, L2 and
+least hessian), with one thread a mask and the masks spread over all cores. It bins each subset
+itself, which is quicker than switching columns off in one shared binning. Making our scorer counts.
+"""
+
+import numpy as np
+import pytest
+from joblib import Parallel, delayed
+from sklearn.ensemble import RandomForestClassifier
+from sklearn.model_selection import PredefinedSplit
+
+import fastmeta as fm
+from benchmarks.race import Peer
+from fastmeta.backends.host import thread_count
+from fastmeta.ops.boosting.binning import bins_for
+from fastmeta.ops.subsets.trees import TREES
+
+SETS = {"wdbc": "tsv", "spambase": "arff", "satimage": "tsv", "adult": "tsv"}
+
+
+def corpus_set(data_dir, file):
+    table = fm.read(data_dir / "corpus" / file).to_pandas()
+    y = np.unique(table.pop("target" if "target" in table else "class"), return_inverse=True)[1]
+    return table.to_numpy(float), y
+
+
+@pytest.mark.parametrize("name", SETS)
+def test_fitness(race, data_dir, quick, name):
+    lightgbm = pytest.importorskip("lightgbm")
+    if quick and name != "wdbc":
+        pytest.skip("not in the quick run")
+    (X, y), random = corpus_set(data_dir, f"{name}.{SETS[name]}.gz"), np.random.default_rng(0)
+    is_test, n_classes = random.random(len(y)) < 0.2, int(y.max()) + 1
+    masks = random.random((10 if quick else 100, X.shape[1])) < 0.5
+    settings = {
+        "objective": "binary" if n_classes == 2 else "multiclass",
+        "num_class": n_classes if n_classes > 2 else 1,
+        "max_depth": TREES.depth,
+        "num_leaves": 2**TREES.depth,
+        "max_bin": bins_for(len(y)),
+        "learning_rate": TREES.rate,
+        "bagging_fraction": TREES.row_share,
+        "bagging_freq": 1,
+        "feature_fraction_bynode": TREES.column_share,
+        "lambda_l2": TREES.l2,
+        "min_data_in_leaf": 1,
+        "min_sum_hessian_in_leaf": TREES.min_rows / 10,
+        "force_col_wise": True,
+        "num_threads": 1,
+        "verbose": -1,
+    }
+
+    def fit_one(mask):
+        known = lightgbm.Dataset(X[~is_test][:, mask], y[~is_test])
+        model = lightgbm.train(settings, known, TREES.n_trees)
+        chances = model.predict(X[is_test][:, mask], num_threads=1)
+        return np.mean((chances > 0.5 if n_classes == 2 else chances.argmax(axis=1)) == y[is_test])
+
+    def check(ours, theirs):
+        race.note(f"{name}: mean accuracy {np.mean(ours):.4f}; LightGBM {np.mean(theirs):.4f}.")
+        assert np.mean(ours) > np.mean(theirs) - 0.02
+
+    folds = PredefinedSplit(is_test - 1)
+    race(
+        f"{len(masks)} tree fitness values, {name}",
+        lambda: fm.ops.SubsetScorer(X, y, estimator="trees", cv=folds).score(masks),
+        Peer(
+            "LightGBM",
+            lambda: Parallel(thread_count(), prefer="threads")(map(delayed(fit_one), masks)),
+            check,
+            bar=4,
+            aim=12,
+        ),
+        memory=False,
+        least_rounds=1,
+    )
+
+
+def test_madelon(race, data_dir, quick):
+    boruta = pytest.importorskip("boruta")
+    if quick:
+        pytest.skip("not in the quick run")
+    X, y = corpus_set(data_dir, "madelon.csv.gz")
+    known = X[:2000], y[:2000]
+
+    def theirs():
+        forest = RandomForestClassifier(n_jobs=thread_count(), class_weight="balanced", max_depth=5)
+        return boruta.BorutaPy(forest, n_estimators="auto", random_state=1).fit(*known).support_
+
+    def check(*supports):
+        for name, support in zip(("fastmeta", "Boruta"), supports, strict=True):
+            forest = RandomForestClassifier(200, random_state=0).fit(known[0][:, support], known[1])
+            accuracy = forest.score(X[2000:, support], y[2000:])
+            race.note(
+                f"madelon: {name} keeps {support.sum()} columns; a forest scores {accuracy:.3f}."
+            )
+
+    peer = Peer("Boruta", theirs, check, bar=40, aim=200)
+    race("select, madelon", lambda: fm.select(*known).support_, peer, least_rounds=2)
+
+
+@pytest.mark.parametrize("shape", [(1_000_000, 100), (200, 20_000)], ids=str)
+def test_select(race, quick, shape):
+    lightgbm = pytest.importorskip("lightgbm")
+    shape = (min(shape[0], 2000), min(shape[1] // 5, 500)) if quick else shape
+    random = np.random.default_rng(0)
+    X = random.normal(size=shape)
+    signal = X[:, :10] @ 0.7 ** np.arange(10) + 0.5 * X[:, 10] * X[:, 11]
+    y = signal + 0.5 * random.normal(size=len(X)) > 0
+    model = lightgbm.LGBMClassifier(n_jobs=thread_count(), verbose=-1)
+    peer = Peer("one LightGBM fit", lambda: model.fit(X, y), bar=1 / 3, aim=1)
+    title = f"{shape[0]:,} x {shape[1]:,}"
+    selector = race(f"select, {title}", lambda: fm.select(X, y), peer, least_rounds=2)
+    race.note(
+        f"{title}: {selector.support_.sum():,} columns kept, {selector.support_[:12].sum()} of them "
+        f"among the 12 that matter, on {selector.n_rows_:,} rows."
+    )
