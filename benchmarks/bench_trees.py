@@ -94,9 +94,7 @@ def test_madelon(race, data_dir, quick):
         for name, support in zip(("fastmeta", "Boruta"), supports, strict=True):
             forest = RandomForestClassifier(200, random_state=0).fit(known[0][:, support], known[1])
             accuracy = forest.score(X[2000:, support], y[2000:])
-            race.note(
-                f"madelon: {name} keeps {support.sum()} columns; a forest scores {accuracy:.3f}."
-            )
+            race.note(f"madelon: {name} keeps {support.sum()} columns, for {accuracy:.3f}.")
 
     peer = Peer("Boruta", theirs, check, bar=40, aim=200)
     race("select, madelon", lambda: fm.select(*known).support_, peer, least_rounds=2)
@@ -115,6 +113,6 @@ def test_select(race, quick, shape):
     title = f"{shape[0]:,} x {shape[1]:,}"
     selector = race(f"select, {title}", lambda: fm.select(X, y), peer, least_rounds=2)
     race.note(
-        f"{title}: {selector.support_.sum():,} columns kept, {selector.support_[:12].sum()} of them "
-        f"among the 12 that matter, on {selector.n_rows_:,} rows."
+        f"{title}: {selector.support_.sum():,} columns kept, {selector.support_[:12].sum()} "
+        f"of the 12 that matter, on {selector.n_rows_:,} rows."
     )

@@ -37,13 +37,13 @@ __global__ void set_gradients(const float* __restrict__ scores, i64 n_tasks, i64
       i32* pair = pairs + 2 * (task * n_outputs * n_rows + row);
       const float truth = target[row], weight = weights[row];
       if (is_regression) {
-        pair[0] = weighted(fmaxf(fminf(truth - *score, MAX_RESIDUAL), -MAX_RESIDUAL), weight);
-        pair[1] = weighted(1, weight);
+        pair[1] = weighted(fmaxf(fminf(truth - *score, MAX_RESIDUAL), -MAX_RESIDUAL), weight);
+        pair[0] = weighted(1, weight);
       } else if (n_outputs == 1) {
         const float odds = exp_by_squaring(-fabsf(*score)), chance = odds / (odds + 1);
         const float missed = (*score > 0) == (truth > 0) ? chance : 1 - chance;
-        pair[0] = weighted(truth > 0 ? missed : -missed, weight);
-        pair[1] = weighted(__fmul_rn(1 - chance, chance), weight);
+        pair[1] = weighted(truth > 0 ? missed : -missed, weight);
+        pair[0] = weighted(__fmul_rn(1 - chance, chance), weight);
       } else {
         i32* cell = cells + (task * n_rows + row) * width;
         for (int field = 0; field < width; field++) cell[field] = 0;
@@ -55,10 +55,10 @@ __global__ void set_gradients(const float* __restrict__ scores, i64 n_tasks, i64
           const float chance = exp_by_squaring(score[k * n_rows] - top) / total;
           const i32 gradient = weighted(truth == k ? 1 - chance : -chance, weight);
           const i32 hessian = weighted(__fmul_rn(1 - chance, chance), weight);
-          pair[2 * k * n_rows] = gradient;
-          pair[2 * k * n_rows + 1] = hessian;
-          cell[fields[2 * k]] += fields[2 * k + 1] * gradient;
-          cell[width - 1] += hessian;
+          pair[2 * k * n_rows] = hessian;
+          pair[2 * k * n_rows + 1] = gradient;
+          cell[1 + fields[2 * k]] += fields[2 * k + 1] * gradient;
+          cell[0] += hessian;
         }
       }
     }
@@ -90,13 +90,13 @@ __device__ inline float gain_of(const i32* cumulative, int n_bins, int bin, bool
   auto left = [&](int field) {
     return cumulative[bin * WIDTH + field] - (missing_right ? cumulative[field] : 0);
   };
-  const i32 left_hessian = left(WIDTH - 1), right_hessian = total[WIDTH - 1] - left_hessian;
+  const i32 left_hessian = left(0), right_hessian = total[0] - left_hessian;
   if (left_hessian < min_hessian || right_hessian < min_hessian) return 0;
   const float a = left_hessian + l2, b = right_hessian + l2;
-  const float whole = total[WIDTH - 1] + __fmul_rn(2, l2), inverse = 1 / whole;
+  const float whole = total[0] + __fmul_rn(2, l2), inverse = 1 / whole;
   float squares = 0;
 #pragma unroll
-  for (int field = 0; field < WIDTH - 1; field++) {
+  for (int field = 1; field < WIDTH; field++) {
     const float excess = left(field) - __fmul_rn(a, __fmul_rn(total[field], inverse));
     squares = __fadd_rn(squares, __fmul_rn(excess, excess));
   }
@@ -139,7 +139,7 @@ __global__ void __launch_bounds__(WIDEST_BLOCK)
         __syncthreads();
         for (int node = threadIdx.x / WARP; node < n_nodes; node += blockDim.x / WARP) {
           const i32* cumulative = histograms + node * size;
-          const int n_sides = cumulative[WIDTH - 1] ? 2 : 1;
+          const int n_sides = cumulative[0] ? 2 : 1;
           u64 key = 0;
           for (int k = lane_index(); k < n_sides * n_bins; k += WARP) {
             const bool missing_right = k >= n_bins;
@@ -196,7 +196,7 @@ __global__ void __launch_bounds__(WIDEST_BLOCK)
         }
       __syncthreads();
       for (int leaf = threadIdx.x; leaf < N_NODES; leaf += blockDim.x)
-        values[leaf] = __fmul_rn(sums[2 * leaf] / (sums[2 * leaf + 1] + l2), rate);
+        values[leaf] = __fmul_rn(sums[2 * leaf + 1] / (sums[2 * leaf] + l2), rate);
       __syncthreads();
       for (i64 row = threadIdx.x; row < n_rows; row += blockDim.x)
         scores[first + row] += values[leaves[row]];

@@ -41,7 +41,7 @@ def _source(
     if isinstance(X, str | os.PathLike):
         from fastmeta.data.tables import open_table
 
-        X = open_table(X, bar=bar)
+        X = open_table(X, bar=bar, ignore=ignore)
     if is_dask(y) and not is_dask(X):
         y = y.compute()
     if is_dask(X) or (is_stream(X) and X.on_cluster):

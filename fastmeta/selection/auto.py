@@ -122,7 +122,7 @@ class AutoSelector(Search):
         return tags
 
     def fit(self, X: Any, y: Any = None, groups: Any = None, *, sample_weight: Any = None) -> Self:
-        """Choose among the features of X. ``y``, ``groups`` and ``sample_weight`` may name columns."""
+        """Choose among the features of X. The other arguments may name its columns."""
         if self.k is not None:
             check_count("k", self.k)
         if self.tolerance is not None:

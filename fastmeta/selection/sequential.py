@@ -92,7 +92,7 @@ class SequentialSelector(Search):
         self.backend, self.progress = backend, progress
 
     def fit(self, X: Any, y: Any = None, groups: Any = None, *, sample_weight: Any = None) -> Self:
-        """Search the features of X. ``y``, ``groups`` and ``sample_weight`` may name its columns."""
+        """Search the features of X. The other arguments may name its columns."""
         check_choice("direction", self.direction, ("forward", "backward"))
         check_number("tolerance", self.tolerance, least=0)
         if self.k is not None:

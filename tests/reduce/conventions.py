@@ -24,10 +24,10 @@ _EXTRA = {
 }
 
 
-def check_conventions(estimator, **options):
+def check_conventions(estimator, without=(), **options):
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", UserWarning)
         checks.check_estimator(estimator, on_skip=None, **options)
         for package, extra in _EXTRA.items():
-            for check in extra if find_spec(package) else ():
+            for check in extra if find_spec(package) and package not in without else ():
                 check(type(estimator).__name__, estimator)

@@ -86,12 +86,12 @@ def test_a_mixed_table_with_identifiers_and_a_noise_column_of_many_levels(seed):
 
 
 def test_rare_classes_keep_their_columns_in_a_sample_too(monkeypatch):
-    monkeypatch.setattr(search, "FIRST_ROWS", 1000)
-    X = np.random.default_rng(0).normal(size=(20_000, 8))
+    monkeypatch.setattr(search, "FIRST_ROWS", 2000)
+    X = np.random.default_rng(0).normal(size=(100_000, 8))
     y = np.select([X[:, 0] > 2.4, X[:, 3] > 2.4, X[:, 5] < -2.4], [1, 2, 3], 0)
     selector = fm.select(X, y)
     assert chosen(selector) == [0, 3, 5]
-    assert selector.n_rows_ < 6000
+    assert selector.n_rows_ < 10_000
     assert "the choice had settled" in str(selector)
 
 
@@ -253,7 +253,9 @@ def test_refusals(options, message):
 def test_conventions(selector):
     reason = "rows are sampled for each tree, as in scikit-learn's forests"
     kinds = (f"check_sample_weight_equivalence_on_{kind}_data" for kind in ("dense", "sparse"))
-    check_conventions(selector, expected_failed_checks=dict.fromkeys(kinds, reason))
+    # Boruta keeps none of their noise, and a Polars frame without columns has no rows to compare.
+    without = ["polars"] * isinstance(selector, BorutaSelector)
+    check_conventions(selector, without, expected_failed_checks=dict.fromkeys(kinds, reason))
 
 
 def test_ridge_on_every_size_is_scikit_learns():

@@ -6,19 +6,28 @@ import numpy as np
 
 from fastmeta.backends.cpu import boosting_losses as losses
 from fastmeta.backends.cpu.boosting_splits import (
-    AT_ONCE,
     BIN_BITS,
     COLUMN,
     KEY,
     MISSING_RIGHT,
+    NODE_CELLS,
     Cell,
     find_splits,
 )
 from fastmeta.backends.cpu.jit import inlined, kernel
-from fastmeta.backends.cpu.vectors import after, as_float, data, load, load_fields, store, where
+from fastmeta.backends.cpu.vectors import (
+    add_to,
+    after,
+    as_float,
+    data,
+    load,
+    load_fields,
+    look_up,
+    store,
+    where,
+)
 from fastmeta.backends.protocol import Array
 from fastmeta.backends.protocol.boosting import (
-    MAX_BINS,
     MAX_SPLITS,
     ROW_MULTIPLE,
     Rule,
@@ -36,11 +45,10 @@ class _Work(NamedTuple):
     nodes: Array
     """uint8: where each row is."""
     pairs: Array
-    """int32 (outputs, rows, 2): gradients and hessians."""
+    """int32 (outputs, rows, 2): hessians and gradients."""
     cells: Array
     odds: Array
     histograms: Array
-    stride: int
     total: Array
     open: Array
     """The nodes of a level that may yet be split."""
@@ -54,14 +62,13 @@ def add_trees(
 ) -> tuple[Array, Array]:
     (n_tasks, n_outputs, n_rows), width = scores.shape, cell_width(scores.shape[1])
     pairs = np.empty((n_outputs, n_rows, 2), np.int32)
-    space = np.empty(MAX_SPLITS * AT_ONCE * MAX_BINS * width + 16, np.int32)
+    space = np.empty(MAX_SPLITS * NODE_CELLS * width + 16, np.int32)
     work = _Work(
         nodes=np.empty(n_rows, np.uint8),
         pairs=pairs,
         cells=pairs[0] if n_outputs == 1 else np.empty((n_rows, width), np.int32),
         odds=np.empty((n_outputs, LANES), np.float32),
         histograms=space[-space.ctypes.data % 64 // 4 :],  # No cell straddles two cache lines.
-        stride=int(training.n_bins.max()),
         total=np.empty(width, np.int32),
         open=np.empty(N_NODES, np.int64),
         splits=np.empty((MAX_SPLITS, 3), np.int32),
@@ -122,8 +129,8 @@ def _set_cells(runs: Array, fields: Array, work: _Work, cell: Cell) -> None:
         for output in range(len(fields)):
             field, sign, pairs = fields[output, 0], fields[output, 1], data(work.pairs[output])
             for row in range(runs[run, 0], runs[run, 1]):
-                cells[row * width + field] += sign * pairs[2 * row]
-                cells[row * width + width - 1] += pairs[2 * row + 1]
+                cells[row * width] += pairs[2 * row]
+                cells[row * width + 1 + field] += sign * pairs[2 * row + 1]
 
 
 @inlined
@@ -180,10 +187,9 @@ def _add_leaves(runs: Array, rule: Rule, scores: Array, work: _Work) -> None:
             sums[place] = 0
         for run in range(len(runs)):
             for row in range(runs[run, 0], runs[run, 1]):
-                leaf = 2 * nodes[row]
-                store(sums, leaf, load(sums, leaf, 2) + load(pairs, 2 * row, 2))
+                add_to(sums, 2 * nodes[row], load(pairs, 2 * row, 2))
         for first in range(0, N_NODES, LANES):
-            gradient, hessian = load_fields(sums, 2 * first, LANES, 2)
+            hessian, gradient = load_fields(sums, 2 * first, LANES, 2)
             store(values, first, as_float(gradient) / (as_float(hessian) + rule.l2) * rule.rate)
-        for row in range(scores.shape[1]):
-            own[row] += values[nodes[row]]
+        for first in range(0, scores.shape[1], LANES):
+            store(own, first, load(own, first, LANES) + look_up(values, nodes, first, LANES))

@@ -20,16 +20,16 @@ def _exp(x: Any) -> Any:
 @inlined
 def _store_log_loss(pairs: Any, row: int, is_own: Any, chance: Any, weight: Any) -> None:
     gradient = where(is_own, 1 - chance, 0 - chance) * weight
-    store(pairs, 2 * row, interleave(rounded(gradient), rounded((1 - chance) * chance * weight)))
+    store(pairs, 2 * row, interleave(rounded((1 - chance) * chance * weight), rounded(gradient)))
 
 
 @inlined
 def squared(scores: Any, row: int, target: Any, weight: Any, pairs: Any) -> None:
-    """Like the others, it stores each row's gradient and hessian as a pair of integers."""
+    """Like the others, it stores each row's hessian and gradient as a pair of integers."""
     residual = target - load(scores, row, LANES)
     residual = where(residual > MAX_RESIDUAL, MAX_RESIDUAL, residual)
     residual = where(residual > -MAX_RESIDUAL, residual, -MAX_RESIDUAL)
-    store(pairs, 2 * row, interleave(rounded(residual * weight), rounded(weight)))
+    store(pairs, 2 * row, interleave(rounded(weight), rounded(residual * weight)))
 
 
 @inlined
@@ -40,7 +40,7 @@ def logistic(scores: Any, row: int, target: Any, weight: Any, pairs: Any) -> Non
     chance = odds / (odds + 1)
     missed = where(where(score > 0, 1 - target, target) > 0, 1 - chance, chance)
     gradient = where(target > 0, missed, 0 - missed) * weight
-    store(pairs, 2 * row, interleave(rounded(gradient), rounded((1 - chance) * chance * weight)))
+    store(pairs, 2 * row, interleave(rounded((1 - chance) * chance * weight), rounded(gradient)))
 
 
 @inlined

@@ -11,6 +11,7 @@ import numpy as np
 
 from fastmeta.backends.cpu.jit import inlined
 from fastmeta.backends.cpu.vectors import (
+    add_to,
     after,
     as_float,
     bits,
@@ -26,6 +27,8 @@ from fastmeta.backends.protocol.boosting import MAX_BINS
 
 AT_ONCE = 4
 LANES = 8
+CACHE_LINE = 16  # In int32.
+NODE_CELLS = AT_ONCE * MAX_BINS + 24  # No power of two, or all nodes would share their cache sets.
 COLUMN, MISSING_RIGHT, KEY = range(3)
 """A node's split. A key is the bits of the gain, with ``MAX_BINS - 1 - bin`` in the lowest."""
 BIN_BITS = MAX_BINS - 1
@@ -36,29 +39,26 @@ Cell = tuple[int, ...]
 
 
 @inlined
-def _add(histogram: Any, place: int, value: Any, cell: Cell) -> None:
-    store(histogram, place * len(cell), load(histogram, place * len(cell), cell) + value)
+def _fill(histograms: Any, codes: Any, nodes: Any, cells: Any, runs: Array, cell: Cell) -> None:
+    width = len(cell)
+    for run in range(len(runs)):
+        for row in range(runs[run, 0], runs[run, 1]):
+            value, own = (
+                load(cells, row * width, cell),
+                after(histograms, nodes[row] * NODE_CELLS * width),
+            )
+            bins = codes[0][row], codes[1][row], codes[2][row], codes[3][row]
+            add_to(own, bins[0] * width, value)
+            add_to(own, (MAX_BINS + bins[1]) * width, value)
+            add_to(own, (2 * MAX_BINS + bins[2]) * width, value)
+            add_to(own, (3 * MAX_BINS + bins[3]) * width, value)
 
 
 @inlined
-def _fill(
-    histograms: Any, stride: int, codes: Any, nodes: Any, cells: Any, runs: Array, cell: Cell
-) -> None:
-    """A node's histograms lie side by side, ``stride`` cells each."""
-    for run in range(len(runs)):
-        for row in range(runs[run, 0], runs[run, 1]):
-            value = load(cells, row * len(cell), cell)
-            own = after(histograms, nodes[row] * AT_ONCE * stride * len(cell))
-            first, second, third, fourth = (
-                codes[0][row],
-                codes[1][row],
-                codes[2][row],
-                codes[3][row],
-            )
-            _add(own, first, value, cell)
-            _add(own, stride + second, value, cell)
-            _add(own, 2 * stride + third, value, cell)
-            _add(own, 3 * stride + fourth, value, cell)
+def _clear(histogram: Any, n_bins: int, cell: Cell) -> None:
+    zeros = load(histogram, 0, CACHE_LINE) * 0
+    for first in range(0, n_bins * len(cell), CACHE_LINE):
+        store(histogram, first, zeros)
 
 
 @inlined
@@ -72,16 +72,16 @@ def _accumulate(histogram: Any, n_bins: int, cell: Cell) -> None:
 
 @inlined
 def _best_key(cumulative: Any, n_bins: int, total: Any, rule: Any, cell: Cell) -> int:
-    last, bins = len(cell) - 1, data(REVERSED_BINS)
+    bins = data(REVERSED_BINS)
     best = load(bins, 0, LANES) * 0
-    whole = np.float32(total[last]) + np.float32(2 * rule.l2)
+    whole = np.float32(total[0]) + np.float32(2 * rule.l2)
     inverse = np.float32(1) / whole
     for first in range(0, n_bins, LANES):
         sums = load_fields(cumulative, first * len(cell), LANES, cell)
-        left, right = sums[last], total[last] - sums[last]
+        left, right = sums[0], total[0] - sums[0]
         a, b = as_float(left) + rule.l2, as_float(right) + rule.l2
         squares = as_float(left * 0)
-        for field in range(last):
+        for field in range(1, len(cell)):
             excess = as_float(sums[field]) - a * (np.float32(total[field]) * inverse)
             squares = squares + excess * excess
         keys = bits(squares / (a * b) * whole) & ~BIN_BITS | load(bins, first, LANES)
@@ -102,11 +102,13 @@ def _scan(
 ) -> None:
     for missing_right in range(2):
         _offer(split, column, missing_right, _best_key(cumulative, n_bins, total, rule, cell))
-        if not cumulative[len(cell) - 1]:
+        if not cumulative[0]:
             break
         missing = load(cumulative, 0, cell)
         for place in range(n_bins):
-            _add(cumulative, place, 0 - missing, cell)
+            store(
+                cumulative, place * len(cell), load(cumulative, place * len(cell), cell) - missing
+            )
 
 
 @inlined
@@ -114,9 +116,9 @@ def find_splits(
     training: Any, columns: Array, runs: Array, n_open: int, work: Any, rule: Any, cell: Cell
 ) -> None:
     """Fills ``work.splits`` for the first ``n_open`` nodes of ``work.open``."""
-    table, n_rows, stride = data(training.codes), training.codes.shape[1], work.stride
+    table, n_rows, stride = data(training.codes), training.codes.shape[1], MAX_BINS
     histograms, opened, total = data(work.histograms), data(work.open), data(work.total)
-    size, n_columns = AT_ONCE * stride * len(cell), len(columns)
+    size, n_columns = NODE_CELLS * len(cell), len(columns)
     while columns[n_columns - 1] < 0:
         n_columns -= 1
     for first in range(0, n_columns, AT_ONCE):
@@ -127,12 +129,13 @@ def find_splits(
             after(table, columns[first + min(2, count - 1)] * n_rows),
             after(table, columns[first + count - 1] * n_rows),
         )
-        # Rows in other nodes add to histograms that nobody reads.
+        # Rows in other nodes, and spare slots, add to histograms that nobody reads.
         for place in range(n_open):
             own = after(histograms, opened[place] * size)
-            for offset in range(size):
-                own[offset] = 0
-        _fill(histograms, stride, codes, data(work.nodes), data(work.cells), runs, cell)
+            for slot in range(count):
+                n_bins = training.n_bins[columns[first + slot]]
+                _clear(after(own, slot * stride * len(cell)), n_bins, cell)
+        _fill(histograms, codes, data(work.nodes), data(work.cells), runs, cell)
         n_kept = 0
         for place in range(n_open):
             node = opened[place]
@@ -141,7 +144,7 @@ def find_splits(
                 n_bins = training.n_bins[columns[first + slot]]
                 _accumulate(after(own, slot * stride * len(cell)), n_bins, cell)
             store(total, 0, load(own, (training.n_bins[columns[first]] - 1) * len(cell), cell))
-            if total[len(cell) - 1] < 2 * rule.min_hessian:
+            if total[0] < 2 * rule.min_hessian:
                 continue
             opened[n_kept] = node
             n_kept += 1

@@ -6,6 +6,7 @@ tuple of that length, by which Numba compiles a kernel once for each width.
 """
 
 import operator
+import sys
 from collections.abc import Callable
 from typing import Any
 
@@ -84,8 +85,9 @@ def _intrinsic(typed: Callable[..., Any]) -> Any:
     return intrinsic(prefer_literal=True)(typed)
 
 
-def _address(builder: Any, pointer: Any, offset: Any, vector: Any) -> Any:
-    return builder.bitcast(builder.gep(pointer, [offset]), vector.as_pointer())
+def _address(builder: Any, arguments: Any, vector: Any) -> Any:
+    """Where an intrinsic's first two arguments, a pointer and an offset, lead."""
+    return builder.bitcast(builder.gep(arguments[0], [arguments[1]]), vector.as_pointer())
 
 
 @_intrinsic
@@ -109,7 +111,7 @@ def load(typing: Any, pointer: Any, offset: Any, width: Any) -> Any:
     vector = _Vector(pointer.dtype, _width(width))
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        address = _address(builder, *arguments[:2], context.get_value_type(vector))
+        address = _address(builder, arguments, context.get_value_type(vector))
         return builder.load(address, align=1)
 
     return vector(pointer, types.int64, width), generate
@@ -118,7 +120,23 @@ def load(typing: Any, pointer: Any, offset: Any, width: Any) -> Any:
 @_intrinsic
 def store(typing: Any, pointer: Any, offset: Any, vector: Any) -> Any:
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        builder.store(arguments[2], _address(builder, *arguments[:2], arguments[2].type), align=1)
+        builder.store(arguments[2], _address(builder, arguments, arguments[2].type), align=1)
+
+    return types.void(pointer, types.int64, vector), generate
+
+
+@_intrinsic
+def add_to(typing: Any, pointer: Any, offset: Any, vector: Any) -> Any:
+    """Adds int32 lanes in memory. The first must neither be negative nor overflow.
+
+    Two lanes can then be added as one 64-bit word, which takes a single instruction.
+    """
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        is_word = vector.width == 2 and sys.byteorder == "little"
+        value = builder.bitcast(arguments[2], ir.IntType(64)) if is_word else arguments[2]
+        address = _address(builder, arguments, value.type)
+        builder.store(builder.add(builder.load(address, align=4), value), address, align=4)
 
     return types.void(pointer, types.int64, vector), generate
 
@@ -131,11 +149,28 @@ def load_fields(typing: Any, pointer: Any, offset: Any, width: Any, n_fields: An
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         kind = context.get_value_type(_Vector(pointer.dtype, size))
-        whole = builder.load(_address(builder, *arguments[:2], kind), align=1)
+        whole = builder.load(_address(builder, arguments, kind), align=1)
         fields = [_pick(builder, whole, whole, [*range(k, size, count)]) for k in range(count)]
         return context.make_tuple(builder, result, fields)
 
     return result(pointer, types.int64, width, n_fields), generate
+
+
+@_intrinsic
+def look_up(typing: Any, table: Any, places: Any, offset: Any, width: Any) -> Any:
+    """``table[places[offset + lane]]``, for unsigned places."""
+    vector = _Vector(table.dtype, _width(width))
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        word, first = ir.IntType(64), builder.gep(arguments[1], [arguments[2]])
+        result = context.get_value_type(vector)(ir.Undefined)
+        for lane in map(word, range(vector.width)):
+            place = builder.zext(builder.load(builder.gep(first, [lane])), word)
+            value = builder.load(builder.gep(arguments[0], [place]))
+            result = builder.insert_element(result, value, lane)
+        return result
+
+    return vector(table, places, types.int64, width), generate
 
 
 @_intrinsic

@@ -5,8 +5,8 @@ root, and node n has the children 2 n and 2 n + 1. Gradients are rounded to inte
 arithmetic is float32 in a fixed order, so both back ends grow the same trees. The kernels draw no
 random numbers: a ``Schedule`` holds them all.
 
-A row's *cell* is what it adds to a histogram: its gradients in all fields but the last, and the sum
-of its hessians in the last.
+A row's *cell* is what it adds to a histogram: the sum of its hessians, and then a field for each
+gradient.
 """
 
 from typing import Final, NamedTuple, Protocol
@@ -45,7 +45,7 @@ class Schedule(NamedTuple):
     runs: Array
     """int64 (trees, runs, 2): the start and stop of the rows that each tree learns from."""
     fields: Array
-    """int32 (trees, outputs, 2): the field that an output's gradient is added to, and its sign."""
+    """int32 (trees, outputs, 2): the field, from 0, that an output's gradient goes to; its sign."""
 
 
 class Rule(NamedTuple):

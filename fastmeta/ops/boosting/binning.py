@@ -78,7 +78,7 @@ class BinnedTable:
         edges = _all_edges(values[:, :: -(-values.shape[1] // EDGE_ROWS)], n_bins)
         return cls(*_binned(values, edges, is_qualitative), is_qualitative, n_bins)
 
-    def take(self, columns: NDArray[np.intp]) -> "BinnedTable":
+    def take(self, columns: NDArray[np.integer]) -> "BinnedTable":
         lines = (np.cumsum(self.is_qualitative) - 1)[columns[self.is_qualitative[columns]]]
         kinds = self.is_qualitative[columns]
         return BinnedTable(self.codes[columns], self.levels[lines], kinds, self.n_bins)

@@ -28,7 +28,7 @@ from fastmeta.summaries.moments import Floats
 
 Indices = NDArray[np.integer]
 
-SECONDS_PER_ADDITION = 1e-9  # To a histogram, with its share of all the other work.
+SECONDS_PER_ADDITION = 1.5e-9  # To a histogram, with its share of all the other work.
 MAX_TREE_ROWS = 250_000  # More would leave the integer gradients too few digits.
 MAX_ADDITIONS = 3e8  # In one call of the kernel, which Ctrl-C has to wait for.
 
@@ -40,10 +40,11 @@ class Settings:
     rate: float = 0.1
     row_share: float = 0.5
     """Of the training rows, for each tree."""
+    max_rows: int = MAX_TREE_ROWS
     column_share: float = 0.5
     """Of the subset, for each level of a tree."""
     min_width: int = 4
-    max_width: int = 512
+    max_width: int = 256
     """The least and the most columns that a level tries."""
     l2: float = 1.0
     min_rows: float = 4
@@ -51,14 +52,17 @@ class Settings:
     n_stages: int = 1
     """How often the test rows' predictions are kept, at equal numbers of trees."""
 
+    def height(self, n_rows: int) -> int:
+        return min(math.ceil(self.row_share * n_rows), self.max_rows)
+
     def width(self, n_columns: int) -> int:
         wanted = max(math.ceil(self.column_share * n_columns), self.min_width)
         return min(wanted, self.max_width, n_columns)
 
     def additions(self, n_rows: int, n_columns: int, n_outputs: int) -> float:
         """Roughly, for one tree."""
-        per_row = self.depth * self.width(n_columns) * cell_width(n_outputs) ** 0.5 + 10 * n_outputs
-        return (self.row_share * n_rows + 300) * per_row
+        per_row = self.depth * self.width(n_columns) * math.sqrt(cell_width(n_outputs)) + 10 * n_outputs
+        return (self.height(n_rows) + 300) * per_row + 2 * n_rows * n_outputs
 
 
 class Fitted(NamedTuple):
@@ -122,12 +126,11 @@ class Booster:
         self,
         subsets: Sequence[Indices],
         settings: Settings,
-        seed: int = 0,
         stop: threading.Event | None = None,
     ) -> Fitted:
         """A subset's result does not depend on the others. Setting ``stop`` abandons the work."""
         backend, xp, n_outputs = self.backend, self.backend.xp, len(self.start)
-        schedule = self._schedule(subsets, settings, seed)
+        schedule = self._schedule(subsets, settings)
         hessian = settings.min_rows * (0.1 if self.n_classes else 1) * self.unit
         l2 = float(np.float32(settings.l2 * self.unit))
         rule = Rule(not self.n_classes, settings.rate, l2, min(max(int(hessian), 1), 2**30))
@@ -161,32 +164,33 @@ class Booster:
         odds = np.exp(raw - raw.max(axis=2, keepdims=True))
         return np.asarray(odds / odds.sum(axis=2, keepdims=True))
 
-    def _schedule(self, subsets: Sequence[Indices], settings: Settings, seed: int) -> Schedule:
-        seeds, width = (self.seed, seed), settings.width(max(map(len, subsets)))
+    def _schedule(self, subsets: Sequence[Indices], settings: Settings) -> Schedule:
+        width = settings.width(max(map(len, subsets)))
         columns = np.full((settings.n_trees, len(subsets), settings.depth, width), -1, np.int32)
         for task, own in enumerate(subsets):
-            places = _draw_places(len(own), settings, seeds)
-            columns[:, task, :, : places.shape[2]] = own[places]
-        rest = _draw_rows_and_fields(self.n_train, len(self.start), settings, seeds)
+            places = _draw_places(len(own), settings)
+            columns[:, task, :, : places.shape[2]] = np.roll(own, self.seed).take(places)
+        rest = _draw_rows_and_fields(self.n_train, len(self.start), settings, self.seed)
         return Schedule(*map(self.backend.xp.asarray, (columns, *rest)))
 
 
-def _draw_places(n_columns: int, settings: Settings, seeds: tuple[int, int]) -> Any:
+@lru_cache(maxsize=64)
+def _draw_places(n_columns: int, settings: Settings) -> Any:
     """(trees, depth, width). Dealt from shuffled packs, so that all columns get equal chances."""
     shape = settings.n_trees, settings.depth, settings.width(n_columns)
     n_packs = -(-math.prod(shape) // n_columns)
     packs = np.broadcast_to(np.arange(n_columns, dtype=np.int32), (n_packs, n_columns))
-    dealt = np.random.default_rng([*seeds, 0]).permuted(packs, axis=1)
+    dealt = np.random.default_rng(n_columns).permuted(packs, axis=1)
     return dealt.ravel()[: math.prod(shape)].reshape(shape)
 
 
 @lru_cache(maxsize=32)
 def _draw_rows_and_fields(
-    n_rows: int, n_outputs: int, settings: Settings, seeds: tuple[int, int]
+    n_rows: int, n_outputs: int, settings: Settings, seed: int
 ) -> tuple[Any, Any]:
     """The rows are shuffled already, so a sample of them is a window, which may wrap round."""
-    random, n_trees = np.random.default_rng([*seeds, 1]), settings.n_trees
-    size = min(math.ceil(settings.row_share * n_rows), MAX_TREE_ROWS)
+    random, n_trees = np.random.default_rng([seed, 1]), settings.n_trees
+    size = settings.height(n_rows)
     # Steps of the golden ratio cover the rows evenly after any number of trees.
     starts = ((random.random() + np.arange(n_trees) * (5**0.5 - 1) / 2) % 1 * n_rows).astype(int)
     runs = np.zeros((n_trees, 2, 2), np.int64)

@@ -1,5 +1,6 @@
 """The folds of a sample."""
 
+from bisect import bisect
 from numbers import Integral
 from typing import Any, NamedTuple
 
@@ -9,7 +10,7 @@ from fastmeta.ops.boosting.booster import Indices
 from fastmeta.ops.subsets.splits import Splits, make_splits
 from fastmeta.selection.elimination.sample import Population, Sample
 
-LONG_ROWS = 5000  # From here three folds are as steady as five.
+LONG_ROWS = 1500, 5000  # From each, one fold fewer than five is as steady.
 
 
 class Folds(NamedTuple):
@@ -34,9 +35,10 @@ class Splitter:
         if self.given is not None:
             return Folds(_within(self.given, sample), 1)
         n_rows, outcome = len(sample.rows), sample.outcome
-        n_folds = min(self.cv or (5 if n_rows < LONG_ROWS else 3), n_rows)
+        n_folds = min(self.cv or 5 - bisect(LONG_ROWS, n_rows), n_rows)
         n_repeats = 1 if self.cv else 3 if n_rows < 200 else 2 if n_rows < 500 else 1
-        random, pairs = np.random.default_rng(self.seed), []
+        random = np.random.default_rng(self.seed)
+        pairs: list[tuple[Indices, Indices]] = []
         for _ in range(n_repeats):
             # In the order of the target, each run of rows goes to all folds: that stratifies.
             order = np.lexsort((random.random(n_rows), outcome.values))

@@ -1,4 +1,4 @@
-"""What scores the best so many columns of each fold: trees with ridge, or the caller's estimator."""
+"""What scores the best columns of each fold: trees with ridge, or the caller's estimator."""
 
 from collections.abc import Sequence
 from typing import Any, NamedTuple
@@ -16,7 +16,15 @@ from fastmeta.selection.elimination.linear import Encoded, ridge_path
 from fastmeta.selection.elimination.sample import Sample
 from fastmeta.summaries.moments import Floats
 
-TREES = Settings(n_trees=60, rate=0.15, row_share=0.6, column_share=0.3, max_width=128, n_stages=6)
+TREES = Settings(
+    n_trees=60,
+    rate=0.15,
+    row_share=0.6,
+    column_share=0.3,
+    max_width=64,
+    max_rows=10_000,
+    n_stages=6,
+)
 SHARPNESSES = np.array([2.5, 5, 10, 20], np.float32)  # From ridge's indicators to probabilities.
 TREE_SHARES = np.array([1, 0.75, 0.5, 0.25, 0])
 

@@ -1,6 +1,8 @@
 """A second judge: ridge regression, which gains from many weak columns where trees do not."""
 
 from dataclasses import dataclass
+from functools import partial
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -93,13 +95,16 @@ def ridge_path(
     narrow = np.flatnonzero(widths <= n_train)
     if width := widths[narrow].max(initial=0):
         scatter, products = known[:width] @ known[:width].T, known[:width] @ target
+        is_used = np.arange(width)[:, None, None] < widths[narrow, None]
         for place, penalty in enumerate(PENALTIES):
             factor = np.linalg.cholesky(scatter + penalty * n_train * np.eye(width))
-            both = linalg.solve_triangular(factor, np.c_[products, asked[:width]], lower=True)
-            weights, loadings = np.split(both, [target.shape[1]], axis=1)
-            for size in narrow:
-                predictions[size, place] = loadings[: widths[size]].T @ weights[: widths[size]]
-    gram, cross, done = 0.0, 0.0, 0
+            solve = partial(linalg.solve_triangular, factor, lower=True, check_finite=False)
+            weights = solve((solve(products)[:, None] * is_used).reshape(width, -1), trans="T")
+            scores = (asked[:width].T @ weights).reshape(len(test), len(narrow), -1)
+            predictions[narrow, place] = scores.swapaxes(0, 1)
+    gram: Any = 0.0
+    cross: Any = 0.0
+    done = 0
     for size in np.flatnonzero(widths > n_train)[::-1]:
         more = slice(done, done := widths[size])
         gram, cross = gram + known[more].T @ known[more], cross + asked[more].T @ known[more]

@@ -13,18 +13,30 @@ from fastmeta.selection.elimination.sample import Sample
 from fastmeta.summaries.moments import Floats
 
 # Few columns at each level, so that near copies share the credit.
-TREES = Settings(n_trees=30, depth=5, rate=0.08, row_share=0.6, column_share=0.25, min_width=8)
+TREES = Settings(
+    n_trees=30,
+    depth=5,
+    rate=0.08,
+    row_share=0.6,
+    column_share=0.25,
+    min_width=8,
+    max_width=128,
+    max_rows=10_000,
+)
 MEMORY = 0.6  # The share of a column's worth that carries over to the next step.
 ALONE = 0.3  # The weight of what a column tells by itself, while most columns are still there.
 COLUMNS_PER_ROW = 4  # Among more, trees find only what one column at a time shows.
 
 
 def path_sizes(n_columns: int, near: int | None = None) -> list[int]:
-    """From all columns down to one. Steps are long among hundreds, or far from ``near``."""
+    """From all columns down to one. Steps are longer among hundreds, or far from ``near``."""
     sizes = [n_columns]
     while (size := sizes[-1]) > 1:
-        is_far = size > 200 if near is None else not near / 2 < size <= 3 * near
-        sizes.append(min(size - 1, round(size * (0.5 if is_far else 0.8))))
+        if near is None:
+            is_far = size > 40 and (3 * size < n_columns or size > 200)
+        else:
+            is_far = not near / 2 < size <= 3 * near
+        sizes.append(min(size - 1, round(size * (0.55 if is_far else 0.8))))
     return sizes
 
 
@@ -107,7 +119,7 @@ def _explained_alone(sample: Sample, rows: Indices) -> Floats:
     for column, levels in zip(np.flatnonzero(table.is_qualitative), table.levels, strict=True):
         counts = np.bincount(own := levels[rows])
         between = sum(np.bincount(own, part) ** 2 for part in target.T) / np.maximum(counts, 1)
-        freedom = np.count_nonzero(counts) - 1
+        freedom = int(np.count_nonzero(counts)) - 1
         chance = (freedom + np.sqrt(2 * max(freedom - 1, 0))) / n_rows
         explained[column] = max(np.sum(between) - chance, 0) if freedom else -1
     return explained

@@ -24,7 +24,9 @@ from fastmeta.selection.elimination.sample import Population, Sample
 
 FIRST_ROWS = 8000
 GROWTH = 4
-SETTLED = 0.003  # The skill that a smaller sample's choice may lack.
+# What a sample can miss falls as its rows grow. If the last growth gained at most this much skill,
+# the next would gain a quarter of it.
+SETTLED = 0.01
 SIZES_AT_ONCE = 4
 
 
@@ -39,7 +41,7 @@ class Round(NamedTuple):
     is_cautious: bool
     n_rows: int
     is_settled: bool
-    """Whether the last round's choice would have done as well."""
+    """Whether the last round's choice would have done nearly as well."""
     is_sample: bool = False
 
     @property
