@@ -49,6 +49,7 @@ def cuts_of(codes, columns, rows, G, H, rule):
 @pytest.mark.parametrize("seed", [1, 2])
 def test_the_kernel_is_plain_boosting(n_classes, seed):
     training, schedule, rule, scores = problem(n_classes, seed, n_rows=640, depth=3)
+    training.weights[:] *= np.random.default_rng(seed).uniform(0.5, 1, 640)  # No tied gains.
     expected = scores.astype(np.float64)
     columns, gains = boosting.add_trees(training, schedule, rule, scores)
     for tree, task in np.ndindex(2, 2):
