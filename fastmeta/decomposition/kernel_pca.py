@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from sklearn.utils.validation import check_is_fitted
 
 from fastmeta.backends import Array
+from fastmeta.data.interchange import collected
 from fastmeta.data.lazy import is_dask
 from fastmeta.decomposition.base import Reduction, RowMap
 from fastmeta.decomposition.gram_products import GivenGram, TiledGram
@@ -103,7 +104,7 @@ class KernelPCA(Reduction):
 
     def fit_transform(self, X: Any, y: Any = None) -> Any:
         """The training scores: each eigenvector times the root of its eigenvalue."""
-        dataset = self._fit(X, y)
+        dataset = self._fit(X := collected(X), y)
         if self._approximate or is_dask(X):
             return self.transform(X)
         scores = self._axes.weights * self.eigenvalues_
