@@ -51,7 +51,7 @@ def test_beside_pymfe(race, quick):
             return kind("complexity", FIVE).fit(X, y, precomp_groups=None).extract()[1]
 
     check = partial(assert_allclose, rtol=1e-6, atol=1e-6)
-    peer = Peer("pymfe", partial(extract, pymfe.MFE), check)
+    peer = Peer("pymfe", partial(extract, pymfe.MFE), check, once=True)
     race(f"the same by MFE, {shape_of(X)}", partial(extract, fm.compat.MFE), peer)
 
 
@@ -78,7 +78,7 @@ def test_regression(race, quick):
             assert_allclose(ours[key], peer[key], rtol=1e-6, err_msg=key)
 
     ours = partial(fm.characterize, X, y, measures="regression")
-    race(f"the regression group, {shape_of(X)}", ours, Peer("problexity", theirs, check))
+    race(f"the regression group, {shape_of(X)}", ours, Peer("problexity", theirs, check, once=True))
 
 
 def test_dimension(race, quick):
@@ -94,7 +94,11 @@ def test_dimension(race, quick):
         assert_allclose(list(ours.values()), peer, rtol=1e-4)
 
     ours = partial(fm.characterize, X, measures="dimension")
-    race(f"the dimension group, {shape_of(X)}", ours, Peer("scikit-dimension", theirs, check))
+    race(
+        f"the dimension group, {shape_of(X)}",
+        ours,
+        Peer("scikit-dimension", theirs, check, once=True),
+    )
 
 
 def test_hardness(race, quick):

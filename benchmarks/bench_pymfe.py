@@ -2,7 +2,8 @@
 
 Both sides run `MFE(groups, random_state=0).fit(X, y).extract()`. Each value agrees to 1e-6, apart
 from the measures that [Coming from pymfe](pymfe.md) lists with a reason. On NumPy 2.5 pymfe fails
-on f1v, and so saves its time. The harder tables are set beside fastmeta on the plain table.
+on f1v, and so saves its time. Where it takes seconds it is timed once. The harder tables
+are set beside fastmeta on the plain table.
 """
 
 import warnings
@@ -53,7 +54,9 @@ def test_groups(race, quick, groups, shape, bar, aim):
     X, y = gaussian(*QUICK_SHAPE if quick else shape)
     modes = {"pymfe": "all"} if quick else {"pymfe": "all", "pymfe, no precomputation": None}
     peers = (
-        Peer(name, extraction(theirs, groups, X, y, precomp_groups=mode), same_values, bar, aim)
+        Peer(
+            name, extraction(theirs, groups, X, y, precomp_groups=mode), same_values, bar, aim, True
+        )
         for name, mode in modes.items()
     )
     race(f"MFE({groups!r}), {shape_of(X)}", extraction(fm.compat.MFE, groups, X, y), *peers)

@@ -3,7 +3,8 @@
 A fitness value is 100 trees fitted to four fifths of the rows and a random half of the columns, and
 scored on the other rows. LightGBM is set alike (depth, bins, rate, row and column sampling, L2 and
 least hessian), with one thread a mask and the masks spread over all cores. It bins each subset
-itself, which is quicker than switching columns off in one shared binning. Making our scorer counts.
+itself; that is under a tenth of its time, but for the smallest set. Making our scorer counts.
+LightGBM's fitness values and Boruta are timed once.
 """
 
 import numpy as np
@@ -73,6 +74,7 @@ def test_fitness(race, data_dir, quick, name):
             check,
             bar=4,
             aim=12,
+            once=True,
         ),
         memory=False,
         least_rounds=1,
@@ -96,7 +98,7 @@ def test_madelon(race, data_dir, quick):
             accuracy = forest.score(X[2000:, support], y[2000:])
             race.note(f"madelon: {name} keeps {support.sum()} columns, for {accuracy:.3f}.")
 
-    peer = Peer("Boruta", theirs, check, bar=40, aim=200)
+    peer = Peer("Boruta", theirs, check, bar=40, aim=200, once=True)
     race("select, madelon", lambda: fm.select(*known).support_, peer, least_rounds=2)
 
 

@@ -23,6 +23,8 @@ class Peer(NamedTuple):
     bar: float | None = None
     """The least ratio of the peer's time to ours that we accept."""
     aim: float | None = None
+    once: bool = False
+    """It takes so long that its first call counts, whatever that paid for fresh pages."""
 
 
 def timed(function: Callable[[], Any]) -> tuple[float, Any]:
@@ -65,7 +67,7 @@ class Race:
                 peer.check(result, theirs)
             del theirs
             # Counting a slow peer's first call saves the suite minutes.
-            times.append([once] if once > seconds and (settled or self.quick) else [])
+            times.append([once] if once > seconds and (settled or self.quick or peer.once) else [])
         warm, _ = timed(ours)
         rounds = min(max(int(seconds / warm), 1 if self.quick else least_rounds), MAX_ROUNDS)
 

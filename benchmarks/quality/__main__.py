@@ -1,11 +1,11 @@
 """``python -m benchmarks.quality``: the tables of docs/automatic-selection.md."""
 
 import argparse
+import hashlib
 import os
 import warnings
 from collections import defaultdict
 from pathlib import Path
-from time import process_time
 
 import numpy as np
 
@@ -14,15 +14,21 @@ from benchmarks.quality import corpus, peers
 from benchmarks.quality.cache import Cache
 
 PEERS = {"Boruta": peers.boruta, "RFECV with LightGBM": peers.rfecv, "mrmr": peers.mrmr}
+SOURCES = sorted(Path(fm.__file__).parent.rglob("*.py"))
+SOURCE_DIGEST = hashlib.sha256(b"".join(map(Path.read_bytes, SOURCES))).hexdigest()[:12]
 DIVISORS = 6, 3, 2
 PEER_COLUMNS, PEER_CLASSES = 100, 12  # On more, the peers take minutes a fold.
 
 
 def ours(trial):
-    start = process_time()
     with fm.config_context(threads=1):
         selector = fm.select(trial.X.iloc[trial.train], trial.y[trial.train], task=trial.task)
-    return selector.ranking_.argsort(), int(selector.support_.sum()), process_time() - start
+    return np.r_[selector.support_.sum(), selector.ranking_.argsort()]
+
+
+def selected(cache, trial):
+    (size, *order), seconds = cache.selection(trial, ours, SOURCE_DIGEST)
+    return np.array(order), size, seconds
 
 
 def judged(cache, trial, columns, seconds):
@@ -36,7 +42,7 @@ def measure(entry, cache, parts, with_peers):
     """For each row of the tables, its figures averaged over the outer folds."""
     rows = defaultdict(list)
     for trial in corpus.trials(entry, noise=False):
-        order, size, seconds = ours(trial)
+        order, size, seconds = selected(cache, trial)
         rows["fm.select"].append(judged(cache, trial, order[:size], seconds))
         if "sizes" in parts:
             forest = cache.selection(trial, peers.forest_ranking)[0]
@@ -53,7 +59,7 @@ def measure(entry, cache, parts, with_peers):
                 rows[f"peers: {name}"].append(judged(cache, trial, *cache.selection(trial, peer)))
     if "noise" in parts and entry.task != "regression":
         for trial in corpus.trials(entry, noise=True):
-            order, size, seconds = ours(trial)
+            order, size, seconds = selected(cache, trial)
             rows["fm.select, with noise added"].append(judged(cache, trial, order[:size], seconds))
     return {name: np.mean(own, axis=0) for name, own in rows.items()}
 

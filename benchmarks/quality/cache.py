@@ -1,4 +1,4 @@
-"""Judging takes an hour, so what does not depend on fastmeta is kept between runs."""
+"""Judging takes an hour, so scores and selections are kept between runs."""
 
 import hashlib
 import json
@@ -31,12 +31,14 @@ class Cache:
         name = f"{trial.key}-{hashlib.sha256(columns).hexdigest()[:16]}"
         return float(np.mean(self._remembered(name, lambda: judge(trial, columns))))
 
-    def selection(self, trial: Trial, peer: Callable[[Trial], np.ndarray]) -> tuple[Any, float]:
+    def selection(
+        self, trial: Trial, peer: Callable[[Trial], np.ndarray], version: str = ""
+    ) -> tuple[Any, float]:
         """The peer's columns, and its seconds."""
 
         def run() -> tuple[list[int], float]:
             start = process_time()
             return peer(trial).tolist(), process_time() - start
 
-        columns, seconds = self._remembered(f"{trial.key}-{peer.__name__}", run)
+        columns, seconds = self._remembered(f"{trial.key}-{peer.__name__}{version}", run)
         return np.array(columns), seconds

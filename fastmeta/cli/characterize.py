@@ -164,7 +164,7 @@ def _listed(options: Iterable[str]) -> list[str]:
 
 
 def _read(open_file: Opener, entry: Entry, *, bar: bool, warn: bool) -> Any:
-    opened = open_file(entry.path, bar=bar)
+    opened = open_file(entry.path, bar=bar, ignore=entry.ignore)
     if warn:
         opened.warn(unused=find_names(opened.table, ignore=entry.ignore))
     return opened.table

@@ -153,7 +153,7 @@ class MFE(Listing):
             raise TypeError("There is no table yet. Call fit first.")
         else:
             whole = not self.summary or needs_values(self.summary) or bool(of_summaries)
-            options = {"as_pymfe": True, "count_constants": True, "whole": whole, "bins": 2}
+            options = {"as_pymfe": True, "whole": whole, "bins": 2}
             shared = "score", "num_cv_folds", "shuffle_cv_folds"
             found = Extraction(
                 self._views,

@@ -16,7 +16,6 @@ for _module in (
     "model_based",
     "landmarking",
     "descriptors",
-    "neighbourhood",
     "geometry",
 ):
     import_module(f"{__name__}.{_module}")

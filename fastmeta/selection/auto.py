@@ -142,14 +142,15 @@ class AutoSelector(Search):
         def job(data: Summaries) -> tuple[Round, Mask]:
             population = Population(data, weights, name)
             splitter = Splitter(population, self.cv, groups, seed)
-            draw = lru_cache(1)(lambda size: population.draw(size, seed))
+            draw = lru_cache(1)(lambda size: population.draw(size, seed, reweighs=fitness.is_trees))
             first = draw(sample_sizes(population)[0])
-            is_identifier = find_identifiers(first, dataset.feature_names) & ~kept
+            is_identifier = find_identifiers(first, schema) & ~kept
             is_candidate = ~is_identifier | is_identifier.all()
             columns, judge = np.flatnonzero(is_candidate), None
             if not fitness.is_trees:
                 is_raw = self.categorical is None and not fitness.stands_for
                 table = X if is_raw and is_passed_on(X, fitness, schema) else None
+                table = table.tocsr() if table is not None and hasattr(table, "tocsr") else table
                 labels = population.targets.as_given(schema.target.classes)
                 positions = schema.roles.attributes[columns]
                 judge = OwnEstimator(
@@ -195,7 +196,7 @@ class AutoSelector(Search):
             is_proper = isinstance(self.estimator, str) or hasattr(self.estimator, "predict_proba")
             self._score_name = BRIER_SKILL if is_proper else "accuracy"
         left_out = [names[place] for place in order[max(len(columns), self.k or 0) :]]
-        warnings = findings.warnings(last, [names[k] for k in order], left_out, ran_out)
+        warnings = findings.warnings(last, [names[k] for k in columns], left_out, ran_out)
         self._remarks = list(findings.remarks(last, schema, ran_out))
         self.notes_ = [*warnings, *self._remarks]
         for message in warnings:

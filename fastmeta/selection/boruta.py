@@ -106,7 +106,7 @@ class BorutaSelector(Selector):
 
             def play(number: int) -> Floats:
                 return shadowed_gains(
-                    data.backend, sample, rows, columns, TREES, seed + number, clock
+                    data.backend, sample, rows, columns, TREES, seed * 2**20 + number, clock
                 )
 
             numbers = (k for k in range(n_rounds) if not (k and clock.is_out()))

@@ -337,3 +337,45 @@ def test_madelon(data_dir):
 def test_ames(data_dir):
     selector = fm.select(data_dir / "regression/ames.csv.gz", "SalePrice", ignore=["Order", "PID"])
     assert selector.ranking_[selector.feature_names_in_ == "Neighborhood"] <= 10
+
+
+def test_a_periodic_column_is_seen(monkeypatch):
+    monkeypatch.setattr("fastmeta.ops.boosting.binning.EDGE_ROWS", 300)
+    X, _ = planted(600, 5)
+    X[:, 3] = np.arange(600) % 2
+    assert chosen(fm.select(X, X[:, 3] + 0.3 * X[:, 0] > 0.5, k=1)) == [3]
+
+
+def test_your_estimator_is_judged_on_the_classes_as_they_are(monkeypatch):
+    from scipy import sparse
+
+    monkeypatch.setattr(search, "FIRST_ROWS", 2000)
+    X, noise = planted(40_000, 5)
+    selector = fm.select(
+        sparse.coo_matrix(X), X[:, 0] + noise / 3 > 2.6, estimator=LogisticRegression()
+    )
+    assert selector.n_rows_ < 40_000
+    assert 0.3 < selector.score_ < 0.7
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_constants_are_never_kept_and_a_held_out_share_sees_noise(seed):
+    X, y = planted(100, 7, seed)
+    X[:, [0, 3, 5, 6]] = 0
+    for selector in AutoSelector(), SequentialSelector(cv=3):
+        assert set(chosen(selector.fit(X, y))) <= {1, 2, 4}
+    with pytest.warns(UserWarning, match="constant guess"):
+        assert set(chosen(fm.select(X, np.arange(100) % 2, cv=0.3))) <= {1, 2, 4}
+
+
+def test_levels_that_repeat_beyond_the_sample_are_no_identifier(monkeypatch):
+    monkeypatch.setattr(search, "FIRST_ROWS", 100)
+    X, y = planted(20_000, 5)
+    X[:, 0] = np.arange(20_000) // 5
+    assert "identifier" not in str(fm.select(X, y, categorical=[0]))
+
+
+def test_a_leak_is_named_beside_columns_that_must_stay():
+    X, y = planted(200, 5)
+    with pytest.warns(UserWarning, match="'x5' alone predicts"):
+        fm.select(np.c_[X, y], y, keep=[0])

@@ -73,7 +73,8 @@ def test_the_kernel_is_plain_boosting(n_classes, seed):
             g_sum, h_sum = (own[:, rows & (nodes == leaf)].sum(axis=1) for own in (g, h))
             expected[task][:, nodes == leaf] += (rule.rate * g_sum / (h_sum + rule.l2))[:, None]
     # Such mirrored cuts agree on the rows that a tree learnt from, and may differ on a few others.
-    assert_allclose(scores[..., 320:631], expected[..., 320:631], atol=1e-3)
+    learnt = 320 + np.flatnonzero(training.weights[320:631])
+    assert_allclose(scores[..., learnt], expected[..., learnt], atol=1e-3)
     assert np.isclose(scores, expected, atol=1e-3).mean() > 0.99
 
 

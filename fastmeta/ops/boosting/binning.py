@@ -20,13 +20,20 @@ from fastmeta.summaries.rows.attributes import load_attributes, rows_at
 
 Codes = NDArray[np.uint8]
 
-EDGE_ROWS = 20_000  # Edges come from so many evenly spaced rows.
+EDGE_ROWS = 20_000
 VALUES_PER_STEP = 2**17
 
 
 def bins_for(n_rows: int) -> int:
     """The bin of missing values included. Scanning many bins costs a short table most."""
     return 16 if n_rows < 150 else 32 if n_rows < 4000 else MAX_BINS
+
+
+def _edge_rows(n_rows: int) -> NDArray[np.intp]:
+    """Those that edges come from. Evenly spaced ones would alias with a periodic column."""
+    if n_rows <= EDGE_ROWS:
+        return np.arange(n_rows)
+    return np.sort(np.random.default_rng(0).choice(n_rows, EDGE_ROWS, replace=False))
 
 
 def find_edges(values: Floats, n_bins: int) -> Floats:
@@ -75,7 +82,7 @@ class BinnedTable:
     def of(cls, values: Floats, is_qualitative: NDArray[np.bool_]) -> "BinnedTable":
         """From (attributes, rows), as ``load_attributes`` gives them."""
         n_bins = bins_for(values.shape[1])
-        edges = _all_edges(values[:, :: -(-values.shape[1] // EDGE_ROWS)], n_bins)
+        edges = _all_edges(values.take(_edge_rows(values.shape[1]), axis=1), n_bins)
         return cls(*_binned(values, edges, is_qualitative), is_qualitative, n_bins)
 
     def take(self, columns: NDArray[np.integer]) -> "BinnedTable":
@@ -124,14 +131,14 @@ def bin_source(data: Summaries, n_copies: int) -> BinnedTable:
     )
     what = f"Holding the bins of {n_rows:,} x {schema.n_attributes:,} values in {n_copies} folds"
     check_memory(data.backend, what, size, "Raise the budget, or use fm.select, which samples.")
-    spaced = np.arange(0, n_rows, -(-n_rows // EDGE_ROWS))
-    sample = data.run(rows_at(data, spaced, "finding bins"))
-    if len(spaced) == n_rows:
+    rows = _edge_rows(n_rows)
+    sample = data.run(rows_at(data, rows, "finding bins"))
+    if len(rows) == n_rows:
         return BinnedTable.of(sample, schema.roles.is_qualitative)
     pieces = data.run(tally_of(_CodeTally, schema, _all_edges(sample, n_bins))).pieces
     codes = np.zeros((schema.n_attributes, n_rows), np.uint8)
     levels = np.zeros((schema.n_qualitative, n_rows), np.int32)
     for first, own_codes, own_levels in pieces:
-        rows = slice(first, first + own_codes.shape[1])
-        codes[:, rows], levels[:, rows] = own_codes, own_levels
+        own = slice(first, first + own_codes.shape[1])
+        codes[:, own], levels[:, own] = own_codes, own_levels
     return BinnedTable(codes, levels, schema.roles.is_qualitative, n_bins)

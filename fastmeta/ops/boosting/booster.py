@@ -29,7 +29,7 @@ from fastmeta.summaries.moments import Floats
 Indices = NDArray[np.integer]
 
 SECONDS_PER_ADDITION = 1.5e-9  # To a histogram, with its share of all the other work.
-MAX_TREE_ROWS = 250_000  # More would leave the integer gradients too few digits.
+MAX_TREE_ROWS = 100_000  # More would leave the integer gradients too few digits.
 MAX_ADDITIONS = 3e8  # In one call of the kernel, which Ctrl-C has to wait for.
 
 
@@ -61,7 +61,9 @@ class Settings:
 
     def additions(self, n_rows: int, n_columns: int, n_outputs: int) -> float:
         """Roughly, for one tree."""
-        per_row = self.depth * self.width(n_columns) * math.sqrt(cell_width(n_outputs)) + 10 * n_outputs
+        per_row = (
+            self.depth * self.width(n_columns) * math.sqrt(cell_width(n_outputs)) + 10 * n_outputs
+        )
         return (self.height(n_rows) + 300) * per_row + 2 * n_rows * n_outputs
 
 
@@ -113,7 +115,9 @@ class Booster:
             self.start = np.zeros(1)
         # No sum of a tree's gradients can then leave an int32.
         heaviest = min(len(train), MAX_TREE_ROWS * float(weights.max()))
-        self.unit = 2**30 / (MAX_RESIDUAL * heaviest)
+        largest = {0: MAX_RESIDUAL, 2: 1}.get(outcome.n_classes, 2)
+        self.unit = 2**30 / (largest * heaviest)
+        self.varies = np.ptp(codes[:, : len(train)], axis=1) > 0
         n_bins = (codes.max(axis=1).astype(np.int32) // 8 + 1) * 8
         arrays = codes, n_bins, target, weights * np.float32(self.unit)
         self.training = Training(*map(backend.xp.asarray, arrays))
@@ -165,6 +169,8 @@ class Booster:
         return np.asarray(odds / odds.sum(axis=2, keepdims=True))
 
     def _schedule(self, subsets: Sequence[Indices], settings: Settings) -> Schedule:
+        # A constant would use up a level's tries, and so change a score that it has no part in.
+        subsets = [own[self.varies[own]] if self.varies[own].any() else own for own in subsets]
         width = settings.width(max(map(len, subsets)))
         columns = np.full((settings.n_trees, len(subsets), settings.depth, width), -1, np.int32)
         for task, own in enumerate(subsets):

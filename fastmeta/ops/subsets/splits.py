@@ -123,7 +123,7 @@ def _pairs(
         return
     rows = np.flatnonzero(found.labels >= 0)
     y = (found.labels if found.responses is None else found.responses)[rows]
-    codes = None if groups is None else _group_codes(groups, len(found.labels), rows)
+    codes = None if groups is None else group_codes(groups, len(found.labels), rows)
     for train, test in cv.split(np.broadcast_to(0.0, (len(rows), 1)), y, codes):
         yield rows[train], rows[test]
 
@@ -175,7 +175,7 @@ class _Dealer:
             yield np.flatnonzero(folds != fold), np.flatnonzero(folds == fold)
 
 
-def _group_codes(groups: Any, n_rows: int, rows: RowIndices) -> NDArray[np.int32]:
+def group_codes(groups: Any, n_rows: int, rows: RowIndices) -> NDArray[np.int32]:
     groups = groups.compute() if hasattr(groups, "compute") else groups
     if len(groups) != n_rows:
         raise ValueError(f"X has {n_rows:,} rows, but groups has {len(groups):,}.")

@@ -9,7 +9,6 @@ from fastmeta.data.source import Schema
 from fastmeta.escaping import printable
 from fastmeta.selection.elimination.search import Round
 
-NEARLY_PERFECT = 0.97
 MAX_LISTED = 20
 
 
@@ -18,16 +17,16 @@ def _listed(names: list[str]) -> str:
     return ", ".join(map(repr, names[:5])) + more
 
 
-def warnings(last: Round, ranked: list[str], identifiers: list[str], ran_out: bool) -> list[str]:
-    curve, said = last.curve, []
+def warnings(last: Round, names: list[str], identifiers: list[str], ran_out: bool) -> list[str]:
+    said = []
     if identifiers:
         said.append(f"Left out as identifiers: {_listed(identifiers)}. keep= brings one back.")
-    if curve.sizes[0] == 1 < curve.sizes[-1] and curve.skills[0].mean() > NEARLY_PERFECT:
+    if last.leak is not None:
         said.append(
-            f"Column {ranked[0]!r} alone predicts the target almost perfectly. If it is not known "
-            "when predictions are made, it is a leak: leave it out with ignore=."
+            f"Column {names[last.leak]!r} alone predicts the target almost perfectly. If it is "
+            "not known when predictions are made, it is a leak: leave it out with ignore=."
         )
-    if curve.lead_over_constant(2) <= 0:
+    if not last.beats_constant:
         said.append("No subset is shown to beat a constant guess, so the choice means little.")
     if ran_out:
         said.append("The time limit cut the search short, so the choice is rougher than usual.")

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from fastmeta.ops.boosting.booster import Indices
-from fastmeta.ops.subsets.splits import Splits, make_splits
+from fastmeta.ops.subsets.splits import Splits, group_codes, make_splits
 from fastmeta.selection.elimination.sample import Population, Sample
 
 LONG_ROWS = 1500, 5000  # From each, one fold fewer than five is as steady.
@@ -26,14 +26,17 @@ class Splitter:
     def __init__(self, population: Population, cv: Any, groups: Any, seed: int) -> None:
         self.cv, self.seed, self.given = cv, seed, None
         is_count = cv is None or (isinstance(cv, Integral) and 2 <= int(cv) <= len(population.rows))
+        n_rows = len(population.targets.labels)
         if groups is not None or not is_count:
             if cv is None:
-                cv = max(min(len(np.unique(np.asarray(groups).astype(str)[:100_000])), 5), 2)
+                cv = max(min(int(group_codes(groups, n_rows, population.rows).max()) + 1, 5), 2)
             self.given = make_splits(cv, population.data.schema, population.targets, groups, seed)
 
     def split(self, sample: Sample) -> Folds:
         if self.given is not None:
-            return Folds(_within(self.given, sample), 1)
+            given = _within(self.given, sample)
+            n_tested = sum(len(test) for _, test in given)
+            return Folds(given, max(round(n_tested / len(sample.rows)), 1))
         n_rows, outcome = len(sample.rows), sample.outcome
         n_folds = min(self.cv or 5 - bisect(LONG_ROWS, n_rows), n_rows)
         n_repeats = 1 if self.cv else 3 if n_rows < 200 else 2 if n_rows < 500 else 1

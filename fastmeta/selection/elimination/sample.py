@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fastmeta.backends import host
-from fastmeta.data.source import MIN_IDENTIFIER_ROWS
+from fastmeta.data.source import MIN_IDENTIFIER_ROWS, Schema
 from fastmeta.engine.memory import allowance, check_memory
 from fastmeta.engine.scheduler import Summaries
 from fastmeta.ops.boosting.binning import BinnedTable
@@ -33,12 +33,16 @@ class Sample:
     outcome: Outcome
     unit: float = 1.0
     """What the responses were divided by, so that no square of an error overflows or vanishes."""
-    given_weights: Floats | None = None
-    """The caller's, without those that make up for the sampling."""
 
     @cached_property
     def table(self) -> BinnedTable:
         return BinnedTable.of(self.values, self.is_qualitative)
+
+    @property
+    def varies(self) -> NDArray[np.bool_]:
+        varies = np.ptp(self.table.codes, axis=1) > 0
+        varies[self.is_qualitative] = np.ptp(self.table.levels, axis=1) > 0
+        return np.asarray(varies)
 
     def of_columns(self, columns: NDArray[np.intp]) -> "Sample":
         if len(columns) == len(self.values):
@@ -73,13 +77,14 @@ class Population:
         self.max_size = allowance(host, len(self.rows) * per_row, 1) // per_row
         """The largest sample that fits the memory budget."""
 
-    def draw(self, size: int, seed: int) -> Sample:
-        """About so many rows. Rare classes get more than their share, and weights to match."""
+    def draw(self, size: int, seed: int, *, reweighs: bool = True) -> Sample:
+        """About so many rows. If it ``reweighs``, rare classes get more, and weights to match."""
         rows, outcome = self.rows, self.outcome
         if size >= len(rows):
             own = outcome.take(rows)
         else:
-            strata = outcome.values[rows] if outcome.n_classes else np.zeros(len(rows), np.intp)
+            by_class = outcome.n_classes and reweighs
+            strata = outcome.values[rows] if by_class else np.zeros(len(rows), np.intp)
             counts = np.maximum(np.bincount(strata), 1)
             by_stratum = np.clip(size / (8 * len(counts) * counts), size / len(rows), 1)
             is_drawn = np.random.default_rng(seed).random(len(rows)) < by_stratum[strata]
@@ -95,11 +100,10 @@ class Population:
             self.data.schema.roles.is_qualitative,
             own.times(scale),
             1 / scale,
-            outcome.take(rows).weights,
         )
 
 
-def find_identifiers(sample: Sample, names: list[str]) -> NDArray[np.bool_]:
+def find_identifiers(sample: Sample, schema: Schema) -> NDArray[np.bool_]:
     """Columns that only tell rows apart.
 
     Those are levels that hardly ever repeat, and whole numbers that never do: either too close
@@ -109,11 +113,16 @@ def find_identifiers(sample: Sample, names: list[str]) -> NDArray[np.bool_]:
     is_identifier = np.zeros(len(values), bool)
     if n_rows < MIN_IDENTIFIER_ROWS:
         return is_identifier
+    names = schema.names(schema.roles.attributes)
+    n_levels = np.zeros(len(values))
+    n_levels[sample.is_qualitative] = [len(levels) for levels in schema.levels]
     head = values[:, :MIN_IDENTIFIER_ROWS]
     for column in np.flatnonzero((head == np.rint(head)).all(axis=1)):
         distinct = np.unique(own := values[column])
         if sample.is_qualitative[column]:
-            is_identifier[column] = len(distinct) > 0.95 * n_rows
+            is_identifier[column] = (
+                min(len(distinct) / n_rows, n_levels[column] / schema.n_rows) > 0.95
+            )
         elif len(distinct) == n_rows and (own == np.rint(own)).all():
             is_dense = n_rows**2 / 20 > distinct[-1] - distinct[0]  # Chance would give 10 repeats.
             is_identifier[column] = is_dense or bool(_IDENTIFIER_NAME.search(names[column]))

@@ -24,6 +24,7 @@ from fastmeta.selection.elimination.sample import Population, Sample
 
 FIRST_ROWS = 8000
 GROWTH = 4
+NEARLY_PERFECT = 0.97
 # What a sample can miss falls as its rows grow. If the last growth gained at most this much skill,
 # the next would gain a quarter of it.
 SETTLED = 0.01
@@ -39,6 +40,9 @@ class Round(NamedTuple):
     fold_orders: list[Indices]
     size: int
     is_cautious: bool
+    leak: int | None
+    """A column that predicts the target almost perfectly by itself."""
+    beats_constant: bool
     n_rows: int
     is_settled: bool
     """Whether the last round's choice would have done nearly as well."""
@@ -79,14 +83,14 @@ class Elimination:
 
     def run(self, sample: Sample, last: Round | None) -> Round:
         n_columns, n_kept, backend = len(self.kept), int(self.kept.sum()), self.backend
-        wanted = {*path_sizes(n_columns, last and last.size), n_kept, self.k or 0}
+        n_useful = int(np.count_nonzero(self.kept | sample.varies))
+        wanted = {*path_sizes(n_columns, last and last.size), n_kept, n_useful, self.k or 0}
         sizes = sorted(
             (size for size in wanted if max(n_kept, 1) <= size <= n_columns), reverse=True
         )
         folds = self.splitter.split(sample)
         blend = Blend(backend, sample, folds, self.scoring, self.seed, self.clock)
         total = self.n_steps + len(folds.pairs) + 1 + len(sizes)
-        sample.table  # noqa: B018  # Once, and not by each thread.
 
         def rank(fold: int) -> tuple[Indices, Any]:
             if fold < 0:
@@ -111,8 +115,21 @@ class Elimination:
             self._advance(total)
         curve = Curve.of(scores, min(len(by_fold), len(folds.pairs) // folds.n_repeats))
         size, is_cautious = self._choose(curve, sample)
-        is_settled = last is not None and self._does_as_well(
-            blend, len(by_fold), last, order[:size]
+        if not self.k and n_useful in curve.sizes:
+            size = min(size, n_useful)
+        skill = partial(self._skill, blend, len(by_fold))
+        best = order[n_kept : n_kept + 1]
+        leak = (
+            int(best[0]) if len(best) and n_columns > 1 and skill(best) > NEARLY_PERFECT else None
+        )
+        n_tested = sum(len(test) for _, test in folds.pairs[: len(by_fold)]) / folds.n_repeats
+        # Few folds can agree by chance, and the best of many scores on noise is a few rows' worth.
+        beats_constant = (
+            min(curve.lead_over_constant(2), curve.lead_over_constant(0) - 8 / n_tested) > 0
+        )
+        is_settled = last is not None and (
+            np.isin(order[:size], last.columns).all()
+            or skill(last.columns) >= skill(order[:size]) - SETTLED
         )
         self.n_steps = total - 1
         self._advance(total)
@@ -122,8 +139,10 @@ class Elimination:
             [own for own, _ in by_fold],
             size,
             is_cautious,
+            leak,
+            beats_constant,
             len(sample.rows),
-            is_settled,
+            bool(is_settled),
         )
 
     def _choose(self, curve: Curve, sample: Sample) -> Choice:
@@ -166,17 +185,11 @@ class Elimination:
                     scores = scores._replace(chosen=self.estimator.score(blend, subsets))
                 yield place, scores
 
-    def _does_as_well(self, blend: Blend, n_folds: int, last: Round, columns: Indices) -> bool:
-        if np.isin(columns, last.columns).all():
-            return True
+    def _skill(self, blend: Blend, n_folds: int, columns: Indices) -> float:
+        def predict(fold: int) -> tuple[Any, Any]:
+            return blend.predict(fold, columns, blend.linear(fold, columns, [len(columns)])[0])
 
-        def skill(own: Indices) -> float:
-            def predict(fold: int) -> tuple[Any, Any]:
-                return blend.predict(fold, own, blend.linear(fold, own, [len(own)])[0])
-
-            return float(blend.score(list(self.backend.map(predict, range(n_folds)))).skill.mean())
-
-        return skill(last.columns) >= skill(columns) - SETTLED
+        return float(blend.score(list(self.backend.map(predict, range(n_folds)))).skill.mean())
 
 
 def sample_sizes(population: Population) -> list[int]:

@@ -1,1 +1,0 @@
-"""Its measures are in ``geometry/neighbourhood.py``."""
