@@ -44,7 +44,7 @@ def measure(entry, cache, parts, with_peers):
     for trial in corpus.trials(entry, noise=False):
         order, size, seconds = selected(cache, trial)
         rows["fm.select"].append(judged(cache, trial, order[:size], seconds))
-        if "sizes" in parts:
+        if "sizes" in parts and trial.n_own <= PEER_COLUMNS:
             forest = cache.selection(trial, peers.forest_ranking)[0]
             for name, own in ("fm.select", order), ("a random forest's importance", forest):
                 tops = [own[: -(-len(own) // divisor)] for divisor in DIVISORS]
