@@ -28,6 +28,7 @@ from fastmeta.data.values import Indices
 from fastmeta.engine.dataset import Dataset, as_dataset
 from fastmeta.errors import ComplexData, NestedCell, OneDimensional
 from fastmeta.feature_names import FeatureNames
+from fastmeta.ops.subsets.weights import check_has_column
 from fastmeta.progress import Progress
 from fastmeta.stored import Stored
 from fastmeta.summaries.rows.numeric import InputColumns
@@ -46,6 +47,11 @@ class Estimator(Stored, FeatureNames, TransformerMixin, BaseEstimator):  # type:
     """A subclass's ``fit`` starts with ``_open`` or ``_survey``, and ends with ``_remember``.
 
     It defines ``_transform_chunk``, which ``transform`` applies to any kind of input.
+
+    A ``fit`` that takes weights names ``sample_weight`` in its signature, where scikit-learn's
+    routing finds it. It hands them to ``_open`` or ``_survey``, which leave out a column that they
+    name, and reads them with ``ops.subsets.weights.read_weights``. X is then read twice, so it is
+    ``collected`` first.
     """
 
     _allows_nan = False
@@ -120,6 +126,7 @@ class Estimator(Stored, FeatureNames, TransformerMixin, BaseEstimator):  # type:
         categorical: ColumnKeys = None,
         ignore: ColumnKeys = None,
         progress: Progress = None,
+        sample_weight: Any = None,
     ) -> Dataset:
         """The input of ``fit``, typed. Changes nothing."""
         if (
@@ -130,22 +137,31 @@ class Estimator(Stored, FeatureNames, TransformerMixin, BaseEstimator):  # type:
             raise ValueError(
                 f"{type(self).__name__} requires y to be passed, but the target y is None."
             )
-        with _conventional_errors(X, y):
+        ignore = with_column(ignore, sample_weight)
+        with _conventional_errors(X, y, sample_weight):
             return as_dataset(
                 X, y, task=task, categorical=categorical, ignore=ignore, progress=progress
             )
 
     def _open_unlabelled(
-        self, X: Any, y: Any, *, categorical: ColumnKeys = None, ignore: ColumnKeys = None
+        self,
+        X: Any,
+        y: Any,
+        *,
+        categorical: ColumnKeys = None,
+        ignore: ColumnKeys = None,
+        sample_weight: Any = None,
     ) -> Dataset:
         """For a ``fit`` without a target: labels are ignored, and so is a column that y names."""
-        with _conventional_errors(X, y):
-            return as_dataset(X, categorical=categorical, ignore=with_column(ignore, y))
+        ignore = with_column(with_column(ignore, y), sample_weight)
+        with _conventional_errors(X, y, sample_weight):
+            return as_dataset(X, categorical=categorical, ignore=ignore)
 
-    def _survey(self, X: Any, y: Any) -> InputColumns:
+    def _survey(self, X: Any, y: Any, sample_weight: Any = None) -> InputColumns:
         """Like ``_open_unlabelled``, for a ``fit`` that chooses its columns before it reads any."""
-        with _conventional_errors(X, y):
-            survey = InputColumns.of(X, with_column(None, y), getattr(self, "progress", None))
+        ignore = with_column(with_column(None, y), sample_weight)
+        with _conventional_errors(X, y, sample_weight):
+            survey = InputColumns.of(X, ignore, getattr(self, "progress", None))
             survey.named(getattr(self, "categorical", None))
         return survey
 
@@ -196,7 +212,8 @@ def in_memory(X: Any) -> Any:
 
 
 @contextmanager
-def _conventional_errors(X: Any, y: Any = None) -> Iterator[None]:
+def _conventional_errors(X: Any, y: Any = None, sample_weight: Any = None) -> Iterator[None]:
+    check_has_column(X, sample_weight)
     shape: Any = getattr(X, "shape", ())
     if len(shape) == 2 and shape[1] == 0:
         raise ValueError(
@@ -205,11 +222,12 @@ def _conventional_errors(X: Any, y: Any = None) -> Iterator[None]:
     try:
         yield
     except MissingColumn as error:
-        if is_column_key(y) and error.key == y:
-            raise ValueError(
-                f"y: {error.problem} In a Pipeline, pass the labels themselves: the first step "
-                "drops their column."
-            ) from None
+        for option, key, what in ("y", y, "labels"), ("sample_weight", sample_weight, "weights"):
+            if is_column_key(key) and error.key == key:
+                raise ValueError(
+                    f"{option}: {error.problem} In a Pipeline, pass the {what} themselves: the "
+                    "first step drops their column."
+                ) from None
         if not hasattr(X, "columns") and hasattr(X, "shape"):
             hint = 'In a Pipeline, set_output(transform="pandas") keeps the names between steps.'
             raise ValueError(f"{error} {hint}") from None

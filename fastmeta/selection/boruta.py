@@ -6,7 +6,7 @@ from typing import Any, Self
 import numpy as np
 
 from fastmeta.data.interchange import collected
-from fastmeta.data.roles import ColumnKeys, with_column
+from fastmeta.data.roles import ColumnKeys
 from fastmeta.engine.dataset import compute
 from fastmeta.engine.scheduler import Summaries
 from fastmeta.errors import warn
@@ -95,8 +95,10 @@ class BorutaSelector(Selector):
         check_count("n_rounds", n_rounds, least=math.ceil(1 / self.alpha) - 1)
         X = collected(X)
         name, clock, seed = type(self).__name__, Clock(self.time_limit), as_seed(self.random_state)
-        roles = {"categorical": self.categorical, "ignore": with_column(self.ignore, sample_weight)}
-        dataset = self._open(X, y, task=self.task, **roles, progress=self.progress is True)
+        roles = {"task": self.task, "categorical": self.categorical, "ignore": self.ignore}
+        dataset = self._open(
+            X, y, **roles, progress=self.progress is True, sample_weight=sample_weight
+        )
         weights, (n_rows, n_features) = read_weights(X, sample_weight), dataset.shape
 
         def job(data: Summaries) -> tuple[Floats, int]:

@@ -34,8 +34,8 @@ class Search(Selector):
 
     def _open_for(self, fitness: Fitness, X: Any, y: Any, groups: Any, weights: Any) -> Dataset:
         with fitness.explaining_labels():
-            roles = self._roles(fitness, groups, weights)
-            return self._open(X, y, **roles, progress=self.progress is True)
+            roles = self._roles(fitness, groups, None)
+            return self._open(X, y, **roles, progress=self.progress is True, sample_weight=weights)
 
     def _scorer(
         self, dataset: Dataset, X: Any, y: Any, groups: Any, sample_weight: Any, **model: Any

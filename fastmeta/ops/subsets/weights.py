@@ -17,13 +17,17 @@ from fastmeta.summaries.rows.attributes import targets
 _NOT_NUMBERS = "sample_weight must hold numbers."
 
 
+def check_has_column(X: Any, sample_weight: Any) -> None:
+    if is_column_key(sample_weight) and isinstance(X, Dataset):
+        raise ValueError("A prepared Dataset has no column of weights. Pass them themselves.")
+
+
 def read_weights(X: Any, sample_weight: Any) -> Floats | None:
     """On the host: the weights as given, or the values of the column of X that they name."""
     if sample_weight is None:
         return None
     if is_column_key(sample_weight):
-        if isinstance(X, Dataset):
-            raise ValueError("A prepared Dataset has no column of weights. Pass them themselves.")
+        check_has_column(X, sample_weight)
         try:
             weighed = as_dataset(X, sample_weight, task="regression")
         except NotAQuantity:
@@ -40,9 +44,16 @@ def checked_weights(weights: Floats | None, labels: NDArray[np.int32]) -> Floats
     """A weight for each row, the greatest 1. Unlabelled rows get 0."""
     if weights is None:
         return None
-    if len(weights) != len(labels):
-        raise ValueError(f"X has {len(labels):,} rows, but sample_weight has {len(weights):,}.")
-    weights = np.where(labels >= 0, weights, 0)
+    weights = valid_weights(weights, len(labels), labels)
+    return np.asarray(weights / weights.max())
+
+
+def valid_weights(weights: Floats, n_rows: int, labels: NDArray[np.int32] | None = None) -> Floats:
+    """The caller's weights for all ``n_rows``, as they are. Unlabelled rows get 0."""
+    if len(weights) != n_rows:
+        raise ValueError(f"X has {n_rows:,} rows, but sample_weight has {len(weights):,}.")
+    if labels is not None:
+        weights = np.where(labels >= 0, weights, 0)
     if (is_wrong := ~np.isfinite(weights) | (weights < 0)).any():
         row = int(is_wrong.argmax())
         raise ValueError(
@@ -50,4 +61,4 @@ def checked_weights(weights: Floats | None, labels: NDArray[np.int32]) -> Floats
         )
     if not weights.any():
         raise ValueError("Every sample_weight is zero. Give some rows a weight above zero.")
-    return np.asarray(weights / weights.max())
+    return weights
