@@ -22,7 +22,7 @@ from tests.metalearning.worlds import record
             "fractal, or genetic with --estimator ridge. Pass --task class",
         ),
         ("select t.csv --target z --method genetic", "Use --estimator ridge, or pass --task class"),
-        ("select t.csv --target y --method genetic", "a --method that takes them, such as cfs"),
+        ("select t.csv --target y --method genetic", "a --method that takes them, such as auto"),
         ("select t.csv --target 9", "--target: there is no column 9; the table has 4."),
         ("select t.csv --target y --method mrmr -k 9", "warning: --k 9 is more than"),
         ("select t.csv --method cfs", "--method cfs needs a --target"),
