@@ -1,5 +1,6 @@
 """A device array held in NumPy, which refuses what CuPy refuses or leaves undefined."""
 
+from functools import partial
 from types import SimpleNamespace
 
 import cupy
@@ -37,9 +38,15 @@ def wrap(value):
     return value
 
 
-def checked(real, implementation):
+def observed(operation, arguments, result):
+    """The device form of a result, of which the card has been told."""
+    result = wrap(result)
+    card.observe(operation, unwrap(arguments), unwrap(result))
+    return result
+
+
+def checked(real, implementation, name):
     """``implementation``, behind the signature of CuPy's ``real`` and for device arrays only."""
-    name = getattr(implementation, "__name__", "")
 
     def call(*arguments, **keywords):
         check_call(real, len(arguments), tuple(keywords))
@@ -52,7 +59,8 @@ def checked(real, implementation):
             plain["kind"] = "stable"  # As all of CuPy's sorts are.
         with np.errstate(all="ignore"):  # A GPU raises no floating-point warnings.
             result = implementation(*unwrap(arguments), **plain)
-        return keywords["out"] if keywords.get("out") is not None else wrap(result)
+        result = observed(name, arguments, result)
+        return result if keywords.get("out") is None else keywords["out"]
 
     return call
 
@@ -107,10 +115,14 @@ class DeviceArray:
             raise AttributeError(name)
         real, member = getattr(cupy.ndarray, name), getattr(np.ndarray, name)
         if not callable(member):
-            return wrap(getattr(self._memory, name))
-        return lambda *arguments, **keywords: checked(real, member)(self, *arguments, **keywords)
+            value = getattr(self._memory, name)
+            if isinstance(value, np.ndarray):
+                card.observe(name, [self._memory], value)
+            return wrap(value)
+        return partial(checked(real, member, name), self)
 
     def get(self, stream=None, order="C", out=None, blocking=True):
+        card.observe("get", [self._memory])
         card.downloads += 1
         card.downloaded_bytes += self._memory.nbytes
         if out is None:
@@ -121,6 +133,7 @@ class DeviceArray:
 
     def set(self, arr, stream=None):
         _require_alike(self._memory, arr)
+        card.observe("set")
         card.uploaded_bytes += arr.nbytes
         self._memory[...] = arr
 
@@ -135,6 +148,7 @@ class DeviceArray:
         result = self._memory[key]
         if isinstance(result, np.generic):  # CuPy gives a 0-d view.
             result = self._memory[(*key, ...) if isinstance(key, tuple) else (key, ...)]
+        card.observe("getitem", [self._memory, key], result)
         return DeviceArray(np.asarray(result), self._device)
 
     def __setitem__(self, key, value):
@@ -143,6 +157,7 @@ class DeviceArray:
             raise TypeError("CuPy assigns no list or tuple to an array")
         with np.errstate(all="ignore"):
             self._memory[key] = value
+            card.observe("setitem", [self._memory, key, value])
             parts = key if isinstance(key, tuple) else (key,)
             if np.ndim(value) and any(isinstance(part, np.ndarray | list) for part in parts):
                 stored = self._memory[key]
@@ -195,13 +210,18 @@ def _require_alike(memory, host):
         raise RuntimeError("a copy between host and device needs a contiguous device array")
 
 
-def _operator(name, in_place):
+def _operator(operation, prefix):
+    name = f"__{prefix}{operation}__"
+
     def method(self, *other):
         if other and isinstance(other[0], list | tuple):
             raise TypeError("CuPy's operators take no list or tuple")
         with np.errstate(all="ignore"):
             result = getattr(unwrap(self), name)(*unwrap(other))
-        return self if in_place and result is not NotImplemented else wrap(result)
+        if result is NotImplemented:
+            return result
+        result = observed(operation, (*other, self) if prefix == "r" else (self, *other), result)
+        return self if prefix == "i" else result
 
     return method
 
@@ -210,6 +230,6 @@ _ARITHMETIC = "add sub mul truediv floordiv mod divmod pow matmul and or xor lsh
 for _name in f"{_ARITHMETIC} lt le gt ge eq ne neg pos abs invert".split():
     for _prefix in ("", "r", "i"):
         if hasattr(cupy.ndarray, _method := f"__{_prefix}{_name}__"):
-            setattr(DeviceArray, _method, _operator(_method, in_place=_prefix == "i"))
+            setattr(DeviceArray, _method, _operator(_name, _prefix))
 for _type in (bool, int, float):
     setattr(DeviceArray, f"__{_type.__name__}__", lambda self, cast=_type: cast(self.get()))

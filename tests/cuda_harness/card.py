@@ -1,6 +1,7 @@
 """The emulated GPU: its properties, and a record of what it has been asked to do."""
 
 from collections import Counter
+from collections.abc import Callable
 from dataclasses import dataclass, field
 
 
@@ -29,6 +30,8 @@ class Card:
     downloaded_bytes: int = 0
     uploaded_bytes: int = 0
     largest_array_bytes: int = 0
+    observe: Callable = lambda operation, arguments=(), result=None: None
+    """Is told of each call, with NumPy's form of its arguments and result. See counts.py."""
 
 
 card = Card()

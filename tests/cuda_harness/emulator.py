@@ -27,14 +27,16 @@ class RawModule:
         self._code, self._names = code, tuple(name_expressions)
 
     def get_function(self, name):
-        return RawKernel(name, _built(self._code, self._names), self._names.index(name))
+        path, index = _built(self._code, self._names), self._names.index(name)
+        file = re.match(r'(?:#line 1 "(.*)")?', self._code)[1]
+        return RawKernel(name, path, index, module=f"{file}: {len(self._names)} kernels")
 
 
 class RawKernel:
     max_dynamic_shared_size_bytes = 0
 
-    def __init__(self, name, path, index):
-        self._name, self._path = name, path
+    def __init__(self, name, path, index, module):
+        self._name, self._path, self._module = name, path, module
         library = ctypes.CDLL(path)
         self._entry, signature = library[f"entry_{index}"], library[f"signature_{index}"]
         signature.restype = ctypes.c_char_p
@@ -45,6 +47,7 @@ class RawKernel:
         if card.fault and card.launches.total() >= card.launches_before_fault:
             raise card.fault
         card.launches[self._name] += 1
+        card.observe(f"launch {self._name}", [self._module])
         table = np.zeros((len(args), 5), np.uint64)  # emulator::Argument
         for row, parameter, value in zip(table, self._parameters, args, strict=True):
             self._fill(row, *parameter, value)

@@ -13,7 +13,7 @@ import cupy
 import cupyx
 import numpy as np
 
-from tests.cuda_harness.arrays import DeviceArray, checked, unwrap, wrap
+from tests.cuda_harness.arrays import DeviceArray, checked, observed, unwrap
 from tests.cuda_harness.card import card
 from tests.cuda_harness.emulator import RawModule
 from tests.cuda_harness.signatures import check_call, function_like
@@ -51,7 +51,7 @@ class Namespace:
 
 
 def _function(name, real, implementation):
-    call = checked(real, implementation)
+    call = checked(real, implementation, name)
 
     def function(*arguments, **keywords):
         if name not in _NEED_NO_ARRAY and not _has_array([*arguments, *keywords.values()]):
@@ -83,7 +83,8 @@ def _ufunc_method(name, method, implementation):
             raise NotImplementedError(f"cupy.{name}.{method} is not supported")
         if method == "at" and arguments[0].dtype.kind == "f" and name in ("add", "subtract"):
             raise TypeError("a float sum made of atomics varies from run to run")
-        return wrap(getattr(implementation, method)(*unwrap(arguments), **keywords))
+        result = getattr(implementation, method)(*unwrap(arguments), **keywords)
+        return observed(f"{name}.{method}", arguments, result)
 
     return call
 
@@ -94,10 +95,12 @@ def _upload(real, implementation):
         keywords.pop("blocking", None)
         if isinstance(source, DeviceArray):
             result = implementation(source._memory, *arguments, **keywords)
+            card.observe("asarray", [source._memory], result)
             return source if result is source._memory else DeviceArray(result)
         if isinstance(source, list | tuple) and any(isinstance(v, DeviceArray) for v in source):
             source = unwrap(source)
         result = implementation(source, *arguments, **keywords).copy("A")
+        card.observe("upload")
         card.uploaded_bytes += result.nbytes
         return DeviceArray(result)
 
@@ -171,6 +174,7 @@ def _record():
     queued = card.launches.total()
 
     def synchronize():
+        card.observe("synchronize")
         card.launches_awaited = max(card.launches_awaited, queued)
 
     return Namespace(cupy.cuda.Event, synchronize=synchronize)
@@ -202,7 +206,9 @@ def _cupy():
         deviceGetAttribute=_attribute,
         memGetInfo=lambda: (card.total_bytes - card.used_bytes, card.total_bytes),
     )
-    stream = Namespace(cupy.cuda.Stream, synchronize=lambda: None, record=_record)
+    stream = Namespace(
+        cupy.cuda.Stream, synchronize=lambda: card.observe("synchronize"), record=_record
+    )
     sizes = dict.fromkeys(("free_bytes", "used_bytes", "get_limit", "free_all_blocks"), lambda: 0)
     pool = Namespace(cupy.cuda.MemoryPool, **sizes)
     failing = {n: _silently_failing(getattr(np.linalg, n)) for n in ("cholesky", "solve", "inv")}
