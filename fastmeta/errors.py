@@ -4,7 +4,9 @@ import difflib
 import sys
 import traceback
 import warnings
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
 from enum import Enum, auto
 
 
@@ -78,8 +80,23 @@ USER_ERRORS = (*BAD_INPUT, ImportError, BackendError)
 """What the user can put right, and so gets a message and no traceback."""
 
 
+_is_quiet = ContextVar("is_quiet", default=False)
+
+
+@contextmanager
+def without_warnings() -> Iterator[None]:
+    """For fits that are only trials. Unlike ``catch_warnings``, it leaves other threads alone."""
+    token = _is_quiet.set(True)
+    try:
+        yield
+    finally:
+        _is_quiet.reset(token)
+
+
 def warn(message: str, category: type[Warning] = UserWarning) -> None:
     """Warn at the user's own line: the one that called into fastmeta, or into scikit-learn."""
+    if _is_quiet.get() and category is not BackendFallbackWarning:
+        return
     frames = [frame for frame, _ in traceback.walk_stack(sys._getframe())]
     packages = [frame.f_globals.get("__name__", "").partition(".")[0] for frame in frames]
     outermost = max(k for k, name in enumerate(packages) if name in ("fastmeta", "sklearn"))
