@@ -72,7 +72,7 @@ class InputColumns:
         if self.example is None:
             if chosen is None:
                 require_quantitative(self.table, name)
-            return _with_all_rows(self.table)
+            return with_all_rows(self.table)
         positions = self.features if chosen is None else self.features[chosen]
         if not in_pieces(self.table):
             return numeric_columns(self.example, positions, name)
@@ -113,7 +113,7 @@ def home_of(dataset: Dataset) -> int | None:
     return dataset._source.device
 
 
-def _with_all_rows(dataset: Dataset) -> Dataset:
+def with_all_rows(dataset: Dataset) -> Dataset:
     """For a call without a target: a prepared table's unlabelled rows count too."""
     schema = schema_of(dataset)
     if not schema.target.n_unlabelled:
