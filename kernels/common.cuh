@@ -1,4 +1,6 @@
 // What all kernels share. There are no system headers: NVRTC alone has none.
+#ifndef FASTMETA_COMMON_CUH
+#define FASTMETA_COMMON_CUH
 
 typedef signed char i8;
 typedef short i16;
@@ -91,3 +93,5 @@ __device__ inline T block_sum(T value) {
   __syncthreads();  // The next call overwrites the warps' sums.
   return total;
 }
+
+#endif

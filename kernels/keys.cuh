@@ -1,4 +1,6 @@
 // A key is a distance in single precision above its row, so that keys sort as neighbours do.
+#ifndef FASTMETA_KEYS_CUH
+#define FASTMETA_KEYS_CUH
 #include "common.cuh"
 
 constexpr u64 NO_KEY = ~0ull;
@@ -14,3 +16,5 @@ __device__ inline u64 warp_least(u64 key) {
   }
   return key;
 }
+
+#endif

@@ -3,6 +3,8 @@
 // Rows are cut at every class start and at every multiple of `length`. The part of class c in the
 // k-th length is piece c + k, so there are n_classes + n_rows / length pieces, some of them empty,
 // and the host can size a grid without reading `starts`.
+#ifndef FASTMETA_RUNS_CUH
+#define FASTMETA_RUNS_CUH
 #include "common.cuh"
 
 // A tile has fewer than 2^31 rows, and 32 bits save registers and make a division cheap.
@@ -24,3 +26,5 @@ __device__ inline Piece find_piece(const i64* starts, i64 n_classes, i64 index, 
   i64 begin = (index - label) * length;
   return {(u32)label, (u32)max(begin, starts[label]), (u32)min(begin + length, starts[label + 1])};
 }
+
+#endif

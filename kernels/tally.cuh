@@ -1,4 +1,6 @@
 // Counting by a one-dimensional block of whole warps.
+#ifndef FASTMETA_TALLY_CUH
+#define FASTMETA_TALLY_CUH
 #include "common.cuh"
 
 // How many values a thread loads before it uses any: one at a time would leave the bus idle.
@@ -50,3 +52,5 @@ struct Tally {
       if (u32 count = dynamic_shared<u32>()[i]) atomic_add(totals + i * stride, (Count)count);
   }
 };
+
+#endif

@@ -66,3 +66,11 @@ def test_compiles_without_spills_or_local_arrays(module, architecture):
     resources = nvrtc.resources(MODULES[module], architecture)
     assert resources
     assert {name: used for name, used in resources.items() if used["spills"] + used["stack"]} == {}
+
+
+@pytest.mark.parametrize("header", sorted(source.FOLDER.glob("*.cuh")), ids=lambda path: path.name)
+def test_a_header_may_be_included_twice(header):
+    """Our loader pastes each once, but nvcc does not."""
+    guard = f"FASTMETA_{header.stem.upper()}_CUH"
+    lines = [line for line in header.read_text().splitlines() if not line.startswith("//")]
+    assert [*lines[:2], lines[-1]] == [f"#ifndef {guard}", f"#define {guard}", "#endif"]

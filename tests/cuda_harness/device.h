@@ -141,6 +141,7 @@ const char* signature(void (*)(Types...)) {
 #define __expf expf
 #define __logf logf
 #define __ldg(pointer) (*(pointer))
+#define __stcs(pointer, ...) (void)(*(pointer) = __VA_ARGS__)
 #define __double_as_longlong emulator::bits<long long, double>
 #define __longlong_as_double emulator::bits<double, long long>
 #define __float_as_int emulator::bits<int, float>

@@ -3,6 +3,7 @@
 import pkgutil
 import re
 from importlib import import_module
+from typing import NamedTuple
 
 from fastmeta.backends import cuda
 from fastmeta.backends.cuda.launch import OPTIONS, Module
@@ -33,8 +34,14 @@ def is_installed():
         return False
 
 
-def resources(module, architecture):
-    """For each instantiation, its registers and its bytes of stack and of spills."""
+class Binary(NamedTuple):
+    cubin: bytes
+    log: str
+    symbols: dict[str, str]
+    """For each instantiation, its name in the binary."""
+
+
+def compiled(module, architecture):
     from cupy.cuda import nvrtc
 
     program = nvrtc.createProgram(module.code, f"{module.name}.cu", [], [])
@@ -46,13 +53,24 @@ def resources(module, architecture):
             nvrtc.compileProgram(program, options)
         except nvrtc.NVRTCError:
             raise AssertionError(nvrtc.getProgramLog(program)) from None
-        usage = {
-            symbol: {"registers": int(used), "stack": int(stack), "spills": int(out) + int(back)}
-            for symbol, stack, out, back, used in _USAGE.findall(nvrtc.getProgramLog(program))
-        }
-        return {name: usage[nvrtc.getLoweredName(program, name)] for name in module.instantiations}
+        symbols = {name: nvrtc.getLoweredName(program, name) for name in module.instantiations}
+        cubin = nvrtc.getCUBIN(program) + b"\0"  # CuPy drops its last byte, as if it were text.
+        return Binary(cubin, nvrtc.getProgramLog(program), symbols)
     finally:
         nvrtc.destroyProgram(program)
+
+
+def usage(binary):
+    """For each instantiation, its registers and its bytes of stack and of spills."""
+    by_symbol = {
+        symbol: {"registers": int(used), "stack": int(stack), "spills": int(out) + int(back)}
+        for symbol, stack, out, back, used in _USAGE.findall(binary.log)
+    }
+    return {name: by_symbol[symbol] for name, symbol in binary.symbols.items()}
+
+
+def resources(module, architecture):
+    return usage(compiled(module, architecture))
 
 
 if __name__ == "__main__":

@@ -25,6 +25,13 @@ def results(backend: Backend) -> Iterator[tuple[str, Array]]:
             kernels.fill(left, right, formula, out[:, 2:133], mirror[:, 1:68])
             yield f"fill, {name}, {n_axes} axes, {dtype}", out
             yield f"fill, {name}, {n_axes} axes, {dtype}, mirror", mirror
+    # Rows that 16-byte stores can reach, a whole patch, and a matrix that is its own mirror.
+    for dtype in "float32", "float64":
+        points = xp.asarray((random.normal(size=(140, 3)) / 2).astype(dtype))
+        out, mirror, own = (xp.zeros((rows, 140), dtype) for rows in (72, 140, 140))
+        kernels.fill(points[68:], points, FORMULAS["Gaussian"], out, mirror[:, 4:76])
+        kernels.fill(points, points, FORMULAS["Gaussian"], own, None)
+        yield f"fill, aligned, {dtype}", xp.concatenate([out, mirror, own])
     for count in 1, 4, 7:
         tile, vectors = (
             xp.asarray(random.normal(size=shape)) for shape in [(67, 131), (count, 200)]

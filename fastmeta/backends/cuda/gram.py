@@ -1,26 +1,31 @@
 """Tiles of a Gram matrix on the GPU. See ``protocol/gram.py``."""
 
-from fastmeta.backends.cuda.launch import BLOCK, WARP, Module, Strided, blocks_for, threads_for
+from fastmeta.backends.cuda.launch import BLOCK, Module, Strided, blocks_for, threads_for
 from fastmeta.backends.protocol import Array
 from fastmeta.backends.protocol.gram import POWER, TRUSTED_SHARE, Formula
 
 _module = Module("gram")
 
-_PATCH_ROWS, _PATCH_COLUMNS = 64, 128  # As in gram.cu.
+# As in gram.cu.
+_PATCH_BYTES = 512
+_NO_MIRROR, _OTHER_MIRROR, _OWN_MIRROR = range(3)
 # Up to here the tile is written once and never read; beyond, cuBLAS's quicker product repays that.
 _MAX_FUSED_AXES = 96
 
 
 def fill(left: Array, right: Array, formula: Formula, out: Array, mirror: Array | None) -> None:
     points = left, len(left), right, len(right), left.shape[1]
-    target = Strided(out), out.strides[0] // out.itemsize
-    radial = formula.kind < POWER
+    target, radial = _with_step(out), formula.kind < POWER
     if left.shape[1] <= _MAX_FUSED_AXES:
-        grid = blocks_for(len(right), _PATCH_COLUMNS), blocks_for(len(left), _PATCH_ROWS)
-        block = WARP, BLOCK // WARP
-        _module.launch("fill_fused", grid, block, *points, *formula, *target, RADIAL=radial)
         if mirror is not None:
-            fill(right, left, formula, mirror, None)  # Cheaper than turning, and the same bits.
+            image = _OTHER_MIRROR, *_with_step(mirror)
+        else:
+            is_symmetric = (left.data.ptr, left.shape) == (right.data.ptr, right.shape)
+            image = _OWN_MIRROR if is_symmetric else _NO_MIRROR, *target
+        side = _PATCH_BYTES // out.itemsize
+        patches = -(-len(left) // side) * -(-len(right) // side)
+        arguments = *points, *formula, *target, *image
+        _module.launch("fill_fused", patches, BLOCK, *arguments, RADIAL=radial)
         return
     norms = ((side * side).sum(axis=1) for side in (left, right))
     sums = left @ right.T, *norms, TRUSTED_SHARE[out.itemsize]
@@ -28,6 +33,10 @@ def fill(left: Array, right: Array, formula: Formula, out: Array, mirror: Array 
     _module.launch("finish", grid, threads, *points, *sums, *formula, *target, RADIAL=radial)
     if mirror is not None:
         mirror[...] = out.T
+
+
+def _with_step(matrix: Array) -> tuple[Strided, int]:
+    return Strided(matrix), matrix.strides[0] // matrix.itemsize
 
 
 def add_both_ways(
