@@ -1,4 +1,7 @@
-"""The work as a CuPy user would write them, for complete numeric tables with classes."""
+"""The work as a CuPy user would write it, for complete numeric tables with classes.
+
+It borrows ``reduce_columns``: a plain ``sum(axis=0)`` leaves the card idle, and would flatter us.
+"""
 
 import math
 from itertools import combinations
@@ -6,6 +9,7 @@ from itertools import combinations
 import numpy as np
 
 from fastmeta.backends.cuda.library import xp
+from fastmeta.backends.reductions import reduce_columns
 from fastmeta.summaries.boxes.complete import CompleteRows
 from fastmeta.summaries.boxes.fit import BoxCurve, fit_dimension
 from fastmeta.summaries.quantiles.bins import choose_bins
@@ -16,12 +20,12 @@ def characterize(X, y):
     n_rows, n_columns = X.shape
     class_counts = xp.bincount(y)
     groups = [X[y == label] for label in range(len(class_counts))]
-    mean = X.mean(axis=0, dtype=np.float64)
+    mean = _mean(X)
     centred = X - mean
     covariance = centred.T @ centred / (n_rows - 1)
     std = xp.sqrt(xp.diagonal(covariance))
     centred *= centred
-    kurtosis = (centred * centred).mean(axis=0) / std**4
+    kurtosis = _mean(centred * centred) / std**4
     del centred
     r = covariance / xp.outer(std, std)
     median, tables = _medians_and_tables(X, y, len(groups))
@@ -40,6 +44,14 @@ def characterize(X, y):
         "fractal_dimension": _dimension(X),
     }
     return {name: float(value) for name, value in measures.items()}
+
+
+def _mean(X):
+    return reduce_columns(X, dtype=np.float64) / len(X)
+
+
+def _extremes(X):
+    return xp.stack([reduce_columns(X, "min"), reduce_columns(X, "max")]).astype(np.float64)
 
 
 def _medians_and_tables(X, y, n_classes):
@@ -70,14 +82,14 @@ def _entropy(counts):
 def _fisher(groups, mean):
     between = within = 0
     for group in groups:
-        class_mean = group.mean(axis=0, dtype=np.float64)
+        class_mean = _mean(group)
         between += len(group) * abs(class_mean - mean)
-        within += abs(group - class_mean).sum(axis=0)
+        within += reduce_columns(abs(group - class_mean))
     return (between / within).max()
 
 
 def overlap_volume(groups):
-    boxes = [xp.stack([g.min(axis=0), g.max(axis=0)]).astype(np.float64) for g in groups]
+    boxes = [_extremes(group) for group in groups]
     total = 0
     for a, b in combinations(boxes, 2):
         inner, outer = xp.maximum(a, b), xp.minimum(a, b)
@@ -87,7 +99,7 @@ def overlap_volume(groups):
 
 def box_curve(X):
     """S2 at each level until every row is alone, for a table without duplicate rows."""
-    low, high = X.min(axis=0).astype(np.float64), X.max(axis=0).astype(np.float64)
+    low, high = _extremes(X)
     unit = (X - low) / (high - low) * (1 - 2.0**-20)
     salts = xp.asarray(np.random.default_rng(0).integers(2**64, size=X.shape[1], dtype=np.uint64))
     s2 = [len(X) ** 2]

@@ -15,14 +15,25 @@ _DLPACK_CUDA = (2, 13)  # Device memory and managed memory.
 
 
 def device_of(array: object) -> int | None:
-    """The GPU that holds a DLPack array; None for anything else."""
-    if isinstance(array, np.ndarray) or not hasattr(type(array), "__dlpack_device__"):
+    """The GPU that holds an array with DLPack or the CUDA array interface; None for all else."""
+    if isinstance(array, np.ndarray):
         return None
+    if not hasattr(type(array), "__dlpack_device__"):
+        return _device_by_interface(array)
     # Arrow's arrays are read on the host, and DLPack raises for those with nulls or text.
     if type(array).__module__.startswith("pyarrow"):
         return None
     kind, number = array.__dlpack_device__()  # type: ignore[attr-defined]
     return int(number) if kind in _DLPACK_CUDA else None
+
+
+def _device_by_interface(array: object) -> int | None:
+    if not isinstance(interface := getattr(array, "__cuda_array_interface__", None), dict):
+        return None
+    with _needing_cupy():
+        runtime = xp.cuda.runtime
+    address = interface["data"][0]  # 0 for an empty array, which lies nowhere.
+    return int(runtime.pointerGetAttributes(address).device if address else runtime.getDevice())
 
 
 @contextmanager
@@ -36,8 +47,13 @@ def _needing_cupy() -> Iterator[None]:
 def adopt(array: Any) -> Array:
     """A GPU array of any library as a CuPy array on the same memory."""
     with _needing_cupy():
-        is_cupy = isinstance(array, xp.ndarray)
-    return array if is_cupy else xp.from_dlpack(array)
+        if isinstance(array, xp.ndarray):
+            return array
+    # On another GPU than the array's, PyTorch refuses to export and CuPy makes a copy.
+    with on_device_of(array):
+        if not hasattr(array, "__dlpack__"):
+            return xp.asarray(array)
+        return xp.from_dlpack(array.detach() if getattr(array, "requires_grad", False) else array)
 
 
 def on_device_of(array: object) -> AbstractContextManager[Any]:
@@ -54,4 +70,4 @@ def namespace_of(array: Array) -> Any:
 
 
 def to_host(array: Array) -> NDArray[Any]:
-    return np.asarray(array if device_of(array) is None else array.get())
+    return np.asarray(array if device_of(array) is None else adopt(array).get())

@@ -3,11 +3,13 @@
 import logging
 from collections.abc import Callable
 from contextlib import nullcontext
+from traceback import clear_frames
 from typing import TypeVar
 
+from fastmeta.backends import prices
 from fastmeta.backends.cpu import CpuBackend
 from fastmeta.backends.cpu.pool import serial_blas
-from fastmeta.backends.cuda import CudaBackend
+from fastmeta.backends.cuda import CudaBackend, compiled
 from fastmeta.backends.cuda import device as gpu
 from fastmeta.backends.cuda.library import xp
 from fastmeta.backends.host import memory_budget, thread_count
@@ -25,12 +27,6 @@ Result = TypeVar("Result")
 
 log = logging.getLogger("fastmeta")
 
-# What a GPU must repay. Estimates, not measurements: importing CuPy and starting CUDA take about a
-# second, once; after that a call pays only for its launches and its uploads.
-SECONDS_TO_START = 1.0
-SECONDS_ONCE_STARTED = 0.05
-UPLOAD_BYTES_PER_SECOND = 10e9
-
 
 def dispatch(
     job: Callable[[Backend], Result],
@@ -40,6 +36,8 @@ def dispatch(
     work: float,
     device: int | None = None,
     upload: float = 0,
+    download: float = 0,
+    adaptive: bool = False,
     copy_on: int | None = None,
     uses_blas: bool = True,
 ) -> Result:
@@ -51,14 +49,18 @@ def dispatch(
     backend : the caller's choice; None takes the configured one.
     work : roughly the seconds of one CPU core that the job would take.
     device : the GPU that the input lives on, if any.
-    upload : the bytes that a GPU would have to be sent.
+    upload, download : the bytes that a GPU would have to be sent, and would send back.
+    adaptive : True lets "auto" count what has been started and compiled already. It is for results
+        that differ between back ends by rounding alone. A search can part at a tie, so by default
+        a job pays for a cold start, and goes to the same back end whatever ran before.
     copy_on : the GPU that holds a copy of host input, if any.
     uses_blas : False saves a short job the cost of limiting BLAS, if only kernels call it.
     """
     choice = get_config()["backend"] if backend is None else parse_backend(backend)
     if device is not None or choice.startswith("cuda"):
         return _insist_on_gpu(job, name, choice, device, copy_on)
-    if choice == "auto" and (copy_on is not None or _repays_gpu(work, upload)) and _has_gpu():
+    priced = prices.Job(name, work, upload, download, adaptive)
+    if choice == "auto" and (prices.repays_gpu(priced) if copy_on is None else prices.has_gpu()):
         try:
             return _run_on_gpu(job, name, copy_on)
         except MemoryBudgetError as error:
@@ -67,6 +69,9 @@ def dispatch(
         except Exception as error:
             if (remedy := gpu.remedy(error)) is None:
                 raise
+            if gpu.is_out_of_memory(error):
+                clear_frames(error.__traceback__)  # They hold the job's arrays.
+                gpu.release_memory(_current_or(copy_on))
             failure = f"{name} failed on the GPU and runs on the CPU instead"
             message = f"{failure} ({gpu.summary(error)}). {remedy}"
             warn(message, BackendFallbackWarning)
@@ -90,8 +95,8 @@ def explain_choice() -> dict[str, str]:
         runs, cpu = f"cuda:{number}", f'not used: the back end is set to "{choice}"'
     else:
         runs = (
-            f"cuda:{number} for input on the GPU, and for jobs that would take the CPU "
-            f"{SECONDS_TO_START:g} s longer than their upload; cpu for the others"
+            f"cuda:{number} for input on the GPU, and for jobs long enough to repay starting it, "
+            "compiling and the copies; cpu for the others"
         )
     return {"would run": runs, "cpu": cpu, "cuda": gpu.describe(number)}
 
@@ -129,21 +134,14 @@ def _insist_on_gpu(
         ) from error
 
 
-def _repays_gpu(work: float, upload: float) -> bool:
-    if work < SECONDS_ONCE_STARTED:
-        return False
-    overhead = SECONDS_ONCE_STARTED if gpu.started() else SECONDS_TO_START
-    return work / thread_count() >= overhead + upload / UPLOAD_BYTES_PER_SECOND
-
-
-def _has_gpu() -> bool:
-    if obstacle := gpu.obstacle(0):
-        log.debug("no GPU: %s", obstacle)
-    return obstacle is None
+def _current_or(number: int | None) -> int:
+    return xp.cuda.runtime.getDevice() if number is None else number
 
 
 def _run_on_gpu(job: Callable[[Backend], Result], name: str, number: int | None) -> Result:
-    backend = CudaBackend(xp.cuda.runtime.getDevice() if number is None else number)
+    backend = CudaBackend(_current_or(number))
     log.debug("%s runs on cuda:%d", name, backend.device)
     with backend.running(), serial_blas():
-        return job(backend)
+        result = job(backend)
+    compiled.jobs_run.add(name)
+    return result

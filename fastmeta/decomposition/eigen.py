@@ -6,7 +6,8 @@ from typing import NamedTuple, Protocol
 import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 
-from fastmeta.backends import Array, Backend
+from fastmeta.backends import Array, Backend, host
+from fastmeta.engine.memory import check_memory
 from fastmeta.errors import warn
 from fastmeta.progress import Report, silent
 from fastmeta.summaries.moments import Floats
@@ -17,6 +18,7 @@ Operator = Callable[[Array], Array]
 TOLERANCE = 1e-9
 """Of a residual, as a share of its eigenvalue, which is then right to about the square of it."""
 MAX_STEPS = 300
+MAX_ROWS_ON_GPU = 25_000  # Soon after, the size of cuSOLVER's workspace overflows 32 bits.
 _ROUNDING = 1e-13
 _MIN_KEPT = 128
 _GUIDED_STEPS = 12  # A guide that has not arrived by then is misleading.
@@ -55,7 +57,13 @@ def _capacity(size: int, width: int) -> int:
 
 
 def all_eigenpairs(backend: Backend, matrix: Array, count: int | None = None) -> Eigenpairs:
-    values, vectors = backend.xp.linalg.eigh(matrix)
+    if backend.device is not None and len(matrix) > MAX_ROWS_ON_GPU:
+        what = f"The eigenvectors of {len(matrix):,} rows, which are found on the host,"
+        # The matrix, LAPACK's copy of it, twice that to work in, and the result.
+        check_memory(host, what, 5 * matrix.nbytes, "Ask for fewer components.")
+        values, vectors = np.linalg.eigh(backend.to_host(matrix))
+    else:
+        values, vectors = backend.xp.linalg.eigh(matrix)
     kept = vectors[:, len(values) - (count or len(values)) :]
     return Eigenpairs(backend.to_host(values)[::-1][:count], backend.to_host(kept).T[::-1].copy())
 

@@ -6,8 +6,10 @@ from typing import Any, Self
 import numpy as np
 
 from fastmeta.backends import Array
+from fastmeta.backends.devices import to_host
 from fastmeta.backends.protocol import hebbian
 from fastmeta.backends.protocol.hebbian import HebbianKernels
+from fastmeta.backends.reductions import reduce_columns
 from fastmeta.decomposition.base import LinearReduction
 from fastmeta.decomposition.eigen import signs_of
 from fastmeta.engine.dataset import Dataset
@@ -148,7 +150,7 @@ class GHA(LinearReduction):
             drawn = as_generator(self.random_state).standard_normal(shape)
             weights = np.linalg.qr(drawn.T)[0].T
         else:
-            weights = np.array(self.init, np.float64)
+            weights = np.array(to_host(self.init), np.float64)
             if weights.shape != shape or not np.isfinite(weights).all() or not weights.any(1).all():
                 raise ValueError(
                     f"init must be finite, of the shape {shape}, with no row of zeros; "
@@ -208,7 +210,7 @@ def _variances(reader: RowReader, state: _State, ddof: int) -> Floats:
 
     def squares(rows: RowSpan) -> Array:
         block = reader.read(rows, affine)
-        return xp.concatenate([((block @ weights) ** 2).sum(axis=0), (block * block).sum()[None]])
+        return xp.concatenate([reduce_columns((block @ weights) ** 2), (block * block).sum()[None]])
 
     total = reader.backend.to_host(sum(reader.backend.map(squares, reader.blocks())))
     return np.asarray(total / max(reader.n_rows - ddof, 1))

@@ -10,6 +10,7 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from fastmeta.backends import Array, Backend
+from fastmeta.backends.reductions import reduce_columns
 from fastmeta.engine.block import Block, spans
 from fastmeta.engine.fold import Tally
 from fastmeta.summaries.moments import Floats
@@ -82,7 +83,7 @@ class ExpectationTally(Tally):
             firsts = xp.concatenate([found.means, xp.ones((len(centred), 1))], axis=1)
             seconds = _outer(firsts)
             seconds.reshape(-1, count + 1, count + 1)[:, :count, :count] += found.covariance
-            total = seconds.sum(axis=0)
+            total = reduce_columns(seconds)
             self.seconds[:-1] += (
                 found.present.T @ seconds if len(found.present) > 1 else found.present.T * total
             )

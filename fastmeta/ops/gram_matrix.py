@@ -89,7 +89,17 @@ def gram(
 
     n_entries = left.shape[0] * right.shape[0]
     work = n_entries * seconds_per_entry(left.shape[1])
-    return dispatch(job, name="gram", backend=backend, work=work, device=home, upload=8 * n_entries)
+    itemsize = 4 if schema_of(left).float32 and schema_of(right).float32 else 8
+    return dispatch(
+        job,
+        name="gram",
+        backend=backend,
+        work=work,
+        device=home,
+        upload=itemsize * (left.shape[0] + right.shape[0]) * left.shape[1],
+        download=itemsize * n_entries,
+        adaptive=True,
+    )
 
 
 def seconds_per_entry(n_columns: int) -> float:

@@ -4,6 +4,7 @@ import os
 import subprocess
 import sys
 import warnings
+import weakref
 
 import numpy as np
 import pytest
@@ -131,12 +132,6 @@ def test_a_kernel_cache_that_cannot_be_written_falls_back(card):
         assert run(job) == "cpu"
 
 
-def test_auto_leaves_a_job_on_the_cpu_when_its_upload_would_take_longer(card):
-    with fm.config_context(threads=1):
-        assert where(work=10, upload=1e12) == ("cpu", None)
-        assert where(work=10, upload=1e9) == ("cuda", 0)
-
-
 def test_an_error_that_comes_late_is_still_this_calls(card, monkeypatch):
     import cupy
 
@@ -156,13 +151,22 @@ def test_a_job_too_large_for_the_card_goes_to_the_cpu_under_auto_only(card):
         run(backend="cuda")
 
 
-def test_auto_chooses_by_size_and_threads(card):
-    with fm.config_context(threads=4):
-        assert run(work=2) == ("cpu", ANSWER)
-        assert run(work=8) == ("cuda", ANSWER)
-        assert run(work=2) == ("cuda", ANSWER), "starting CUDA has been paid for"
-        assert run(work=0.1) == ("cpu", ANSWER)
-        assert run(work=0, device=0) == ("cuda", ANSWER)
+def test_an_out_of_memory_fallback_gives_the_pool_back_without_the_jobs_arrays(card, monkeypatch):
+    import cupy
+
+    arrays, alive = [], []
+
+    def job(backend):
+        if backend.name == "cuda":
+            held = backend.xp.zeros(3)
+            arrays.append(weakref.ref(held))
+            raise cupy.cuda.memory.OutOfMemoryError(8, 2)
+
+    pool = library.xp.get_default_memory_pool()
+    monkeypatch.setattr(pool, "free_all_blocks", lambda: alive.append(arrays[0]() is not None))
+    with pytest.warns(fm.BackendFallbackWarning):
+        run(job)
+    assert alive == [False]
 
 
 def test_the_argument_overrides_the_configuration(card):
@@ -236,13 +240,21 @@ def test_cpu_and_small_jobs_never_import_cupy():
         from fastmeta.backends import dispatch
         dispatch(id, name="job", backend="cpu", work=1e9)
         dispatch(id, name="job", backend="auto", work=0.5)
+        dispatch(id, name="job", backend="auto", work=15)
         sys.exit("cupy" in sys.modules)"""
     assert subprocess.run([sys.executable, "-c", program]).returncode == 0
 
 
 @pytest.mark.parametrize(
     ("used", "memory", "budget"),
-    [(0, None, 500), (300, None, 500), (600, None, 250), (0, 700, 700), (0, 5000, 625)],
+    [
+        (0, None, 500),
+        (300, None, 500),
+        (600, None, 250),
+        (0, 700, 700),
+        (0, 900, 750),
+        (0, 5000, 750),
+    ],
 )
 def test_the_budget_fits_the_card_and_is_steady(card, used, memory, budget):
     card.total_bytes, card.used_bytes = 1000, used

@@ -5,6 +5,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 import fastmeta as fm
+from fastmeta.backends import dispatch
 from fastmeta.backends.cuda.library import xp
 from fastmeta.engine import fold
 from tests.cuda_harness import on_device, to_device
@@ -28,19 +29,6 @@ def assert_as_on_cpu(profile, X, y, backend="cuda", **options):
     expected = fm.characterize(X, y, backend="cpu", **options)
     assert (profile.backend, profile.notes) == (backend, expected.notes)
     assert_allclose(profile.to_numpy(), expected.to_numpy(), rtol=1e-9, atol=1e-12)
-
-
-class Foreign:
-    """Another library's GPU array, which offers DLPack and nothing else."""
-
-    def __init__(self, array):
-        self._array = array
-
-    def __dlpack__(self, **options):
-        return self._array.__dlpack__(**options)
-
-    def __dlpack_device__(self):
-        return self._array.__dlpack_device__()
 
 
 @pytest.mark.parametrize("gaps", [False, True])
@@ -90,13 +78,6 @@ def test_labels_and_values_may_live_apart(gpu):
     assert_as_on_cpu(fm.characterize(X, to_device(y)), X, y, backend="cpu")
 
 
-def test_dlpack_input(gpu):
-    X, y = table(SORTED)
-    foreign = Foreign(to_device(X))
-    assert_as_on_cpu(fm.characterize(foreign, Foreign(to_device(y))), X, y)
-    assert on_device(fm.ops.correlation(foreign))
-
-
 @pytest.mark.parametrize("dtype", ["float32", "float64"])
 def test_arrays_come_back_where_they_came_from(gpu, dtype):
     X, y = table(SORTED, dtype=dtype, gaps=True)
@@ -115,6 +96,12 @@ def test_arrays_come_back_where_they_came_from(gpu, dtype):
 def test_device_input_is_refused_by_the_cpu(gpu):
     with pytest.raises(fm.BackendError, match="is on GPU 0"):
         fm.characterize(to_device(table(SORTED)[0]), backend="cpu")
+
+
+def test_the_same_bits_each_time(gpu):
+    n_rows = SIFTED if "emulated" in gpu else 3_000_000  # A card's races need a full card.
+    X, y = map(to_device, table(n_rows, gaps=True))
+    assert_array_equal(*(fm.characterize(X, y).to_numpy() for _ in range(2)))
 
 
 def test_the_same_bits_in_both_thread_orders(card):
@@ -139,6 +126,33 @@ def test_host_input_larger_than_the_card_is_streamed(card):
     card.total_bytes = X.nbytes * 3 // 4
     assert_as_on_cpu(fm.characterize(X, y, backend="cuda"), X, y)
     assert card.largest_array_bytes < X.nbytes / 4
+
+
+def test_host_input_larger_than_the_budget_gives_the_same_answer(gpu, monkeypatch):
+    monkeypatch.setattr("fastmeta.backends.cuda.upload._BAND_BYTES", 2**14)
+    X, y = table(20_000 if "emulated" in gpu else 1_000_000)
+    with fm.config_context(memory=X.nbytes * 3 // 4):
+        streamed = fm.characterize(X, y, backend="cuda")
+    assert_as_on_cpu(streamed, X, y)
+
+
+def test_a_card_that_runs_out_of_memory_falls_back_and_is_left_empty(gpu):
+    if "emulated" in gpu:
+        pytest.skip("needs a real GPU")
+    pool = xp.get_default_memory_pool()
+    before = pool.total_bytes()
+
+    def job(backend):
+        if backend.name == "cuda":
+            held = xp.zeros(2**28, np.uint8)
+            held += xp.empty(2**44, np.uint8)[0]
+        return backend.name
+
+    with pytest.warns(fm.BackendFallbackWarning, match="Free some"):
+        assert dispatch(job, name="job", backend="auto", work=np.inf) == "cpu"
+    assert pool.total_bytes() <= before
+    X, y = table(SORTED)
+    assert_as_on_cpu(fm.characterize(to_device(X), y), X, y)
 
 
 def test_a_prepared_table_stays_on_its_card(card):

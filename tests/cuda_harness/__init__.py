@@ -4,11 +4,12 @@ import os
 import shutil
 from contextlib import contextmanager
 from importlib.util import find_spec
+from tempfile import TemporaryDirectory
 from unittest.mock import patch
 
 import pytest
 
-from fastmeta.backends.cuda import device, library
+from fastmeta.backends.cuda import compiled, device, library
 from tests.cuda_harness.card import Card, card
 
 
@@ -28,6 +29,9 @@ def emulated_gpu(**properties):
         # A new function each time: the dispatcher remembers what it found behind each.
         patch.object(library, "load", lambda package: standin.load(package)),
         patch.object(device, "_started_in", None),
+        patch.object(compiled, "jobs_run", set()),
+        TemporaryDirectory() as cache,
+        patch.dict(os.environ, CUPY_CACHE_DIR=cache),
         patch.dict(vars(card), vars(Card(**properties))),
     ):
         yield card

@@ -189,6 +189,11 @@ class DeviceArray:
     def __array_function__(self, function, *arguments):
         raise TypeError(f"numpy.{function.__name__} on a device array: use xp.{function.__name__}")
 
+    @property
+    def __cuda_array_interface__(self):
+        card.exported[self.data.ptr] = self
+        return {**self._memory.__array_interface__, "version": 3}
+
     def __dlpack_device__(self):
         return _DLPACK_CUDA, self._device
 

@@ -30,6 +30,8 @@ class Card:
     downloaded_bytes: int = 0
     uploaded_bytes: int = 0
     largest_array_bytes: int = 0
+    exported: dict = field(default_factory=dict)
+    """The arrays whose address was given out by the CUDA array interface."""
     observe: Callable = lambda operation, arguments=(), result=None: None
     """Is told of each call, with NumPy's form of its arguments and result. See counts.py."""
 

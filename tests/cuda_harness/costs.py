@@ -11,6 +11,8 @@ class Cost(NamedTuple):
     waits: int = 0
     variants: tuple[tuple[str, str], ...] = ()
     """Compiled kernels, as ("add(float64, scalar) -> float64", the layouts of its arrays)."""
+    terms_per_result: int = 0
+    """Of a reduction along an axis. CuPy shares out its results, so many terms mean few blocks."""
 
 
 _FREE = {"empty", "empty_like", "upload", "set"}
@@ -18,6 +20,7 @@ _MEMSETS = {"zeros", "zeros_like"}
 _FILLS = {"ones", "ones_like", "full", "full_like", "fill"}
 _COPIES = {"copy", "astype", "array", "asarray", "ascontiguousarray", "asfortranarray", "copyto"}
 _COPIES |= {"reshape", "ravel", "flatten", "setitem", "tile", "from_dlpack"}
+_REDUCTIONS = {"sum", "mean", "var", "std", "min", "max", "any", "all", "count_nonzero"}
 _JOINS = {"concatenate", "stack", "hstack", "vstack", "column_stack", "append"}
 # Thrust, cuBLAS and cuSOLVER come compiled: (launches, waits).
 _LIBRARIES = {
@@ -79,7 +82,9 @@ def _computing(operation, arguments, outputs):
     launches, waits = _COMPOSITES.get(operation, (1, 0))
     ((name, layout),) = _kernel(operation, arguments, outputs)
     steps = [f"{name}, step {step + 1}" for step in range(launches)] if launches > 1 else [name]
-    return Cost(launches, waits, tuple((step, layout) for step in steps))
+    along_axis = operation in _REDUCTIONS and outputs[0].ndim
+    terms = _arrays(arguments)[0].size // outputs[0].size if along_axis else 0
+    return Cost(launches, waits, tuple((step, layout) for step in steps), terms)
 
 
 def _indexing(operation, array, key, *value, result):
@@ -141,7 +146,7 @@ def _layout(arrays):
 
 
 def _total(costs):
-    launches, waits, variants = zip(*costs, strict=True)
+    launches, waits, variants, _ = zip(*costs, strict=True)
     return Cost(sum(launches), sum(waits), sum(variants, ()))
 
 

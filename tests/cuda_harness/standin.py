@@ -93,6 +93,11 @@ def _upload(real, implementation):
     def call(source, *arguments, **keywords):
         check_call(real, 1 + len(arguments), tuple(keywords))
         keywords.pop("blocking", None)
+        if not isinstance(source, DeviceArray) and hasattr(source, "__cuda_array_interface__"):
+            source = card.exported[source.__cuda_array_interface__["data"][0]]
+            source = (
+                source if source._device == card.current else DeviceArray(source._memory.copy())
+            )
         if isinstance(source, DeviceArray):
             result = implementation(source._memory, *arguments, **keywords)
             card.observe("asarray", [source._memory], result)
@@ -204,6 +209,7 @@ def _cupy():
         getDeviceCount=lambda: card.count,
         getDeviceProperties=_properties,
         deviceGetAttribute=_attribute,
+        pointerGetAttributes=lambda address: SimpleNamespace(device=card.exported[address]._device),
         memGetInfo=lambda: (card.total_bytes - card.used_bytes, card.total_bytes),
     )
     stream = Namespace(

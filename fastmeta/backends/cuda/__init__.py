@@ -54,17 +54,16 @@ class CudaBackend:
 
     @cached_property
     def _budget(self) -> int:
-        """The configured budget, or else half of the card; halved until it fits what is free.
+        """The configured budget, or else half of the card, within most of what is free.
 
         The budget can shape blocks, and so the last bits of sums: it must not follow every
-        allocation.
+        allocation. So its limit moves in steps: 3/4 of the card, 1/2, 3/8, 1/4 and so on.
         """
         pool = xp.get_default_memory_pool()
         free, total = xp.cuda.runtime.memGetInfo()
         free += pool.free_bytes()
         if limit := pool.get_limit():
             free = min(free, limit - pool.used_bytes())
-        budget = int(get_config()["memory"] or total // 2)
-        while budget > max(0.8 * free, 1):
-            budget //= 2
-        return budget
+        steps = (total * quarters >> shift for shift in range(2, 64) for quarters in (3, 2))
+        most = next((step for step in steps if step <= 0.8 * free), 0)
+        return max(int(min(get_config()["memory"] or total // 2, most)), 1)

@@ -1,5 +1,6 @@
 """Whether a GPU can be used, and which exceptions mean that it has failed."""
 
+import gc
 import os
 import re
 from functools import cache
@@ -13,6 +14,7 @@ from fastmeta.backends.cuda.library import xp
 OLDEST_CAPABILITY = (7, 5)
 
 _OLDEST_CUPY = (14, 2)
+_FAST_FLOAT64 = ((8, 0), (9, 0), (10, 0))
 _INSTALL = (
     'In the fastmeta checkout, run: pip install ".[cuda13]" (or ".[cuda12]" if nvidia-smi shows '
     "CUDA 12)."
@@ -95,6 +97,23 @@ def describe(number: int) -> str:
     )
 
 
+def has_fast_float64(number: int) -> bool:
+    """Data-centre cards compute it at half their float32 rate, and the others at 1/32 or less."""
+    properties = xp.cuda.runtime.getDeviceProperties(number)
+    return (properties["major"], properties["minor"]) in _FAST_FLOAT64
+
+
+def is_out_of_memory(error: BaseException) -> bool:
+    return bool(_OUT_OF_MEMORY.search(str(error)))
+
+
+def release_memory(number: int) -> None:
+    """Give back what CuPy's pool keeps, which no other library or process could use."""
+    gc.collect()  # An abandoned job's generators hold their arrays in cycles.
+    with xp.cuda.Device(number):
+        xp.get_default_memory_pool().free_all_blocks()
+
+
 def remedy(error: BaseException) -> str | None:
     """What to do about a driver, compiler or device-memory error; None for any other."""
     kind, text = type(error), str(error)
@@ -109,7 +128,7 @@ def remedy(error: BaseException) -> str | None:
         return _CACHE
     from_thrust = _THRUST_ERROR.search(text) or ("bad_alloc" in text and _raised_under_cupy(error))
     if (from_cupy and _CUPY_ERRORS.fullmatch(kind.__name__)) or (built_in and from_thrust):
-        if _OUT_OF_MEMORY.search(text):
+        if is_out_of_memory(error):
             return "Free some GPU memory, or set a smaller memory budget with fm.set_config."
         return "Run `fastmeta info --check` in a new process to test the GPU and its driver."
     return None

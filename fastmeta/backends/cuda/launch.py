@@ -80,28 +80,29 @@ class Module:
         Arrays must be on the device, contiguous and of the declared type; scalars are cast to it.
         Template types follow from the arrays, and other template parameters are keywords.
         """
-        signature = self.signatures[kernel]
+        signature, cupy = self.signatures[kernel], library.load("cupy")
         if len(arguments) != len(signature.parameters):
             names = ", ".join(parameter.name for parameter in signature.parameters)
             raise TypeError(f"{kernel} takes ({names}); got {len(arguments)} arguments.")
-        pairs = list(zip(signature.parameters, arguments, strict=True))
-        arrays = {p.name: _device_array(kernel, p, value) for p, value in pairs if p.is_array}
-        for parameter, _ in pairs:
-            if parameter.is_array and parameter.type in signature.template:
-                types = self._values(parameter.type, "typename")
-                dtype = arrays[parameter.name].dtype
-                fitting = (name for name in types if DTYPES[name] == dtype)
-                template.setdefault(parameter.type, next(fitting, types[0]))
-        name = _instantiation(kernel, [template.get(key) for key in signature.template])
-        if name not in self.instantiations:
-            raise TypeError(f"{self.name}.cu is not compiled for {name}.")
-        checked = tuple(_cast(kernel, p, arrays.get(p.name, value), template) for p, value in pairs)
-        if 0 in _axes(grid):
+        values, dtypes = list(arguments), []
+        for place, parameter in enumerate(signature.parameters):
+            if parameter.is_array:
+                values[place] = _device_array(cupy, kernel, parameter, values[place])
+                dtypes.append(values[place].dtype)
+            elif isinstance(values[place], cupy.ndarray):
+                raise TypeError(
+                    f"{kernel}: {parameter.name} must be a host scalar, not a device array."
+                )
+        name, scalars = _resolved(self, kernel, tuple(dtypes), tuple(template.items()))
+        for place, cast, is_integer in scalars:
+            # From a Python int, NumPy refuses what is out of range rather than wrap it.
+            values[place] = cast(operator.index(values[place]) if is_integer else values[place])
+        if 0 in (grid := _axes(grid)):
             return
-        function = _function(library.load("cupy"), xp.cuda.runtime.getDevice(), self, name)
+        function = _function(cupy, cupy.cuda.runtime.getDevice(), self, name)
         if shared > _SHARED_WITHOUT_ASKING - _STATIC_SHARED:
             function.max_dynamic_shared_size_bytes = shared_limit()
-        function(_axes(grid), _axes(block), checked, shared_mem=int(shared))
+        function(grid, _axes(block), tuple(values), shared_mem=int(shared))
 
     def map(self, kernel: str, n_threads: int, *arguments: Any, **template: Any) -> None:
         """Launch a kernel whose grid-stride loop has work for that many threads."""
@@ -147,27 +148,39 @@ def _instantiation(kernel: str, values: Sequence[object]) -> str:
     return f"{kernel}<{', '.join(words)}>" if words else kernel
 
 
-def _device_array(kernel: str, parameter: Parameter, value: Any) -> Array:
+def _device_array(cupy: Any, kernel: str, parameter: Parameter, value: Any) -> Array:
     array = value.array if isinstance(value, Strided) else value
-    if not library.on_device(array):
+    if not isinstance(array, cupy.ndarray):
         raise TypeError(
             f"{kernel}: {parameter.name} must be a device array, not {type(array).__name__}."
         )
-    if not isinstance(value, Strided) and not array.flags.c_contiguous:
+    if array is value and not array.flags.c_contiguous:
         raise TypeError(f"{kernel}: {parameter.name} must be C-contiguous.")
     return array
 
 
-def _cast(kernel: str, parameter: Parameter, value: Any, template: dict[str, object]) -> Any:
-    dtype = DTYPES[str(template.get(parameter.type, parameter.type))]
-    if parameter.is_array:
-        if value.dtype != dtype:
-            raise TypeError(f"{kernel}: {parameter.name} must be {dtype}, not {value.dtype}.")
-        return value
-    if library.on_device(value):
-        raise TypeError(f"{kernel}: {parameter.name} must be a host scalar, not a device array.")
-    # From a Python int, NumPy refuses what is out of range rather than wrap it.
-    return dtype.type(operator.index(value) if dtype.kind in "iu" else value)
+@cache
+def _resolved(
+    module: Module, kernel: str, dtypes: tuple[Any, ...], given: tuple[tuple[str, object], ...]
+) -> tuple[str, list[tuple[int, Any, bool]]]:
+    """The instantiation for arrays of these dtypes; and each scalar's place, type and whether that
+    is an integer. Remembering it more than halves the host's time for a launch."""
+    signature, template = module.signatures[kernel], dict(given)
+    arrays = list(zip((p for p in signature.parameters if p.is_array), dtypes, strict=True))
+    for parameter, dtype in arrays:
+        if parameter.type in signature.template:
+            types = module._values(parameter.type, "typename")
+            fitting = (name for name in types if DTYPES[name] == dtype)
+            template.setdefault(parameter.type, next(fitting, types[0]))
+    name = _instantiation(kernel, [template.get(key) for key in signature.template])
+    if name not in module.instantiations:
+        raise TypeError(f"{module.name}.cu is not compiled for {name}.")
+    wanted = {p: DTYPES[str(template.get(p.type, p.type))] for p in signature.parameters}
+    for parameter, dtype in arrays:
+        if dtype != wanted[parameter]:
+            raise TypeError(f"{kernel}: {parameter.name} must be {wanted[parameter]}, not {dtype}.")
+    scalars = [(at, wanted[p]) for at, p in enumerate(signature.parameters) if not p.is_array]
+    return name, [(at, dtype.type, dtype.kind in "iu") for at, dtype in scalars]
 
 
 @cache
