@@ -5,9 +5,10 @@
 #include "common.cuh"
 
 // Two cleared counters for each code, private to the block.
-__device__ inline u32* block_counters(i64 n_codes, bool in_shared, u32* scratch) {
+template <typename Count>
+__device__ inline Count* block_counters(i64 n_codes, bool in_shared, Count* scratch) {
   const i64 block = (i64)blockIdx.y * gridDim.x + blockIdx.x;
-  u32* counters = in_shared ? dynamic_shared<u32>() : scratch + block * 2 * n_codes;
+  Count* counters = in_shared ? dynamic_shared<Count>() : scratch + block * 2 * n_codes;
   for (i64 k = threadIdx.x; k < 2 * n_codes; k += blockDim.x) counters[k] = 0;
   __syncthreads();
   return counters;
@@ -20,27 +21,34 @@ struct Run {
   const i32* rows;
   i64 first, stop;
 
-  __device__ void count(u32* counts) const {
+  // In counters of 64 bits, a row counts as its weight.
+  template <typename Count>
+  __device__ void count(Count* counts, const i64* weights = nullptr) const {
     constexpr int AT_ONCE = 4;  // Each code takes two dependent reads, which must overlap others.
     for (i64 place = first + threadIdx.x; place < stop; place += AT_ONCE * blockDim.x) {
       Code codes[AT_ONCE];
+      Count amounts[AT_ONCE];
 #pragma unroll
-      for (int k = 0; k < AT_ONCE; k++) codes[k] = line[rows[min(place + k * blockDim.x, stop - 1)]];
+      for (int k = 0; k < AT_ONCE; k++) {
+        const i32 row = rows[min(place + k * blockDim.x, stop - 1)];
+        codes[k] = line[row];
+        amounts[k] = sizeof(Count) == sizeof(i64) ? weights[row] : 1;
+      }
 #pragma unroll
       for (int k = 0; k < AT_ONCE; k++)
-        if (place + k * blockDim.x < stop) atomicAdd(counts + codes[k], 1u);
+        if (place + k * blockDim.x < stop) atomicAdd(counts + codes[k], amounts[k]);
     }
     __syncthreads();
   }
 
   // Swaps each counter for 0, by way of the codes or of the rows, whichever are fewer. Exactly one
   // thread gets each count.
-  template <typename Use>
-  __device__ void take(u32* counts, i64 n_codes, Use use) const {
+  template <typename Count, typename Use>
+  __device__ void take(Count* counts, i64 n_codes, Use use) const {
     const bool by_rows = stop - first < n_codes;
     for (i64 k = threadIdx.x; k < min(stop - first, n_codes); k += blockDim.x) {
       const i64 code = by_rows ? line[rows[first + k]] : k;
-      if (const u32 count = atomicExch(counts + code, 0u)) use(code, count);
+      if (const Count count = atomicExch(counts + code, (Count)0)) use(code, count);
     }
     __syncthreads();
   }
@@ -70,23 +78,42 @@ __global__ void __launch_bounds__(WIDEST_BLOCK)
 
 template <typename Code>
 __global__ void __launch_bounds__(WIDEST_BLOCK)
+    sum_weighted_terms(const Code* __restrict__ codes, i64 n_columns, i64 n_rows, i64 n_codes,
+                       const i32* __restrict__ rows, const i64* __restrict__ starts,
+                       const i64* __restrict__ weights, double scale, i64 n_runs, bool in_shared,
+                       u64* scratch, i64* sums) {
+  u64* counts = block_counters(n_codes, in_shared, scratch);
+  for (i64 column = blockIdx.y; column < n_columns; column += gridDim.y) {
+    i64 total = 0;
+    for (i64 index = blockIdx.x; index < n_runs; index += gridDim.x) {
+      const Run<Code> run{codes + column * n_rows, rows, starts[index], starts[index + 1]};
+      run.count(counts, weights);
+      run.take(counts, n_codes,
+               [&](i64, double count) { total += (i64)rint(count * log2(count) * scale); });
+    }
+    add_to_sum(total, sums + column);
+  }
+}
+
+template <typename Code, typename Count>
+__global__ void __launch_bounds__(WIDEST_BLOCK)
     sum_majorities(const Code* __restrict__ codes, i64 n_columns, i64 n_rows, i64 n_codes,
                    const i32* __restrict__ rows, const i64* __restrict__ starts,
-                   const i64* __restrict__ groups, i64 n_groups, bool in_shared, u32* scratch,
-                   i64* sums) {
-  u32* counts = block_counters(n_codes, in_shared, scratch);
-  u32* greatest = counts + n_codes;
+                   const i64* __restrict__ groups, const i64* __restrict__ weights, i64 n_groups,
+                   bool in_shared, Count* scratch, i64* sums) {
+  Count* counts = block_counters(n_codes, in_shared, scratch);
+  Count* greatest = counts + n_codes;
   for (i64 column = blockIdx.y; column < n_columns; column += gridDim.y) {
     const Code* line = codes + column * n_rows;
     i64 total = 0;
     for (i64 group = blockIdx.x; group < n_groups; group += gridDim.x) {
       for (i64 index = groups[group]; index < groups[group + 1]; index++) {
         const Run<Code> run{line, rows, starts[index], starts[index + 1]};
-        run.count(counts);
-        run.take(counts, n_codes, [&](i64 code, u32 count) { atomicMax(greatest + code, count); });
+        run.count(counts, weights);
+        run.take(counts, n_codes, [&](i64 code, Count count) { atomicMax(greatest + code, count); });
       }
       const Run<Code> whole{line, rows, starts[groups[group]], starts[groups[group + 1]]};
-      whole.take(greatest, n_codes, [&](i64, u32 count) { total += count; });
+      whole.take(greatest, n_codes, [&](i64, Count count) { total += count; });
     }
     add_to_sum(total, sums + column);
   }

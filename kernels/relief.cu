@@ -1,4 +1,4 @@
-// ReliefF: what the nearest rows say of each column.
+// ReliefF and RReliefF: what the nearest rows say of each column.
 #include "difference.cuh"
 
 // A query's distances are searched many times. The least of each strip lets a search skip most.
@@ -23,13 +23,17 @@ __global__ void find_least(const double* __restrict__ distances, i64 n_queries, 
 // One query's distances to the rows of one class, as a whole warp sees them.
 struct Distances {
   const double *line, *least;
+  const i64* copies;
   i64 first, stop, query;
+
+  __device__ i64 copies_of(i64 row) const { return copies[row] - (row == query); }
 
   // Calls visit(top, distance), a lane for each row from `top`, wherever a distance may be within
   // the bar. A row that does not count is infinitely far. Gives a lane's least of what it skipped.
   template <typename Visit>
   __device__ double search(double bar, Visit visit) const {
     double skipped = infinity();
+    const i64 left_out = copies[query] == 1 ? query : -1;
     for (i64 start = first / STRIP * STRIP; start < stop; start += WARP * STRIP) {
       const i64 own = start + lane_index() * STRIP;
       const bool all_count = first <= own && own + STRIP <= stop && own != query / STRIP * STRIP;
@@ -42,7 +46,7 @@ struct Distances {
 #pragma unroll
         for (int k = 0; k < STRIP / WARP; k++) {
           const i64 row = top + k * WARP + lane_index();
-          values[k] = first <= row && row < stop && row != query ? line[row] : infinity();
+          values[k] = first <= row && row < stop && row != left_out ? line[row] : infinity();
         }
 #pragma unroll
         for (int k = 0; k < STRIP / WARP; k++)
@@ -52,63 +56,121 @@ struct Distances {
     return skipped;
   }
 
-  // The least distance that `wanted` rows do not exceed.
+  // The least distance that `wanted` copies do not exceed.
   __device__ double nth_least(i64 wanted) const {
     for (double bar = -1;;) {
       i64 count = 0;
       double next = infinity();
-      const double skipped = search(bar, [&](i64, double distance) {
-        if (distance <= bar) count++;
+      const double skipped = search(bar, [&](i64 top, double distance) {
+        if (distance <= bar) count += copies_of(top + lane_index());
         else next = fmin(next, distance);
       });
-      if (warp_sum(count) >= wanted || bar == infinity()) return bar;
-      bar = warp_min(fmin(next, skipped));
+      next = warp_min(fmin(next, skipped));
+      if (warp_sum(count) >= wanted || next == infinity()) return bar;
+      bar = next;
     }
   }
 };
 
-// A warp for each query (x) and slice of the columns (y). `contrasts` starts at 0.
-__global__ void contrast_neighbours(const double* __restrict__ points, i64 n_rows, i64 n_columns,
-                                    const i64* __restrict__ starts, i64 n_classes,
-                                    const i64* __restrict__ queries, i64 n_queries,
-                                    const double* __restrict__ distances,
-                                    const double* __restrict__ least, i64 n_neighbors, double tie,
-                                    double* contrasts) {
+// A query's nearest copies in one class. Those that tie for the last places share them.
+struct Neighbours {
+  const Distances near;
+  const double* weights;
+  double low, high, tied_share, total_weight;
+
+  __device__ Neighbours(Distances near, const double* weights, i64 wanted, double tie)
+      : near(near), weights(weights) {
+    const double last = near.nth_least(wanted);
+    low = last * (1 - tie), high = last * (1 + tie);
+    i64 n_nearer = 0, n_tied = 0;
+    double nearer_weight = 0, tied_weight = 0;
+    near.search(high, [&](i64 top, double distance) {
+      if (distance > high) return;
+      const i64 row = top + lane_index(), copies = near.copies_of(row);
+      if (distance < low) n_nearer += copies, nearer_weight += copies * weights[row];
+      else n_tied += copies, tied_weight += copies * weights[row];
+    });
+    tied_share = (double)(wanted - warp_sum(n_nearer)) / warp_sum(n_tied);
+    total_weight = warp_sum(nearer_weight + tied_share * tied_weight);
+  }
+
+  // Calls visit(row, weight, difference) for each that shares a value with the query. Each lane has
+  // a column of its own, whose values lie `stride` apart.
+  template <typename Visit>
+  __device__ void compare(const double* column, i64 stride, Visit visit) const {
+    const double own = column[near.query * stride];
+    near.search(high, [&](i64 top, double distance) {
+      for (u32 chosen = __ballot_sync(ALL_LANES, distance <= high); chosen; chosen &= chosen - 1) {
+        const i64 row = top + __ffs(chosen) - 1;
+        const double other = column[row * stride];
+        if (own != own || other != other) continue;
+        const double places = (near.line[row] < low ? 1.0 : tied_share) * near.copies_of(row);
+        visit(row, places * weights[row], difference<false>(own, other));
+      }
+    });
+  }
+};
+
+// A warp for each query (x) and slice of the columns (y). `contrasts` is (columns, queries), and
+// starts at 0.
+__global__ void contrast_neighbours(
+    const double* __restrict__ points, i64 n_rows, i64 n_columns, const i64* __restrict__ copies,
+    const double* __restrict__ weights, const i64* __restrict__ starts, i64 n_classes,
+    const i64* __restrict__ class_copies, const double* __restrict__ class_weights,
+    const i64* __restrict__ queries, i64 n_queries, const double* __restrict__ distances,
+    const double* __restrict__ least, i64 n_neighbors, double tie, double* contrasts) {
   for (i64 place = warp_index(); place < n_queries; place += warp_count()) {
     const i64 query = queries[place], own_class = count_below(starts, n_classes, query + 1) - 1;
-    const i64 n_others = n_rows - (starts[own_class + 1] - starts[own_class]);
+    double outside = 0;
+    for (i64 label = 0; label < n_classes; label++)
+      if (label != own_class) outside += class_weights[label];
     for (i64 label = 0; label < n_classes; label++) {
-      const Distances near{distances + place * n_rows, least + place * strips_in(n_rows),
-                           starts[label], starts[label + 1], query};
-      const i64 wanted = min(n_neighbors, near.stop - near.first - (label == own_class));
+      const i64 wanted = min(n_neighbors, class_copies[label] - (label == own_class));
       if (wanted == 0) continue;
-      const double last = near.nth_least(wanted), low = last * (1 - tie), high = last * (1 + tie);
-      i64 n_nearer = 0, n_tied = 0;
-      near.search(high, [&](i64, double distance) {
-        n_nearer += distance < low;
-        n_tied += low <= distance && distance <= high;
-      });
-      const double tied_weight = (double)(wanted - warp_sum(n_nearer)) / warp_sum(n_tied);
-      const double share = label == own_class ? -1.0 : (double)(near.stop - near.first) / n_others;
-
+      const Distances near{distances + place * n_rows, least + place * strips_in(n_rows), copies,
+                           starts[label], starts[label + 1], query};
+      const Neighbours neighbours(near, weights, wanted, tie);
+      const double share = (label == own_class ? -1.0 : class_weights[label] / outside) *
+                           copies[query] * weights[query];
       for (i64 left = (i64)blockIdx.y * WARP; left < n_columns; left += (i64)gridDim.y * WARP) {
         const i64 column = min(left + lane_index(), n_columns - 1);
-        const double own = points[query * n_columns + column];
-        double total = 0, weights = 0;
-        near.search(high, [&](i64 top, double distance) {
-          u32 chosen = __ballot_sync(ALL_LANES, distance <= high);
-          for (; chosen; chosen &= chosen - 1) {
-            const i64 row = top + __ffs(chosen) - 1;
-            const double other = points[row * n_columns + column];
-            if (own != own || other != other) continue;
-            const double weight = near.line[row] < low ? 1.0 : tied_weight;
-            total += weight * difference<false>(own, other);
-            weights += weight;
-          }
+        double total = 0, present = 0;
+        neighbours.compare(points + column, n_columns, [&](i64, double weight, double gap) {
+          total += weight * gap;
+          present += weight;
         });
-        if (left + lane_index() < n_columns && weights > 0)
-          contrasts[place * n_columns + column] += share * (total / weights);
+        if (left + lane_index() < n_columns && present > 0)
+          contrasts[column * n_queries + place] += share * (total / present);
       }
+    }
+  }
+}
+
+// The same grid. `sums` is (4, columns, queries).
+__global__ void weigh_by_response(
+    const double* __restrict__ points, i64 n_rows, i64 n_columns, const i64* __restrict__ copies,
+    const double* __restrict__ weights, const i64* __restrict__ class_copies,
+    const double* __restrict__ responses, const i64* __restrict__ queries, i64 n_queries,
+    const double* __restrict__ distances, const double* __restrict__ least, i64 n_neighbors,
+    double tie, double* sums) {
+  for (i64 place = warp_index(); place < n_queries; place += warp_count()) {
+    const i64 query = queries[place];
+    const Distances near{distances + place * n_rows, least + place * strips_in(n_rows), copies,
+                         0, n_rows, query};
+    const Neighbours neighbours(near, weights, min(n_neighbors, class_copies[0] - 1), tie);
+    const double share = copies[query] * weights[query] / neighbours.total_weight;
+    for (i64 left = (i64)blockIdx.y * WARP; left < n_columns; left += (i64)gridDim.y * WARP) {
+      const i64 column = min(left + lane_index(), n_columns - 1);
+      double totals[4] = {};
+      neighbours.compare(points + column, n_columns, [&](i64 row, double weight, double gap) {
+        const double by_response = weight * fabs(responses[query] - responses[row]);
+        totals[0] += by_response * gap, totals[1] += by_response;
+        totals[2] += weight * gap, totals[3] += weight;
+      });
+      if (left + lane_index() >= n_columns) continue;
+#pragma unroll
+      for (int k = 0; k < 4; k++)
+        sums[(k * n_columns + column) * n_queries + place] = share * totals[k];
     }
   }
 }

@@ -3,7 +3,13 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from fastmeta.selection.rankers import information_gain, signal_noise_ratio, sum_squares_ratio
+from fastmeta.selection.rankers import (
+    f_regression,
+    information_gain,
+    information_value,
+    signal_noise_ratio,
+    sum_squares_ratio,
+)
 from fastmeta.selection.relief import relieff
 
 if TYPE_CHECKING:
@@ -40,7 +46,9 @@ __all__ = [
     "MRMRSelector",
     "RankSelector",
     "SequentialSelector",
+    "f_regression",
     "information_gain",
+    "information_value",
     "relieff",
     "signal_noise_ratio",
     "sum_squares_ratio",

@@ -2,9 +2,9 @@
 
 import heapq
 from collections.abc import Iterator
-from functools import lru_cache
+from functools import lru_cache, partial
 from itertools import count
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -12,8 +12,8 @@ from fastmeta.data.roles import ColumnKeys
 from fastmeta.engine.memory import allowance
 from fastmeta.options import check_count
 from fastmeta.progress import Progress, Report
-from fastmeta.selection.filters import BinnedSelector
-from fastmeta.summaries.discrete import Discrete
+from fastmeta.selection.filters import BinnedSelector, Choice
+from fastmeta.summaries.contingency import Discrete
 from fastmeta.summaries.moments import Floats
 
 DIGITS = 12  # Merits that only rounding parts are equal.
@@ -33,11 +33,11 @@ class Subset(NamedTuple):
 class _Expander:
     """Lists a subset's children, in memory that does not grow with the search."""
 
-    def __init__(self, table: Discrete) -> None:
+    def __init__(self, table: Discrete, adjusted: bool) -> None:
         line = 8 * table.n_columns
         self.room = max(allowance(table.backend, REMEMBERED * line, 1 / 16) // line, 1)
-        self.uncertainty = lru_cache(self.room)(table.symmetrical_uncertainty)
-        self.with_class = table.symmetrical_uncertainty(None)
+        uncertainty = partial(table.symmetrical_uncertainty, adjusted=adjusted)
+        self.uncertainty, self.with_class = lru_cache(self.room)(uncertainty), uncertainty(None)
         self.recent: dict[tuple[int, ...], Floats] = {}
 
     def _with_members(self, members: tuple[int, ...]) -> Floats:
@@ -83,7 +83,11 @@ class CFSSelector(BinnedSelector):
         Stop after expanding this many subsets in a row without finding a better one.
     bins : int, optional
         Numbers are cut into this many bins of equal frequency, by default the cube root of the
-        rows. Missing is a value of its own.
+        rows. Missing is a value of its own. A continuous target is cut likewise, into at most 32.
+    adjusted : bool
+        Take off the information that chance gives columns with so many levels: r becomes the
+        adjusted mutual information, or 0 if that is negative. Without it, keeping a column that is
+        no better than chance gives a warning.
     task, categorical, ignore, backend, progress
         As in ``fastmeta.characterize``.
 
@@ -109,6 +113,7 @@ class CFSSelector(BinnedSelector):
         *,
         patience: int = 5,
         bins: int | None = None,
+        adjusted: bool = False,
         task: str = "auto",
         categorical: ColumnKeys = None,
         ignore: ColumnKeys = None,
@@ -116,14 +121,15 @@ class CFSSelector(BinnedSelector):
         progress: Progress = None,
     ) -> None:
         self.patience, self.bins = patience, bins
-        self.task, self.categorical, self.ignore = task, categorical, ignore
+        self.adjusted, self.task = adjusted, task
+        self.categorical, self.ignore = categorical, ignore
         self.backend, self.progress = backend, progress
 
     def _check(self) -> None:
         check_count("patience", self.patience)
 
-    def _search(self, table: Discrete, report: Report) -> tuple[list[int], dict[str, Any]]:
-        expand = _Expander(table)
+    def _search(self, table: Discrete, bins: int, report: Report) -> Choice:
+        expand = _Expander(table, self.adjusted)
 
         # A wide table has too many children to list: each parent has only its best one waiting.
         waiting: list[tuple[float, int, Subset, Iterator[Subset]]] = []
@@ -147,4 +153,5 @@ class CFSSelector(BinnedSelector):
             if child and child.merit > best.merit:
                 best, stale = child, 0
             report(len(expanded), len(expanded) + (self.patience - stale if waiting else 0))
-        return list(best.members), {"merit_": float(best.merit), "scores_": expand.with_class}
+        fitted = {"merit_": float(best.merit), "scores_": expand.with_class}
+        return Choice(list(best.members), fitted)

@@ -8,9 +8,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fastmeta.backends import Array
-from fastmeta.backends.protocol.contingency import ContingencyKernels
 from fastmeta.backends.protocol.tiles import TileKernels
-from fastmeta.summaries.discrete import Discrete
+from fastmeta.summaries.contingency import ROUNDING, Discrete
 
 
 def _changes(xp: Any, values: Array) -> Array:
@@ -72,20 +71,20 @@ class Conflicts:
 
     def count(self) -> int:
         """The rows that are not of their group's most frequent class."""
-        runs, groups = map(self.table.backend.to_host, (self.runs, self.groups))
-        return len(self.rows) - int(np.maximum.reduceat(np.diff(runs), groups[:-1]).sum())
+        sizes, groups = (
+            self.table.sizes(self.rows, self.runs),
+            self.table.backend.to_host(self.groups),
+        )
+        return int(sizes.sum() - np.maximum.reduceat(sizes, groups[:-1]).sum())
 
     def count_with_each(self, first: int = 0) -> NDArray[np.int64]:
         """``count`` with one feature more, for each feature from ``first`` on."""
-        table, backend = self.table, self.table.backend
-        majorities = backend.kernels(ContingencyKernels).sum_majorities(
-            table.codes[first:], table.n_codes, self.rows, self.runs, self.groups
-        )
-        return np.asarray(len(self.rows) - backend.to_host(majorities))
+        majorities = self.table.sum_majorities(first, self.rows, self.runs, self.groups)
+        return np.asarray(self.table.size(self.rows) - majorities)
 
     def entropy_with_each(self) -> NDArray[np.float64]:
         """The class's entropy given one feature more; infinite for one that splits no group."""
         table, starts = self.table, self.runs[self.groups]
         by_group, by_run = (table.sum_terms(self.rows, bounds) for bounds in (starts, self.runs))
-        unsplit = table.terms[np.diff(table.backend.to_host(starts))].sum()
-        return np.where(by_group == unsplit, np.inf, (by_group - by_run) / table.bit)
+        split = (table.terms[table.sizes(self.rows, starts)].sum() - by_group) / table.bit
+        return np.where(split > ROUNDING, (by_group - by_run) / table.bit, np.inf)

@@ -2,18 +2,20 @@
 
 import math
 from collections.abc import Iterator
-from typing import Any
 
 import numpy as np
 
 from fastmeta.data.roles import ColumnKeys
+from fastmeta.data.values import Indices
 from fastmeta.options import check_count, check_number
 from fastmeta.progress import Progress, Report
 from fastmeta.selection.conflicts import Conflicts
-from fastmeta.selection.filters import BinnedSelector
-from fastmeta.summaries.discrete import NESTED_GROUPINGS, Discrete
+from fastmeta.selection.filters import BinnedSelector, Choice, beat_chance
+from fastmeta.summaries.contingency import Discrete
+from fastmeta.summaries.discrete import NESTED_GROUPINGS
 
 MAX_PASSES, MAX_VALUES = 256, 50_000_000  # What the default depth may cost.
+FEW_LEVELS = 10
 DIGITS = 11  # Entropies that only rounding parts are equal.
 
 
@@ -33,6 +35,9 @@ class ConsistencySelector(BinnedSelector):
         features until they tell every row apart.
     depth : int, optional
         By default as deep as is quick for a table of this shape: see ``depth_``.
+    adjusted : bool
+        Leave out the columns that have more levels than ``bins``, and more than 10, and alone are
+        no better than chance. Without it, keeping one gives a warning.
     bins, task, categorical, ignore, backend, progress
         As in ``CFSSelector``.
 
@@ -63,6 +68,7 @@ class ConsistencySelector(BinnedSelector):
         tolerance: float = 0.0,
         depth: int | None = None,
         bins: int | None = None,
+        adjusted: bool = False,
         task: str = "auto",
         categorical: ColumnKeys = None,
         ignore: ColumnKeys = None,
@@ -70,7 +76,8 @@ class ConsistencySelector(BinnedSelector):
         progress: Progress = None,
     ) -> None:
         self.tolerance, self.depth, self.bins = tolerance, depth, bins
-        self.task, self.categorical, self.ignore = task, categorical, ignore
+        self.adjusted, self.task = adjusted, task
+        self.categorical, self.ignore = categorical, ignore
         self.backend, self.progress = backend, progress
 
     def _check(self) -> None:
@@ -78,10 +85,28 @@ class ConsistencySelector(BinnedSelector):
         if self.depth is not None:
             check_count("depth", self.depth)
 
-    def _search(self, table: Discrete, report: Report) -> tuple[list[int], dict[str, Any]]:
+    def _owed_to_chance(self, table: Discrete, bins: int, features: Indices) -> Indices:
+        """One with few levels may well tell nothing alone: finding those is this search's point."""
+        most = max(bins, FEW_LEVELS) + 1
+        if table.n_codes <= most:
+            return features[:0]
+        features = features[table.margins(features).sum() > most]
+        return features[~beat_chance(table, features)] if len(features) else features
+
+    def _search(self, table: Discrete, bins: int, report: Report) -> Choice:
+        every = np.arange(table.n_columns)
+        unwanted = self._owed_to_chance(table, bins, every) if self.adjusted else every[:0]
+        if not 0 < len(unwanted) < len(every):
+            return self._search_all(table, report)
+        others, scores = np.setdiff1d(every, unwanted), np.zeros(len(every))
+        chosen, fitted = self._search_all(table.take(others), report)
+        scores[others] = fitted["scores_"]
+        return Choice(others[chosen].tolist(), fitted | {"scores_": scores})
+
+    def _search_all(self, table: Discrete, report: Report) -> Choice:
         root = Conflicts.of_no_features(table)
         least = root.split_by(range(table.n_columns)).count()
-        goal = least + math.floor(self.tolerance * table.n_rows + 1e-9)
+        goal = least + math.floor(self.tolerance * table.total + 1e-9)
         depth = min(self.depth or _affordable_depth(table), table.n_columns)
 
         chosen: list[int] = []
@@ -94,15 +119,16 @@ class ConsistencySelector(BinnedSelector):
 
         count, scores = root.split_by(chosen).count(), np.zeros(table.n_columns)
         scores[chosen] = [without - count for without in _counts_without_each(root, chosen)]
-        rates = {"inconsistency_": count / table.n_rows, "scores_": scores / table.n_rows}
-        return chosen, {**rates, "depth_": depth}
+        rates = {"inconsistency_": count / table.total, "scores_": scores / table.total}
+        return Choice(chosen, {**rates, "depth_": depth})
 
 
 def _affordable_depth(table: Discrete) -> int:
+    counts_rows = table.weights is None or table.weights.are_counts
     passes = values = 0
     for size in range(1, table.n_columns + 1):
         passes += math.comb(table.n_columns - 1, size - 1)
-        values += math.comb(table.n_columns, size) * table.n_rows
+        values += math.comb(table.n_columns, size) * (table.total if counts_rows else table.n_rows)
         if size > 1 and (passes > max(MAX_PASSES, table.n_columns) or values > MAX_VALUES):
             return size - 1
     return int(table.n_columns)

@@ -1,18 +1,39 @@
 """What the searches over binned features share."""
 
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
+from numpy.typing import NDArray
 
+from fastmeta.data.interchange import collected
 from fastmeta.data.roles import ColumnKeys
-from fastmeta.engine.dataset import compute, require_classes
+from fastmeta.data.values import Indices
+from fastmeta.engine.dataset import compute
 from fastmeta.engine.scheduler import Summaries
+from fastmeta.ops.subsets.weights import read_weights
 from fastmeta.progress import Progress, Report, reporter
 from fastmeta.selection.base import Selector
-from fastmeta.summaries.discrete import ONE_GROUPING, Discrete, discrete
-from fastmeta.summaries.quantiles.bins import choose_bins
+from fastmeta.selection.ranking import warn_of_chance
+from fastmeta.selection.weighing import binned_by_class, require_target
+from fastmeta.summaries.chance import beats_chance
+from fastmeta.summaries.contingency import Discrete
+from fastmeta.summaries.discrete import ONE_GROUPING, discrete
 
 SECONDS_PER_VALUE = 5e-8  # For the bins, and a few dozen passes over their codes.
+
+
+class Choice(NamedTuple):
+    features: list[int]
+    """In the order of choice."""
+    attributes: dict[str, Any]
+    """The other fitted attributes, by name."""
+
+
+def beat_chance(table: Discrete, columns: Indices | None = None) -> NDArray[np.bool_]:
+    """Whether each of these features alone, or of all, tells more of the class than chance."""
+    information = table.with_class[0] if columns is None else table.with_class[0][columns]
+    n_rows = table.n_rows if table.weights is None else table.weights.n_rows
+    return beats_chance(information, table.chance_with_class(columns), n_rows)
 
 
 class BinnedSelector(Selector):
@@ -21,6 +42,7 @@ class BinnedSelector(Selector):
     _allows_nan = True
     _bytes_per_row = ONE_GROUPING
     bins: int | None
+    adjusted: bool
     task: str
     categorical: ColumnKeys
     ignore: ColumnKeys
@@ -31,24 +53,37 @@ class BinnedSelector(Selector):
         """Refuse bad parameters."""
         raise NotImplementedError
 
-    def _search(self, table: Discrete, report: Report) -> tuple[list[int], dict[str, Any]]:
-        """The chosen features in order, and the other fitted attributes by name."""
+    def _search(self, table: Discrete, bins: int, report: Report) -> Choice:
         raise NotImplementedError
 
-    def fit(self, X: Any, y: Any = None) -> Self:
-        """Choose among the features of X. ``y`` is labels, or a column's name or position."""
-        self._check()
-        name = type(self).__name__
-        dataset = self._open(X, y, task=self.task, categorical=self.categorical, ignore=self.ignore)
-        require_classes(dataset, name)
-        bins = choose_bins(self.bins, dataset.shape[0])
+    def _owed_to_chance(self, table: Discrete, bins: int, features: Indices) -> Indices:
+        """Those of these features that chance may have got chosen."""
+        return features[~beat_chance(table, features)]
 
-        def job(data: Summaries) -> tuple[list[int], dict[str, Any]]:
+    def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
+        """Choose among the features of X. ``y`` and ``sample_weight`` may each name a column.
+
+        Weights that are whole numbers count rows, and others are relative.
+        """
+        self._check()
+        name, X = type(self).__name__, X if sample_weight is None else collected(X)
+        roles: dict[str, Any] = {"categorical": self.categorical, "ignore": self.ignore}
+        dataset = self._open(X, y, task=self.task, sample_weight=sample_weight, **roles)
+        require_target(dataset, name)
+        given = read_weights(X, sample_weight)
+
+        def job(data: Summaries) -> tuple[Indices, dict[str, Any], Indices]:
             with reporter(self.progress, name) as report:
-                return self._search(discrete(data, bins, self._bytes_per_row), report)
+                data, weights, bins = binned_by_class(data, given, self.bins)
+                table = discrete(data, bins, self._bytes_per_row, weights)
+                features, fitted = self._search(table, bins, report)
+            order = np.array(features, np.intp)
+            doubted = order[:0] if self.adjusted else self._owed_to_chance(table, bins, order)
+            return order, fitted, doubted
 
         options: dict[str, Any] = {"seconds_per_value": SECONDS_PER_VALUE, "rereads": True}
-        chosen, fitted = compute(dataset, job, name=name, backend=self.backend, **options)
-        self._keep(dataset, np.isin(np.arange(dataset.shape[1]), chosen))
-        self.__dict__.update(fitted, order_=np.array(chosen, np.intp))
+        order, fitted, doubted = compute(dataset, job, name=name, backend=self.backend, **options)
+        warn_of_chance(dataset, doubted)
+        self._keep(dataset, np.isin(np.arange(dataset.shape[1]), order))
+        self.__dict__.update(fitted, order_=order)
         return self

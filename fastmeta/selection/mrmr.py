@@ -1,16 +1,14 @@
 """Minimum redundancy, maximum relevance (Peng, Long and Ding 2005)."""
 
-from typing import Any
-
 import numpy as np
 
 from fastmeta.data.roles import ColumnKeys
 from fastmeta.errors import warn
 from fastmeta.options import check_choice
 from fastmeta.progress import Progress, Report
-from fastmeta.selection.filters import BinnedSelector
+from fastmeta.selection.filters import BinnedSelector, Choice, beat_chance
 from fastmeta.selection.ranking import check_limits, usual_k
-from fastmeta.summaries.discrete import Discrete
+from fastmeta.summaries.contingency import Discrete
 
 SCHEMES = ("difference", "quotient")
 LEAST_REDUNDANCY = 1e-4  # Bits added to the divisor, so that relevance ranks independent features.
@@ -29,6 +27,10 @@ class MRMRSelector(BinnedSelector):
         How many to keep. By default half, and at most twice the square root of their number.
     scheme : "difference" or "quotient"
         Maximise ``relevance - redundancy``, or ``relevance / (redundancy + 1e-4)``.
+    adjusted : bool
+        Take off, from relevance and redundancy, what chance gives columns with so many levels.
+        Features that are no better than chance then come after the others. Without it, keeping one
+        gives a warning.
     bins, task, categorical, ignore, backend, progress
         As in ``CFSSelector``.
 
@@ -54,6 +56,7 @@ class MRMRSelector(BinnedSelector):
         *,
         scheme: str = "difference",
         bins: int | None = None,
+        adjusted: bool = False,
         task: str = "auto",
         categorical: ColumnKeys = None,
         ignore: ColumnKeys = None,
@@ -61,29 +64,33 @@ class MRMRSelector(BinnedSelector):
         progress: Progress = None,
     ) -> None:
         self.k, self.scheme, self.bins = k, scheme, bins
-        self.task, self.categorical, self.ignore = task, categorical, ignore
+        self.adjusted, self.task = adjusted, task
+        self.categorical, self.ignore = categorical, ignore
         self.backend, self.progress = backend, progress
 
     def _check(self) -> None:
         check_limits(self.k, None)
         check_choice("scheme", self.scheme, SCHEMES)
 
-    def _search(self, table: Discrete, report: Report) -> tuple[list[int], dict[str, Any]]:
+    def _search(self, table: Discrete, bins: int, report: Report) -> Choice:
         size = min(self.k or usual_k(table.n_columns), table.n_columns)
         if self.k and self.k > size:
             message = f"k={self.k} is more than the {size:,} features that there are."
             warn(message)
-        relevance = scores = table.information(None)[0]
+        relevance = scores = table.information(None, self.adjusted)
+        # Noise is redundant with nothing, so it would pass the useful features that are.
+        ahead = beat_chance(table) if self.adjusted else table.entropy > 0
         shared, left = np.zeros(table.n_columns), np.arange(table.n_columns)
         chosen: list[int] = []
         while True:
-            ranked = np.where(table.entropy[left] > 0, scores[left].round(DIGITS), -np.inf)
+            eligible = ahead[left] if ahead[left].any() else table.entropy[left] > 0
+            ranked = np.where(eligible, scores[left].round(DIGITS), -np.inf)
             chosen.append(int(left[ranked.argmax()]))
             report(len(chosen), size)
             if len(chosen) == size:
-                return chosen, {"scores_": relevance}
+                return Choice(chosen, {"scores_": relevance})
             left = left[left != chosen[-1]]
-            shared += table.information(chosen[-1])[0]
+            shared += table.information(chosen[-1], self.adjusted)
             redundancy = shared / len(chosen)
             if self.scheme == "difference":
                 scores = relevance - redundancy

@@ -1,27 +1,33 @@
 """Selection by a score of each feature."""
 
+import inspect
 import os
 from typing import Any, Self
 
 import numpy as np
 
 from fastmeta.backends.devices import to_host
+from fastmeta.data.interchange import collected
 from fastmeta.data.lazy import is_dask
 from fastmeta.data.pieces import in_pieces
 from fastmeta.data.roles import ColumnKeys, is_column_key
 from fastmeta.engine.dataset import Dataset, compute, schema_of
+from fastmeta.engine.scheduler import Summaries
+from fastmeta.ops.subsets.weights import read_weights, valid_weights
 from fastmeta.progress import Progress
 from fastmeta.selection.base import Selector
 from fastmeta.selection.ranking import (
     Ranker,
     best_first,
+    check_adjustable,
     check_limits,
     choose,
     find_ranker,
     is_ours,
-    run_ranker,
+    rank_and_choose,
 )
 from fastmeta.summaries.moments import Floats
+from fastmeta.summaries.relabelling import row_targets
 from fastmeta.summaries.rows.attributes import labelled_arrays
 
 
@@ -31,15 +37,18 @@ class RankSelector(Selector):
     Parameters
     ----------
     method : str or callable
-        "information_gain", "relieff", "signal_noise_ratio" or "sum_squares_ratio"; "importance" or
-        "shap", which ask a tree model; or any ``function(X, y)`` that gives a score for each
-        feature, or a pair of scores and p-values.
+        "information_gain", "information_value", "f_regression", "relieff", "signal_noise_ratio" or
+        "sum_squares_ratio"; "importance" or "shap", which ask a tree model; or any
+        ``function(X, y)`` that gives a score for each feature, or a pair of scores and p-values.
     k : int, optional
         Keep the best k. Of equals the earlier column wins, and NaN ranks last.
     threshold : float, optional
         Keep only those that score at least this. With neither limit, it is the mean score.
     bins : int, optional
-        For "information_gain".
+        For "information_gain" and "information_value".
+    adjusted : bool
+        For "information_gain": take off what chance gives a column with that many levels. Without
+        it, keeping a column that is no better than chance gives a warning.
     model : tree model, optional
         For "importance" and "shap". A fitted one is used as it is; of an unfitted one, a copy is
         fitted. By default, a random forest of 100 trees with up to 256 leaves.
@@ -74,6 +83,7 @@ class RankSelector(Selector):
         k: int | None = None,
         threshold: float | None = None,
         bins: int | None = None,
+        adjusted: bool = False,
         model: Any = None,
         random_state: Any = None,
         task: str = "auto",
@@ -83,16 +93,18 @@ class RankSelector(Selector):
         progress: Progress = None,
     ) -> None:
         self.method, self.k, self.threshold, self.bins = method, k, threshold, bins
-        self.model, self.random_state = model, random_state
+        self.adjusted, self.model, self.random_state = adjusted, model, random_state
         self.task, self.categorical, self.ignore = task, categorical, ignore
         self.backend, self.progress = backend, progress
 
-    def fit(self, X: Any, y: Any = None) -> Self:
-        """Score the features of X. ``y`` is labels, or a column's name or position."""
+    def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
+        """Score the features of X. ``y`` and ``sample_weight`` may each name a column.
+
+        Weights that are whole numbers count rows, and others are relative.
+        """
         ranker = find_ranker(self.method)
-        check_limits(self.k, self.threshold)
-        if self.model is not None and self.method not in ("importance", "shap"):
-            raise ValueError('Only the methods "importance" and "shap" take a model.')
+        self._check(ranker, sample_weight)
+        X = X if sample_weight is None else collected(X)
         dataset = self._open(
             X,
             y,
@@ -100,36 +112,56 @@ class RankSelector(Selector):
             categorical=self.categorical,
             ignore=self.ignore,
             progress=self.progress,
+            sample_weight=sample_weight,
         )
+        weights = read_weights(X, sample_weight)
         if is_ours(ranker):
-            options: dict[str, Any] = {
-                "bins": self.bins,
-                "backend": self.backend,
-                "progress": self.progress,
-            }
-            options |= {"model": self.model, "table": X, "random_state": self.random_state}
-            scores = run_ranker(ranker, dataset, **options)
+            names = "bins", "adjusted", "model", "random_state", "backend", "progress"
+            options = {name: getattr(self, name) for name in names}
+            options |= {"table": X, "sample_weight": weights}
+            scores, chosen = rank_and_choose(ranker, dataset, self.k, self.threshold, **options)
         else:
-            scores = _checked(ranker(*self._arrays(X, y, dataset)), dataset.shape[1])
-        self._keep(dataset, choose(scores, self.k, self.threshold))
+            left_out = is_column_key(y) or is_column_key(sample_weight) or self.ignore is not None
+            X, y, weights = self._arrays(X, y, weights, dataset, left_out)
+            result = ranker(X, y) if weights is None else ranker(X, y, sample_weight=weights)
+            scores = _checked(result, dataset.shape[1])
+            chosen = choose(scores, self.k, self.threshold)
+        self._keep(dataset, chosen)
         self.scores_, self.ranking_ = scores, np.argsort(best_first(scores)) + 1
         return self
 
-    def _arrays(self, X: Any, y: Any, dataset: Dataset) -> tuple[Any, Any]:
+    def _check(self, ranker: Ranker, sample_weight: Any) -> None:
+        check_limits(self.k, self.threshold)
+        if self.model is not None and self.method not in ("importance", "shap"):
+            raise ValueError('Only the methods "importance" and "shap" take a model.')
+        check_adjustable(ranker, self.adjusted)
+        if (
+            sample_weight is not None
+            and "sample_weight" not in inspect.signature(ranker).parameters
+        ):
+            name = getattr(ranker, "__name__", "The scoring function")
+            raise ValueError(
+                f"{name} takes no sample_weight. Leave the weights out, or choose a method by name."
+            )
+
+    def _arrays(
+        self, X: Any, y: Any, weights: Floats | None, dataset: Dataset, left_out: bool
+    ) -> tuple[Any, Any, Floats | None]:
         """For a function that knows nothing of files, target columns or missing labels."""
         foreign = isinstance(X, Dataset | str | os.PathLike | dict) or in_pieces(X) or is_dask(y)
-        left_out = is_column_key(y) or self.ignore is not None
         if not (foreign or left_out or schema_of(dataset).target.n_unlabelled):
-            return X, y
-        way_out = "Raise the budget, or choose a method by name: those stream."
-        return compute(
-            dataset,
-            lambda data: data.run(labelled_arrays(data, "the scoring function", way_out)),
-            name="RankSelector",
-            backend=self.backend,
-            progress=self.progress,
-            seconds_per_value=0,
-        )
+            return X, y, None if weights is None else valid_weights(weights, dataset.shape[0])
+
+        def job(data: Summaries) -> tuple[Any, Any, Floats | None]:
+            way_out = "Raise the budget, or choose a method by name: those stream."
+            arrays = data.run(labelled_arrays(data, "the scoring function", way_out))
+            if weights is None:
+                return *arrays, None
+            labels = data[row_targets].labels
+            return *arrays, valid_weights(weights, len(labels), labels)[labels >= 0]
+
+        options: dict[str, Any] = {"backend": self.backend, "progress": self.progress}
+        return compute(dataset, job, name="RankSelector", seconds_per_value=0, **options)
 
 
 def _checked(result: Any, n_features: int) -> Floats:

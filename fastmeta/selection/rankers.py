@@ -1,21 +1,23 @@
 """Scores of each feature alone, from the engine's summaries. Greater is better."""
 
 from collections.abc import Callable
-from functools import partial
 from typing import Any
 
-import numpy as np
-
 from fastmeta.backends import Array
-from fastmeta.backends.protocol import moments as fields
 from fastmeta.data.roles import ColumnKeys
-from fastmeta.engine.dataset import Dataset, as_dataset, compute, require_classes, schema_of
+from fastmeta.engine.dataset import Dataset, compute, require_classes
 from fastmeta.engine.scheduler import Summaries
 from fastmeta.errors import Cause, Refusal
 from fastmeta.progress import Progress
-from fastmeta.summaries.information import information, level_tables
-from fastmeta.summaries.moments import Floats, Moments, empty_state, moments
-from fastmeta.summaries.quantiles.bins import choose_bins
+from fastmeta.selection.gains import gains, information_values
+from fastmeta.selection.variance_ratios import (
+    between_to_within,
+    class_ratios,
+    f_statistics,
+    signal_to_noise,
+)
+from fastmeta.selection.weighing import binned_by_class, open_weighted, weighed
+from fastmeta.summaries.moments import Floats
 
 ONE_PASS_SECONDS = 2e-9  # For each value.
 
@@ -24,6 +26,7 @@ def signal_noise_ratio(
     X: Any,
     y: Any = None,
     *,
+    sample_weight: Any = None,
     task: str = "auto",
     categorical: ColumnKeys = None,
     ignore: ColumnKeys = None,
@@ -42,14 +45,14 @@ def signal_noise_ratio(
     array([3., 0.])
     """
     name = "signal_noise_ratio"
-    dataset = _with_classes(name, X, y, task, categorical, ignore, progress)
-    if (n_classes := schema_of(dataset).n_groups) > 2:
-        raise Refusal(
-            f"{name} compares two classes, but y has {n_classes:,}.",
-            "Use sum_squares_ratio, or set one class against the rest with y == label.",
-            Cause.OVER_TWO_CLASSES,
-        )
-    scores = partial(_from_moments, name, _signal_to_noise)
+    dataset, given = open_weighted(name, X, y, sample_weight, task, categorical, ignore, progress)
+    require_classes(dataset, name)
+
+    def scores(data: Summaries) -> Floats:
+        data, weights = weighed(data, given)
+        _require_two_classes(name, data, "sum_squares_ratio")
+        return class_ratios(name, signal_to_noise, data, weights)
+
     return _rank(dataset, scores, name, backend, progress, seconds_per_value=ONE_PASS_SECONDS)
 
 
@@ -57,6 +60,7 @@ def sum_squares_ratio(
     X: Any,
     y: Any = None,
     *,
+    sample_weight: Any = None,
     task: str = "auto",
     categorical: ColumnKeys = None,
     ignore: ColumnKeys = None,
@@ -72,6 +76,8 @@ def sum_squares_ratio(
     X : array, data frame, sparse matrix, path, Dask collection or Dataset
         Numbers, and qualitative columns of at most two levels, which count as 0 and 1.
     y : labels, or a column's name or position
+    sample_weight : array of shape (n_rows,), or a column's name or position, optional
+        Whole numbers count rows, as if each were repeated so often. Other weights are relative.
     task, categorical, ignore, backend, progress
         As in ``fastmeta.characterize``.
 
@@ -87,8 +93,12 @@ def sum_squares_ratio(
     array([13.5,  0. ])
     """
     name = "sum_squares_ratio"
-    dataset = _with_classes(name, X, y, task, categorical, ignore, progress)
-    scores = partial(_from_moments, name, _between_to_within)
+    dataset, given = open_weighted(name, X, y, sample_weight, task, categorical, ignore, progress)
+    require_classes(dataset, name)
+
+    def scores(data: Summaries) -> Floats:
+        return class_ratios(name, between_to_within, *weighed(data, given))
+
     return _rank(dataset, scores, name, backend, progress, seconds_per_value=ONE_PASS_SECONDS)
 
 
@@ -97,6 +107,8 @@ def information_gain(
     y: Any = None,
     *,
     bins: int | None = None,
+    adjusted: bool = False,
+    sample_weight: Any = None,
     task: str = "auto",
     categorical: ColumnKeys = None,
     ignore: ColumnKeys = None,
@@ -106,7 +118,10 @@ def information_gain(
     """``H(class) - H(class | feature)`` in bits, for features of any kind.
 
     Numbers are cut into ``bins`` bins of equal frequency, by default the cube root of the rows.
-    Missing is a value of its own. The other parameters are ``sum_squares_ratio``'s.
+    Missing is a value of its own. A continuous target is cut likewise, into at most 32 bins.
+
+    ``adjusted=True`` takes off the mean score under a shuffled target, down to 0, so that many
+    levels are no advantage. The other parameters are ``sum_squares_ratio``'s.
 
     Examples
     --------
@@ -116,80 +131,91 @@ def information_gain(
     array([1., 0.])
     """
     name = "information_gain"
-    dataset = _with_classes(name, X, y, task, categorical, ignore, progress)
-    bits = information.given(bins=choose_bins(bins, dataset.shape[0]))
-    return _rank(
-        dataset, lambda data: data[bits].mutual_information, name, backend, progress, rereads=True
-    )
+    dataset, given = open_weighted(name, X, y, sample_weight, task, categorical, ignore, progress)
+
+    def scores(data: Summaries) -> Floats:
+        found = gains(data, given, bins, with_chance=adjusted)
+        return found.adjusted if adjusted else found.information
+
+    return _rank(dataset, scores, name, backend, progress, rereads=True)
 
 
-def _signal_to_noise(moments: Moments) -> Floats:
-    signal = abs(moments.class_mean[:, 0] - moments.class_mean[:, -1])
-    noise = np.sqrt(_scatter(moments) / np.maximum(moments.class_count - 1, 1)).sum(axis=1)
-    return _ratio(signal, noise, moments)
-
-
-def _between_to_within(moments: Moments) -> Floats:
-    between = (moments.class_count * moments.class_offset**2).sum(axis=1)
-    return _ratio(between, _scatter(moments).sum(axis=1), moments)
-
-
-def _scatter(moments: Moments) -> Floats:
-    # Compare extremes: rounding can leave a class that is constant with a tiny sum of squares.
-    return np.where(moments.class_minimum < moments.class_maximum, moments.class_m2, 0.0)
-
-
-def _ratio(signal: Floats, noise: Floats, moments: Moments) -> Floats:
-    informative = moments.varies & ((moments.class_count > 0).sum(axis=1) > 1) & (signal > 0)
-    with np.errstate(divide="ignore", invalid="ignore", over="ignore"):
-        return np.where(informative, signal / noise, 0.0)
-
-
-def _from_moments(name: str, formula: Callable[[Moments], Floats], data: Summaries) -> Floats:
-    data.compute([moments, level_tables])
-    is_qualitative = data.schema.roles.is_qualitative
-    scores = np.empty(len(is_qualitative))
-    scores[~is_qualitative] = formula(data[moments])
-    if is_qualitative.any():
-        scores[is_qualitative] = formula(_as_zero_and_one(name, data))
-    return scores
-
-
-def _as_zero_and_one(name: str, data: Summaries) -> Moments:
-    """The moments of the qualitative attributes, from their counts."""
-    schema, (counts, offsets) = data.schema, data[level_tables]
-    occurs = counts.sum(axis=1) > 0
-    occurs[offsets[1:] - 1] = False  # Missing is no level.
-    n_levels = np.add.reduceat(occurs, offsets[:-1], dtype=np.int64)
-    for column in np.flatnonzero(n_levels > 2)[:1]:
-        (title,) = schema.names(schema.roles.qualitative[[column]])
-        raise ValueError(
-            f"{name} needs numbers, but column {title!r} is qualitative, with {n_levels[column]:,} "
-            "levels. Use information_gain, which takes any column, or leave it out."
-        )
-    size = np.add.reduceat(counts * occurs[:, None], offsets[:-1])
-    ones = np.zeros_like(size)
-    ones[n_levels == 2] = counts[np.flatnonzero(occurs)[np.cumsum(n_levels)[n_levels == 2] - 1]]
-    state = empty_state(schema.n_qualitative, schema.n_groups)
-    state[..., fields.COUNT], state[..., fields.MEAN] = size, ones / np.maximum(size, 1)
-    state[..., fields.M2] = state[..., fields.MEAN] * (size - ones)
-    state[size > 0, fields.MINIMUM] = (ones == size)[size > 0]
-    state[size > 0, fields.MAXIMUM] = (ones > 0)[size > 0]
-    return Moments(state, np.ones(len(state)))
-
-
-def _with_classes(
-    name: str,
+def information_value(
     X: Any,
-    y: Any,
-    task: str,
-    categorical: ColumnKeys,
-    ignore: ColumnKeys,
-    progress: Progress,
-) -> Dataset:
-    dataset = as_dataset(X, y, task=task, categorical=categorical, ignore=ignore, progress=progress)
+    y: Any = None,
+    *,
+    bins: int | None = None,
+    sample_weight: Any = None,
+    task: str = "auto",
+    categorical: ColumnKeys = None,
+    ignore: ColumnKeys = None,
+    backend: str | None = None,
+    progress: Progress = None,
+) -> Array:
+    """``sum((p - q) * ln(p / q))`` over each feature's bins or levels, as in credit scoring.
+
+    p and q are the shares of the two classes that fall in a bin. A class that has no row there gets
+    half a row. The bins and the parameters are ``information_gain``'s.
+
+    Examples
+    --------
+    >>> import fastmeta as fm
+    >>> X = {"home": ["own", "own", "own", "rent"] + ["own", "rent", "rent", "rent"]}
+    >>> fm.selection.information_value(X, ["good"] * 4 + ["bad"] * 4).round(3)
+    array([1.099])
+    """
+    name = "information_value"
+    dataset, given = open_weighted(name, X, y, sample_weight, task, categorical, ignore, progress)
     require_classes(dataset, name)
-    return dataset
+
+    def scores(data: Summaries) -> Floats:
+        data, weights, n_bins = binned_by_class(data, given, bins)
+        _require_two_classes(name, data, "information_gain")
+        return information_values(data, weights, n_bins)
+
+    return _rank(dataset, scores, name, backend, progress, rereads=True)
+
+
+def f_regression(
+    X: Any,
+    y: Any = None,
+    *,
+    sample_weight: Any = None,
+    task: str = "auto",
+    categorical: ColumnKeys = None,
+    ignore: ColumnKeys = None,
+    backend: str | None = None,
+    progress: Progress = None,
+) -> Array:
+    """The F statistic of a least squares fit of the target on each feature alone.
+
+    A number is fitted by a line, as in scikit-learn, and a qualitative column by the mean of each
+    level. The target is numbers, or two classes. The parameters, and the treatment of missing
+    values and zeros, are ``sum_squares_ratio``'s.
+
+    Examples
+    --------
+    >>> import fastmeta as fm
+    >>> X = {"area": [1, 2, 3, 4], "street": ["a", "a", "b", "b"]}
+    >>> fm.selection.f_regression(X, [1.5, 2.5, 4.5, 5.5]).round(1)
+    array([98., 18.])
+    """
+    name = "f_regression"
+    dataset, given = open_weighted(name, X, y, sample_weight, task, categorical, ignore, progress)
+
+    def scores(data: Summaries) -> Floats:
+        return f_statistics(*weighed(data, given))
+
+    return _rank(dataset, scores, name, backend, progress, seconds_per_value=ONE_PASS_SECONDS)
+
+
+def _require_two_classes(name: str, data: Summaries, instead: str) -> None:
+    if (n_classes := data.schema.n_groups) > 2:
+        raise Refusal(
+            f"{name} compares two classes, but y has {n_classes:,}.",
+            f"Use {instead}, or set one class against the rest with y == label.",
+            Cause.OVER_TWO_CLASSES,
+        )
 
 
 def _rank(

@@ -11,20 +11,30 @@ from numpy.typing import NDArray
 
 from fastmeta.backends.devices import to_host
 from fastmeta.data.roles import ColumnKeys, find_columns
-from fastmeta.engine.dataset import Dataset, schema_of
+from fastmeta.engine.dataset import Dataset, compute, schema_of
 from fastmeta.errors import unknown_name, warn
 from fastmeta.options import check_count, check_number
-from fastmeta.selection.rankers import information_gain, signal_noise_ratio, sum_squares_ratio
+from fastmeta.selection.gains import gains
+from fastmeta.selection.rankers import (
+    f_regression,
+    information_gain,
+    information_value,
+    signal_noise_ratio,
+    sum_squares_ratio,
+)
 from fastmeta.selection.relief import relieff
 from fastmeta.selection.trees import tree_importance, tree_shap
+from fastmeta.selection.weighing import require_target
 from fastmeta.summaries.moments import Floats
 from fastmeta.summaries.rows.numeric import InputColumns
 
 Ranker: TypeAlias = Callable[..., Any]
 
 RANKERS: dict[str, Ranker] = {
+    "f_regression": f_regression,
     "importance": tree_importance,
     "information_gain": information_gain,
+    "information_value": information_value,
     "relieff": relieff,
     "shap": tree_shap,
     "signal_noise_ratio": signal_noise_ratio,
@@ -50,6 +60,35 @@ def run_ranker(ranker: Ranker, dataset: Dataset, **options: Any) -> Floats:
     accepted = inspect.signature(ranker).parameters
     given = {key: value for key, value in options.items() if key in accepted and value is not None}
     return to_host(ranker(dataset, **given))
+
+
+def check_adjustable(ranker: Ranker, adjusted: bool) -> None:
+    if adjusted and getattr(ranker, "func", ranker) is not information_gain:
+        raise ValueError('Of the rankers, only "information_gain" takes adjusted=True.')
+
+
+def rank_and_choose(
+    ranker: Ranker, dataset: Dataset, k: int | None, threshold: float | None, **options: Any
+) -> tuple[Floats, NDArray[np.bool_]]:
+    """``run_ranker`` and then ``choose``, with a warning if chance may have made the choice."""
+    adjusted = options.pop("adjusted", False)
+    check_adjustable(ranker, adjusted)
+    if ranker is not information_gain or adjusted:
+        scores = run_ranker(ranker, dataset, adjusted=adjusted or None, **options)
+        return scores, choose(scores, k, threshold)
+    require_target(dataset, "information_gain")
+    weights, bins = options.get("sample_weight"), options.get("bins")
+    found = compute(
+        dataset,
+        lambda data: gains(data, weights, bins, with_chance=True),
+        name="information_gain",
+        backend=options.get("backend"),
+        progress=options.get("progress"),
+        rereads=True,
+    )
+    chosen = choose(found.information, k, threshold)
+    warn_of_chance(dataset, np.flatnonzero(chosen & ~found.beat_chance))
+    return found.information, chosen
 
 
 def best_first(scores: Floats) -> NDArray[np.intp]:
@@ -113,3 +152,19 @@ def warn_of_identifiers(dataset: Dataset, chosen: NDArray[np.bool_]) -> None:
             "If it is an identifier, leave it out with ignore=."
         )
         warn(message)
+
+
+def warn_of_chance(dataset: Dataset, kept: NDArray[np.intp]) -> None:
+    """These features were kept, and are no better than chance. Identifiers have another warning."""
+    schema = schema_of(dataset)
+    positions = np.setdiff1d(schema.roles.attributes[kept], schema.identifiers)
+    if len(positions):
+        names = ", ".join(map(repr, schema.names(positions[:5])))
+        more = f" and {len(positions) - 5:,} more" if len(positions) > 5 else ""
+        kept_but = (
+            "Columns {} were kept, but are" if len(positions) > 1 else "Column {} was kept, but is"
+        )
+        warn(
+            f"{kept_but.format(names + more)} no better than chance. Keep fewer columns, or pass "
+            "adjusted=True, which takes off what chance gives a column with many levels."
+        )

@@ -1,19 +1,31 @@
-"""ReliefF (Kononenko 1994): features are scored among near rows, so that interactions show."""
+"""ReliefF (Kononenko 1994) and RReliefF (Robnik-Šikonja and Kononenko 2003).
 
+Features are scored among near rows, so that interactions show.
+"""
+
+import math
 from collections.abc import Callable
+from functools import cache, partial
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from fastmeta.backends import Array, Backend
-from fastmeta.backends.protocol.relief import ReliefKernels
+from fastmeta.backends.protocol.relief import ReliefKernels, WeightedRows
 from fastmeta.data.roles import ColumnKeys
-from fastmeta.engine.dataset import as_dataset, compute, like_input, require_classes
-from fastmeta.engine.scheduler import Plan, Summaries
+from fastmeta.engine.dataset import compute, like_input
+from fastmeta.engine.scheduler import Plan, Summaries, need
+from fastmeta.errors import warn
 from fastmeta.options import as_generator, check_count
 from fastmeta.progress import Progress, Report, reporter
+from fastmeta.selection.weighing import open_weighted, weighed
 from fastmeta.summaries.distances import Consumer, Points, Sweep, sweep_seconds
+from fastmeta.summaries.geometry.responses import responses
 from fastmeta.summaries.rows.points import labels_of, unit_table
+from fastmeta.summaries.weighted.weights import Weights
+
+ROUNDING = 1e-12
 
 
 def relieff(
@@ -23,6 +35,7 @@ def relieff(
     n_neighbors: int = 10,
     sample: int | None = None,
     random_state: Any = None,
+    sample_weight: Any = None,
     task: str = "auto",
     categorical: ColumnKeys = None,
     ignore: ColumnKeys = None,
@@ -35,15 +48,21 @@ def relieff(
     apart as their mean difference in the features that both have. The time grows with the square
     of the rows, unless ``sample`` is given.
 
+    A continuous target gets RReliefF: how much more the feature differs between near rows whose
+    targets differ, than between those whose targets agree.
+
     Parameters
     ----------
     X : array, data frame, sparse matrix, path, Dask collection or Dataset
-    y : labels, or a column's name or position
+    y : labels, numbers, or a column's name or position
     n_neighbors : int
         The nearest rows taken from each class. Rows that tie for the last places share them.
     sample : int, optional
         Visit only this many rows, drawn by ``random_state``. Their neighbours come from all rows.
     random_state : int or Generator, optional
+    sample_weight : array of shape (n_rows,), or a column's name or position, optional
+        Whole numbers count rows, so that a row's copies are its nearest neighbours. Other weights
+        leave the neighbours as they are, and weigh them.
     task, categorical, ignore, backend, progress
         As in ``fastmeta.characterize``.
 
@@ -62,38 +81,50 @@ def relieff(
     check_count("n_neighbors", n_neighbors)
     if sample is not None:
         check_count("sample", sample)
-    dataset = as_dataset(X, y, task=task, categorical=categorical, ignore=ignore)
-    require_classes(dataset, "relieff")
+    dataset, given = open_weighted("relieff", X, y, sample_weight, task, categorical, ignore)
     n_rows = dataset.shape[0]
-    queries = np.arange(n_rows, dtype=np.int64)
-    if sample is not None and sample < n_rows:
-        queries = np.sort(as_generator(random_state).choice(queries, sample, False))
+
+    @cache  # A job may run twice, and must then visit the same rows.
+    def queries_among(n_rows: int) -> NDArray[np.int64]:
+        every = np.arange(n_rows, dtype=np.int64)
+        if sample is None or sample >= n_rows:
+            return every
+        return np.sort(as_generator(random_state).choice(every, sample, False))
 
     def job(data: Summaries) -> Array:
+        data, weights = weighed(data, given)
+        _warn_of_copies(weights, n_neighbors)
+        queries = queries_among(data.schema.n_rows)
         with reporter(progress, "relieff") as report:
-            scores = data.run(_scores(data, queries, min(int(n_neighbors), n_rows), report))
+            scores = data.run(_scores(data, weights, queries, int(n_neighbors), report))
         return like_input(data, dataset, scores)
 
-    rate = sweep_seconds(len(queries), *dataset.shape) / (n_rows * dataset.shape[1])
+    rate = sweep_seconds(min(sample or n_rows, n_rows), *dataset.shape) / math.prod(dataset.shape)
     return compute(dataset, job, name="relieff", backend=backend, seconds_per_value=rate)
 
 
-class _Contrasts(Consumer):
+def _warn_of_copies(weights: Weights | None, n_neighbors: int) -> None:
+    if weights is not None and weights.are_counts and np.median(weights.positive) > n_neighbors:
+        warn(
+            "sample_weight holds whole numbers, which count rows: most rows have only their own "
+            "copies as neighbours. If they are survey weights, divide them by their mean."
+        )
+
+
+class _Total(Consumer):
     def __init__(
-        self, backend: Backend, points: Points, n_neighbors: int, advance: Callable[[int], object]
+        self,
+        backend: Backend,
+        term: Callable[[Array, Array], Array],
+        advance: Callable[[int], object],
     ) -> None:
         super().__init__(backend)
-        self.points, self.n_neighbors = points.values, n_neighbors
-        self.n_done, self.advance = 0, advance
-        starts = np.cumsum([0, *np.bincount(points.labels)], dtype=np.int64)
-        self.starts = backend.xp.asarray(starts)
-        self.total = backend.xp.zeros(points.values.shape[1])
+        self.term, self.advance = term, advance
+        self.total: Array = 0.0
+        self.n_done = 0
 
     def read(self, queries: Array, distances: Array) -> tuple[Array, int]:
-        contrast = self.backend.kernels(ReliefKernels).contrast_neighbours
-        return contrast(self.points, self.starts, queries, distances, self.n_neighbors).sum(
-            axis=0
-        ), len(queries)
+        return self.term(queries, distances), len(queries)
 
     def add(self, piece: tuple[Array, int]) -> None:
         self.total += piece[0]
@@ -101,14 +132,36 @@ class _Contrasts(Consumer):
         self.advance(self.n_done)
 
 
-def _scores(data: Summaries, queries: Any, n_neighbors: int, report: Report) -> Plan[Array]:
-    if data.schema.n_groups < 2:
-        return data.backend.xp.zeros(data.schema.n_attributes)
-    xp, labels = data.backend.xp, (yield from labels_of(data))
+def _scores(
+    data: Summaries, weights: Weights | None, queries: Any, n_neighbors: int, report: Report
+) -> Plan[Array]:
+    backend, xp, kernels = data.backend, data.backend.xp, data.backend.kernels(ReliefKernels)
+    y = (yield from need(responses)) if data.schema.target.task == "regression" else None
+    if data.schema.n_groups < 2 and (y is None or not y.any()):
+        return xp.zeros(data.schema.n_attributes)
+    labels = yield from labels_of(data)
     order = np.argsort(labels, kind="stable")
     table = xp.ascontiguousarray((yield from unit_table(data, "relieff")).T[xp.asarray(order)])
-    points = Points.of(data.backend, table, labels[order])
-    contrasts = yield from Sweep(points, queries).feed(
-        _Contrasts, points, n_neighbors, lambda done: report(done, len(queries))
-    )
-    return contrasts.total / len(queries)
+    copies, shares = np.ones(len(order), np.int64), np.ones(len(order))
+    if weights is not None and weights.are_counts:
+        copies = weights.whole[order]
+    elif weights is not None:
+        shares = weights.positive[order]
+    starts = np.cumsum([0, *np.bincount(labels)], dtype=np.int64)
+    rows = WeightedRows.of(backend, table, starts, copies, shares)
+    if y is None:
+        kernel = partial(kernels.contrast_neighbours, rows)
+    else:
+        kernel = partial(kernels.weigh_by_response, rows, xp.asarray(y))
+    term = partial(kernel, n_neighbors=min(n_neighbors, int(copies.sum())))
+    sweep = Sweep(Points.of(backend, table, labels[order]), queries)
+    total = (yield from sweep.feed(_Total, term, lambda done: report(done, len(queries)))).total
+    if y is None:
+        return total / float((copies * shares)[queries].sum())
+    # The mean differences of the feature where the target differs, and where it does not.
+    unlike, alike = total[:2], total[2:] - total[:2]
+    least = ROUNDING * total[3]
+    means = [
+        xp.where(w > least, own / xp.where(w > least, w, 1.0), 0.0) for own, w in (unlike, alike)
+    ]
+    return means[0] - means[1]

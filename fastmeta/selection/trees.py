@@ -1,30 +1,42 @@
 """The rankers that ask a tree model. scikit-learn is imported only when one runs."""
 
+from dataclasses import replace
+from functools import partial
 from numbers import Integral
 from typing import Any
 
 import numpy as np
 
+from fastmeta.backends import host
 from fastmeta.backends.devices import to_host
 from fastmeta.backends.host import thread_count
 from fastmeta.data.source import MemorySource
 from fastmeta.data.values import SparseMatrix
+from fastmeta.engine.block import spans
 from fastmeta.engine.dataset import Dataset, compute, require_classes, schema_of
+from fastmeta.engine.memory import allowance
 from fastmeta.engine.scheduler import Summaries
+from fastmeta.ops.boosting.levels import order_levels
+from fastmeta.ops.boosting.target import Outcome
 from fastmeta.options import as_generator
 from fastmeta.progress import Progress, reporter
+from fastmeta.selection.weighing import require_target, weighed
 from fastmeta.summaries.moments import Floats
 from fastmeta.summaries.rows.attributes import labelled_arrays, targets
 
 N_TREES = 100
 # Full trees grow with the rows, and explaining all rows would then take quadratic time.
 MAX_LEAVES = 256
+# With so many levels or more, a row's code comes from the targets of other rows.
+MANY_LEVELS = 16
+EXPLAINED_BYTES = 2**26
 
 
 def tree_importance(
     dataset: Dataset,
     *,
     model: Any = None,
+    sample_weight: Floats | None = None,
     random_state: Any = None,
     backend: str | None = None,
     progress: Progress = None,
@@ -33,8 +45,8 @@ def tree_importance(
     from fastmeta.explain.readers import read_model
     from fastmeta.explain.rows import check_columns
 
-    if not _is_fitted(model):
-        return importance(_fit(dataset, model, random_state, backend, progress)[0])
+    if not _is_fitted(model, sample_weight):
+        return importance(_fit(dataset, model, sample_weight, random_state, backend, progress)[0])
     names = None if schema_of(dataset).input_names is None else dataset.feature_names
     check_columns(read_model(model).inputs, names, dataset.shape[1], "X")
     return importance(model)
@@ -45,6 +57,7 @@ def tree_shap(
     *,
     model: Any = None,
     table: Any = None,
+    sample_weight: Floats | None = None,
     random_state: Any = None,
     backend: str | None = None,
     progress: Progress = None,
@@ -53,18 +66,36 @@ def tree_shap(
     from fastmeta.explain import TreeExplainer
     from fastmeta.explain.table import SomeColumns
 
-    if not _is_fitted(model):
-        model, rows = _fit(dataset, model, random_state, backend, progress)
+    weights = None
+    if not _is_fitted(model, sample_weight):
+        model, rows, weights = _fit(dataset, model, sample_weight, random_state, backend, progress)
     elif table is None or isinstance(table, Dataset):
         raise TypeError("A fitted model cannot read a Dataset. Pass the table it was made from.")
     else:
         rows = SomeColumns(table, schema_of(dataset).roles.attributes)
-    means = to_host(TreeExplainer(model).mean_abs(rows, backend=backend, progress=progress))
+    explainer = TreeExplainer(model)
+    if weights is None:
+        means = to_host(explainer.mean_abs(rows, backend=backend, progress=progress))
+    else:
+        means = _weighted_mean_abs(explainer, rows, weights, backend, progress)
     scores: Floats = means.reshape(len(means), -1).mean(axis=1)
     return scores
 
 
-def _is_fitted(model: Any) -> bool:
+def _weighted_mean_abs(
+    explainer: Any, X: Any, weights: Floats, backend: str | None, progress: Progress
+) -> Any:
+    total, width = 0.0, X.shape[1] * np.size(explainer.expected_value)
+    step = max(allowance(host, EXPLAINED_BYTES, 1 / 8) // (8 * width), 1)
+    with reporter(progress, "explaining") as report:
+        for rows in spans(len(weights), step):
+            values = explainer.shap_values(X[rows], backend=backend)
+            total += np.tensordot(weights[rows], abs(values), 1)
+            report(rows.stop, len(weights))
+    return total / weights.sum()
+
+
+def _is_fitted(model: Any, sample_weight: Floats | None) -> bool:
     from sklearn.exceptions import NotFittedError
 
     from fastmeta.explain.readers import read_model
@@ -77,34 +108,68 @@ def _is_fitted(model: Any) -> bool:
         if not hasattr(model, "fit"):
             raise
         return False
+    if sample_weight is not None:
+        raise ValueError(
+            "A model that is fitted already cannot take sample_weight. Pass an unfitted one, or "
+            "give the weights to its own fit."
+        )
     return True
 
 
 def _fit(
-    dataset: Dataset, model: Any, random_state: Any, backend: str | None, progress: Progress
-) -> tuple[Any, Any]:
-    """A fitted copy of the model, or a forest if there is none; and the rows that it saw."""
+    dataset: Dataset,
+    model: Any,
+    given: Floats | None,
+    random_state: Any,
+    backend: str | None,
+    progress: Progress,
+) -> tuple[Any, Any, Floats | None]:
+    """A fitted copy of the model, or a forest if there is none; and its rows and their weights."""
     from sklearn.base import clone, is_classifier
 
+    require_target(dataset, "Fitting trees")
     has_classes = schema_of(dataset).target.task != "regression"
     if wants_classes := has_classes if model is None else is_classifier(model):
         require_classes(dataset, "A classifier")
-    X, y = compute(
-        dataset, _arrays, name="reading", backend=backend, progress=progress, seconds_per_value=0
+    seed: Any = random_state
+    if not isinstance(seed, Integral):
+        seed = int(as_generator(random_state).integers(2**31))
+    job = partial(_training_rows, given, seed)
+    X, y, weights = compute(
+        dataset, job, name="reading", backend=backend, progress=progress, seconds_per_value=0
     )
     # XGBoost takes no other labels than 0, 1, ...; but weights by class need the caller's own.
     if wants_classes and not isinstance(getattr(model, "class_weight", None), dict):
         y = np.unique(y, return_inverse=True)[1]
-    seed = random_state
-    if not isinstance(seed, Integral):
-        seed = int(as_generator(random_state).integers(2**31))
     if model is None:
         X = _as_ranks(X) if isinstance(X, np.ndarray) else X
-        return _grow_forest(X, y, has_classes, seed, progress), X
+        return _grow_forest(X, y, weights, has_classes, seed, progress), X, weights
     model = clone(model)
     if model.get_params().get("random_state", 0) is None:
         model.set_params(random_state=seed)
-    return model.fit(X, y), X
+    return (
+        model.fit(X, y) if weights is None else model.fit(X, y, sample_weight=weights),
+        X,
+        weights,
+    )
+
+
+def _training_rows(given: Floats | None, seed: int, data: Summaries) -> tuple[Any, Any, Any]:
+    data, weights = weighed(data, given)
+    (X, y), schema = _arrays(data), data.schema
+    own = None if weights is None else weights.positive * weights.unit
+    columns = np.flatnonzero(schema.roles.is_qualitative)
+    columns = columns[[len(levels) > 2 for levels in schema.levels]] if len(columns) else columns
+    if len(columns):
+        # Trees cut by size, and a level's code has none: so order the levels by their targets.
+        labels = data[targets].labels
+        order = np.random.default_rng(seed).permutation(schema.n_rows)
+        outcome = Outcome.of(data[targets], schema.n_groups, None).take(labels >= 0)
+        outcome = replace(outcome, weights=own).take(order)
+        for column in columns:
+            levels = np.nan_to_num(X[order, column] + 1).astype(np.int32)
+            X[order, column] = order_levels(levels, outcome, MANY_LEVELS)
+    return X, y, own
 
 
 def _arrays(data: Summaries) -> tuple[Any, Any]:
@@ -132,7 +197,9 @@ def _as_ranks(X: Floats) -> Any:
     return ranks
 
 
-def _grow_forest(X: Any, y: Any, has_classes: bool, seed: Any, progress: Progress) -> Any:
+def _grow_forest(
+    X: Any, y: Any, weights: Floats | None, has_classes: bool, seed: Any, progress: Progress
+) -> Any:
     from sklearn.ensemble import RandomForestClassifier, RandomForestRegressor
 
     forest = (RandomForestClassifier if has_classes else RandomForestRegressor)(
@@ -146,6 +213,6 @@ def _grow_forest(X: Any, y: Any, has_classes: bool, seed: Any, progress: Progres
     step = max(10, 2 * thread_count()) if progress else N_TREES
     with reporter(progress, "fitting a forest") as report:
         for done in *range(step, N_TREES, step), N_TREES:
-            forest.set_params(n_estimators=done).fit(X, y)
+            forest.set_params(n_estimators=done).fit(X, y, sample_weight=weights)
             report(done, N_TREES)
     return forest

@@ -2,7 +2,7 @@
 
 import math
 from collections import Counter, defaultdict
-from itertools import combinations
+from itertools import combinations, product
 
 import numpy as np
 
@@ -151,3 +151,52 @@ def eliminate(n_columns, dimension):
         dropped.append(min(change, key=lambda k, change=change: round(change[k], 9)))
         left.remove(dropped[-1])
     return left + dropped[::-1]
+
+
+def rrelieff(columns, y, k, weights=None):
+    """Figure 3 of Robnik-Šikonja and Kononenko (2003), in which neighbours count alike."""
+    weights = np.ones(len(y)) if weights is None else weights
+    gaps, of_target = np.stack([*map(_differences, columns)], axis=2), _differences(list(y))
+    shared = (~np.isnan(gaps)).sum(axis=2)
+    distances = np.where(shared, np.nansum(gaps, axis=2) / np.maximum(shared, 1), 1).round(10)
+    m, n_dc, n_da, n_dcda = np.zeros((4, len(columns)))
+    for row in range(len(y)):
+        others = np.delete(np.arange(len(y)), row)
+        near, places = distances[row, others], min(k, len(others))
+        last = np.sort(near)[places - 1]
+        shares = (near < last) + (near == last) * (places - sum(near < last)) / sum(near == last)
+        shares = shares * weights[others]
+        for other, share in zip(others, shares / shares.sum(), strict=True):
+            d = weights[row] * share * ~np.isnan(gaps[row, other])
+            m += d
+            n_dc += d * of_target[row, other]
+            n_da += d * np.nan_to_num(gaps[row, other])
+            n_dcda += d * of_target[row, other] * np.nan_to_num(gaps[row, other])
+
+    def ratio(a, b):
+        return np.divide(a, b, out=np.zeros(len(a)), where=b > 1e-12)
+
+    return ratio(n_dcda, n_dc) - ratio(n_da - n_dcda, m - n_dc)
+
+
+def expected_information(a, b):
+    """Equation 24 of Vinh, Epps and Bailey (2010), in exact arithmetic but for the logarithm."""
+    n, total = len(a), 0.0
+    for size, other in product(Counter(a).values(), Counter(b).values()):
+        for count in range(max(size + other - n, 1), min(size, other) + 1):
+            ways = math.comb(size, count) * math.comb(n - size, other - count)
+            total += ways / math.comb(n, other) * count / n * math.log2(n * count / size / other)
+    return total
+
+
+def adjusted_information(a, b):
+    return max(information(a, b) - expected_information(a, b), 0)
+
+
+def information_value(column, y):
+    total = 0.0
+    for level in set(column):
+        inside = Counter(label for value, label in zip(column, y, strict=True) if value == level)
+        p, q = ((inside[label] or 0.5) / y.count(label) for label in set(y))
+        total += (p - q) * math.log(p / q)
+    return total

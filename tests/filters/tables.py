@@ -39,3 +39,18 @@ def planted(seed, n_rows=1500, n_columns=14):
     X[:, COPY] = -X[:, RELEVANT[0]]
     first, second = (X[:, RELEVANT] > 0).T
     return X, first + 2 * second + 4 * (X[:, PAIR].prod(axis=1) > 0)
+
+
+def continuous(seed, n_rows=60, n_columns=6):
+    """``mixed`` with a target of numbers, some of them equal."""
+    columns, y = mixed(seed, n_rows, n_columns)
+    return columns, (y + np.random.default_rng(seed).normal(size=n_rows).round(1) + 0.01).tolist()
+
+
+def with_random_codes(seed, n_rows=3000):
+    """Two useful columns, a near copy of one, noise, and last a random one of 1,500 codes."""
+    rng = np.random.default_rng(seed)
+    a, b, noise, jitter, error = rng.normal(size=(5, n_rows))
+    codes = [f"c{code}" for code in rng.integers(1500, size=n_rows)]
+    table = {"a": a, "b": b, "near a": a + jitter / 3, "noise": noise, "code": codes}
+    return table, a + b + 2 * error > 1

@@ -95,7 +95,6 @@ def test_one_class_scores_nothing():
     [
         ([0, 1, 0], {"n_neighbors": 0}, "n_neighbors must be"),
         ([0, 1, 0], {"sample": 0.5}, "sample must be"),
-        ([0.5, 1.1, 0.2], {}, "looks continuous"),
         (None, {}, "needs classes"),
     ],
 )

@@ -125,7 +125,6 @@ def test_the_memory_budget_is_checked(selector):
     [
         (CFSSelector(patience=0), "patience must be"),
         (CFSSelector(bins=1), "bins must be"),
-        (CFSSelector(task="regression"), "needs classes"),
         (ConsistencySelector(tolerance=5), "tolerance must be"),
         (ConsistencySelector(depth=1.5), "depth must be"),
         (MRMRSelector(0), "k must be"),

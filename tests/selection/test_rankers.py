@@ -95,8 +95,9 @@ def test_errors_name_the_way_out():
         signal_noise_ratio(X, y)
     with pytest.raises(ValueError, match=r"'x1' is qualitative.*information_gain"):
         sum_squares_ratio(X, y, categorical=[1])
-    for ranker in RANKERS:
+    for ranker in signal_noise_ratio, sum_squares_ratio:
         with pytest.raises(ValueError, match=r'looks continuous.*task="classification"'):
             ranker(X, X[:, 0])
+    for ranker in RANKERS:
         with pytest.raises(ValueError, match="pass y"):
             ranker(X)

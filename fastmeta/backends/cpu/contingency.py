@@ -13,13 +13,18 @@ ABREAST = 4  # Columns counted in turn, so that an addition seldom waits for the
 
 
 def _by_columns(
-    function: Callable[..., None], codes: Array, n_codes: int, rows: Array, *more: Array
+    function: Callable[..., None],
+    codes: Array,
+    n_codes: int,
+    rows: Array,
+    *more: Array,
+    counter: type = np.int32,
 ) -> Array:
     sums = np.zeros(len(codes), np.int64)
     step = ABREAST * (TASK_VALUES // max(ABREAST * len(rows), 1) + 1)
 
     def task(first: int) -> None:
-        own, scratch = slice(first, first + step), np.zeros((ABREAST, n_codes), np.int32)
+        own, scratch = slice(first, first + step), np.zeros((ABREAST, n_codes), counter)
         function(codes[own], rows.view(np.uint32), *more, scratch, sums[own])
 
     run_all(task, range(0, len(codes), step))
@@ -31,7 +36,21 @@ def sum_terms(codes: Array, n_codes: int, rows: Array, starts: Array, terms: Arr
 
 
 def sum_majorities(codes: Array, n_codes: int, rows: Array, starts: Array, groups: Array) -> Array:
-    return _by_columns(_sum_majorities, codes, n_codes, rows, starts, groups)
+    return _by_columns(_sum_majorities, codes, n_codes, rows, starts, groups, None)
+
+
+def sum_weighted_terms(
+    codes: Array, n_codes: int, rows: Array, starts: Array, weights: Array, scale: float
+) -> Array:
+    more = starts, weights[rows], scale
+    return _by_columns(_sum_weighted_terms, codes, n_codes, rows, *more, counter=np.int64)
+
+
+def sum_weighted_majorities(
+    codes: Array, n_codes: int, rows: Array, starts: Array, groups: Array, weights: Array
+) -> Array:
+    more = starts, groups, weights[rows]
+    return _by_columns(_sum_majorities, codes, n_codes, rows, *more, counter=np.int64)
 
 
 @inlined
@@ -76,8 +95,38 @@ def _sum_terms(
 
 
 @kernel
+def _sum_weighted_terms(
+    codes: Array,
+    rows: Array,
+    starts: Array,
+    weights: Array,
+    scale: float,
+    scratch: Array,
+    sums: Array,
+) -> None:
+    counts = scratch[0]
+    for column in range(len(codes)):
+        for run in range(starts.size - 1):
+            first, stop = starts[run], starts[run + 1]
+            for place in range(first, stop):
+                counts[_code_at(codes, column, rows, place)] += weights[np.uint64(place)]
+            by_code = counts.size <= stop - first
+            for k in range(min(counts.size, stop - first)):
+                code = np.uint32(k) if by_code else _code_at(codes, column, rows, first + k)
+                if counts[code]:
+                    sums[column] += np.int64(np.rint(counts[code] * np.log2(counts[code]) * scale))
+                    counts[code] = 0
+
+
+@kernel
 def _sum_majorities(
-    codes: Array, rows: Array, starts: Array, groups: Array, scratch: Array, sums: Array
+    codes: Array,
+    rows: Array,
+    starts: Array,
+    groups: Array,
+    weights: Array | None,
+    scratch: Array,
+    sums: Array,
 ) -> None:
     counts, greatest = scratch[0], scratch[1]
     for column in range(len(codes)):
@@ -86,7 +135,8 @@ def _sum_majorities(
             for run in range(groups[group], groups[group + 1]):
                 first, stop = starts[run], starts[run + 1]
                 for place in range(first, stop):
-                    counts[_code_at(codes, column, rows, place)] += 1
+                    weight = 1 if weights is None else weights[np.uint64(place)]
+                    counts[_code_at(codes, column, rows, place)] += weight
                 by_code = counts.size <= stop - first
                 for k in range(min(counts.size, stop - first)):
                     code = np.uint32(k) if by_code else _code_at(codes, column, rows, first + k)

@@ -26,3 +26,16 @@ class ContingencyKernels(Protocol):
 
         ``groups`` (int64, groups + 1) bounds the runs that make each group.
         """
+
+    def sum_weighted_terms(
+        self, codes: Array, n_codes: int, rows: Array, starts: Array, weights: Array, scale: float
+    ) -> Array:
+        """``sum_terms`` where row r counts ``weights[r]`` (int64) times.
+
+        The term is ``rint(count * log2(count) * scale)``, whose last bits vary with the back end.
+        """
+
+    def sum_weighted_majorities(
+        self, codes: Array, n_codes: int, rows: Array, starts: Array, groups: Array, weights: Array
+    ) -> Array:
+        """``sum_majorities`` where row r counts ``weights[r]`` (int64) times."""

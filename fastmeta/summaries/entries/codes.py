@@ -8,8 +8,8 @@ from numpy.typing import NDArray
 
 from fastmeta.data.values import Indices
 from fastmeta.engine.scheduler import Plan, Summaries, need, need_all, summary
-from fastmeta.summaries.entries.ranks import Counts, ranked
-from fastmeta.summaries.entries.table import entries, flag_entries
+from fastmeta.summaries.entries.ranks import Counts, Runs, ranked
+from fastmeta.summaries.entries.table import Entries, entries, flag_entries
 
 
 class Cells(NamedTuple):
@@ -64,6 +64,10 @@ class SparseCodes:
 @summary
 def bin_codes(data: Summaries, bins: int) -> Plan[SparseCodes]:
     table, (runs, run_of) = yield from need_all(entries, ranked)
+    return sparse_codes(table, runs, run_of, bins)
+
+
+def sparse_codes(table: Entries, runs: Runs, run_of: Indices, bins: int) -> SparseCodes:
     run_bins, is_zero = runs.bins(bins), runs.values == 0
     usual, codes = np.zeros(table.n_columns, np.int64), np.full(len(table.values), bins)
     usual[runs.columns[is_zero]], codes[table.present] = run_bins[is_zero], run_bins[run_of]

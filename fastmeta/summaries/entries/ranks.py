@@ -53,11 +53,14 @@ class Runs:
         return np.where(few, np.arange(len(columns)) - first, np.maximum(below, through - 1))
 
 
-def runs_of(table: Entries) -> tuple[Runs, Indices]:
-    """The runs, and the run of each entry that is present."""
+def runs_of(table: Entries, counts: Counts | None = None) -> tuple[Runs, Indices]:
+    """The runs, and the run of each entry that is present. Row r is there ``counts[r]`` times."""
     from scipy import sparse
 
     n_zeros = table.n_zeros.sum(axis=1)
+    if counts is not None:
+        stored = np.bincount(table.columns, counts[table.rows], table.n_columns)
+        n_zeros = counts.sum() - stored.astype(np.int64)
     with_zeros, n_stored = np.flatnonzero(n_zeros), int(table.present.sum())
     values = np.concatenate([table.values[table.present], np.zeros(len(with_zeros))])
     columns = np.concatenate([table.columns[table.present], with_zeros])
@@ -67,7 +70,9 @@ def runs_of(table: Entries) -> tuple[Runs, Indices]:
     values, columns = values[order], columns[order]
     opens = np.ones(len(order), bool)
     opens[1:] = (values[1:] != values[:-1]) | (columns[1:] != columns[:-1])
-    ends = np.cumsum(np.where(order < n_stored, 1, n_zeros[columns]))
+    sizes = 1 if counts is None else np.append(counts[table.rows[table.present]], n_zeros)[order]
+    # With weights the sum may wrap around, which leaves the differences within a column right.
+    ends = np.cumsum(np.where(order < n_stored, sizes, n_zeros[columns]))
     starts = np.append(0, ends)[np.append(opens, True)]
     run_of = np.empty(len(order), np.intp)
     run_of[order] = np.cumsum(opens) - 1
