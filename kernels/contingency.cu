@@ -96,7 +96,7 @@ __global__ void __launch_bounds__(WIDEST_BLOCK)
 }
 
 template <typename Code, typename Count>
-__global__ void __launch_bounds__(WIDEST_BLOCK)
+__global__ void __launch_bounds__(WIDEST_BLOCK, 1)
     sum_majorities(const Code* __restrict__ codes, i64 n_columns, i64 n_rows, i64 n_codes,
                    const i32* __restrict__ rows, const i64* __restrict__ starts,
                    const i64* __restrict__ groups, const i64* __restrict__ weights, i64 n_groups,

@@ -15,7 +15,7 @@ from fastmeta.backends import Array, Backend
 from fastmeta.backends.protocol.relief import ReliefKernels, WeightedRows
 from fastmeta.data.roles import ColumnKeys
 from fastmeta.engine.dataset import compute, like_input
-from fastmeta.engine.scheduler import Plan, Summaries, need
+from fastmeta.engine.scheduler import Summaries
 from fastmeta.errors import warn
 from fastmeta.options import as_generator, check_count
 from fastmeta.progress import Progress, Report, reporter
@@ -96,7 +96,7 @@ def relieff(
         _warn_of_copies(weights, n_neighbors)
         queries = queries_among(data.schema.n_rows)
         with reporter(progress, "relieff") as report:
-            scores = data.run(_scores(data, weights, queries, int(n_neighbors), report))
+            scores = _scores(data, weights, queries, int(n_neighbors), report)
         return like_input(data, dataset, scores)
 
     rate = sweep_seconds(min(sample or n_rows, n_rows), *dataset.shape) / math.prod(dataset.shape)
@@ -134,14 +134,14 @@ class _Total(Consumer):
 
 def _scores(
     data: Summaries, weights: Weights | None, queries: Any, n_neighbors: int, report: Report
-) -> Plan[Array]:
+) -> Array:
     backend, xp, kernels = data.backend, data.backend.xp, data.backend.kernels(ReliefKernels)
-    y = (yield from need(responses)) if data.schema.target.task == "regression" else None
+    y = data[responses] if data.schema.target.task == "regression" else None
     if data.schema.n_groups < 2 and (y is None or not y.any()):
         return xp.zeros(data.schema.n_attributes)
-    labels = yield from labels_of(data)
+    labels = data.run(labels_of(data))
     order = np.argsort(labels, kind="stable")
-    table = xp.ascontiguousarray((yield from unit_table(data, "relieff")).T[xp.asarray(order)])
+    table = xp.ascontiguousarray(data.run(unit_table(data, "relieff")).T[xp.asarray(order)])
     copies, shares = np.ones(len(order), np.int64), np.ones(len(order))
     if weights is not None and weights.are_counts:
         copies = weights.whole[order]
@@ -155,7 +155,7 @@ def _scores(
         kernel = partial(kernels.weigh_by_response, rows, xp.asarray(y))
     term = partial(kernel, n_neighbors=min(n_neighbors, int(copies.sum())))
     sweep = Sweep(Points.of(backend, table, labels[order]), queries)
-    total = (yield from sweep.feed(_Total, term, lambda done: report(done, len(queries)))).total
+    total = data.run(sweep.feed(_Total, term, lambda done: report(done, len(queries)))).total
     if y is None:
         return total / float((copies * shares)[queries].sum())
     # The mean differences of the feature where the target differs, and where it does not.

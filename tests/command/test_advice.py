@@ -18,7 +18,7 @@ from tests.metalearning.worlds import record
     ("command", "message"),
     [
         (
-            "select t.csv --target z",
+            "select t.csv --target z --method sum_squares_ratio",
             "fractal, or genetic with --estimator ridge. Pass --task class",
         ),
         ("select t.csv --target z --method genetic", "Use --estimator ridge, or pass --task class"),

@@ -135,7 +135,10 @@ def test_refusals():
 
 def test_scikit_learns_conventions(monkeypatch):
     monkeypatch.setattr(trees, "N_TREES", 2)
-    check_conventions(RankSelector("shap", k=1))
+    # As for scikit-learn's own forests.
+    names = (f"check_sample_weight_equivalence_on_{kind}_data" for kind in ("dense", "sparse"))
+    expected = dict.fromkeys(names, "A bootstrap draws other rows from the repeated table.")
+    check_conventions(RankSelector("shap", k=1), expected_failed_checks=expected)
 
 
 @both

@@ -66,7 +66,7 @@ def test_names_stay_text_and_json_stays_strict(run, tmp_path):
         (["--target", "lable"], "Did you mean 'label'"),
         (["--target", "label", "--method", "gain"], "Unknown method"),
         (["--target", "label", "--method", "signal_noise_ratio"], "two classes"),
-        (["--target", "shifted"], "continuous"),
+        (["--target", "shifted", "--method", "sum_squares_ratio"], "continuous"),
         (["--target", "label", "--keep", "none"], "Unknown column"),
         (["--target", "label", "--cv", "3"], "takes no --cv"),
         (["--target", "label", "--method", "genetic"], "missing values"),
