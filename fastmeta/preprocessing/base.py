@@ -14,6 +14,7 @@ from fastmeta.engine.dataset import compute
 from fastmeta.engine.scheduler import Summaries
 from fastmeta.errors import check_budget
 from fastmeta.estimator import Estimator, Input
+from fastmeta.preprocessing.columns import with_blanks
 from fastmeta.progress import Progress
 from fastmeta.summaries.moments import Floats, Moments, empty_state
 from fastmeta.summaries.pooling import pooled
@@ -54,7 +55,8 @@ class NumericTransformer(Estimator):
         if not chosen.any():
             return _unchanged(given)
         name = type(self).__name__
-        dataset = numeric_columns(given.frame, given.positions[chosen], name)
+        positions = given.positions[chosen]
+        dataset = numeric_columns(with_blanks(given.frame, positions), positions, name)
         home = home_of(dataset)
 
         def job(data: Summaries) -> Array:
@@ -88,21 +90,6 @@ class NumericTransformer(Estimator):
             for position, changed in zip(given.positions.tolist(), chosen, strict=True)
         ]
         return assemble(given.table, given.frame, layout)
-
-    def _sparse_copy(self, given: Input) -> Any:
-        """The features as a CSR matrix of its own; None unless the input is sparse."""
-        frame: Any = given.frame
-        if not getattr(frame, "sparse", False):
-            return None
-        whole = len(given.positions) == frame.n_columns
-        matrix = canonical(frame.matrix.copy() if whole else frame.matrix[:, given.positions])
-        for entry in np.flatnonzero(np.isinf(matrix.data))[:1]:
-            row = np.searchsorted(matrix.indptr, entry, "right") - 1
-            raise ValueError(
-                f"{type(self).__name__} cannot take infinity: column {matrix.indices[entry]} has "
-                f"it in row {row:,}. Replace or drop it."
-            )
-        return matrix
 
 
 class ColumnScaler(NumericTransformer):
@@ -174,7 +161,7 @@ class ColumnScaler(NumericTransformer):
         def fill(reader: RowReader, rows: RowSpan, out: Array) -> None:
             reader.read(rows, reader.backend.xp.asarray(affine), out, bounds)
 
-        if self._shifts or (matrix := self._sparse_copy(given)) is None:
+        if self._shifts or (matrix := sparse_copy(given, type(self).__name__)) is None:
             # A column with no value in fit had no type to speak of, and may turn out to be text.
             chosen, empty = self.scaled_.copy(), self.n_samples_seen_ == 0
             if empty.any():
@@ -215,6 +202,22 @@ class MomentScaler(ColumnScaler):
 
     def _set_statistics(self, moments: Moments) -> None:
         raise NotImplementedError
+
+
+def sparse_copy(given: Input, name: str) -> Any:
+    """The features as a CSR matrix of its own; None unless the input is sparse."""
+    frame: Any = given.frame
+    if not getattr(frame, "sparse", False):
+        return None
+    whole = len(given.positions) == frame.n_columns
+    matrix = canonical(frame.matrix.copy() if whole else frame.matrix[:, given.positions])
+    for entry in np.flatnonzero(np.isinf(matrix.data))[:1]:
+        row = np.searchsorted(matrix.indptr, entry, "right") - 1
+        raise ValueError(
+            f"{name} cannot take infinity: column {matrix.indices[entry]} has "
+            f"it in row {row:,}. Replace or drop it."
+        )
+    return matrix
 
 
 def _unchanged(given: Input) -> Any:

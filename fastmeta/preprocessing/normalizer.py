@@ -9,7 +9,7 @@ from fastmeta.backends.protocol.rescale import RescaleKernels
 from fastmeta.data.roles import ColumnKeys
 from fastmeta.estimator import Input
 from fastmeta.options import check_choice
-from fastmeta.preprocessing.base import NumericTransformer
+from fastmeta.preprocessing.base import NumericTransformer, sparse_copy
 from fastmeta.summaries.rows.numeric import InputColumns, Mask
 from fastmeta.summaries.rows.reader import RowReader, RowSpan, affine_map
 
@@ -58,7 +58,7 @@ class Normalizer(NumericTransformer):
         chosen = (
             self.scaled_ if hasattr(self, "scaled_") else self._choose(InputColumns.of(given.table))
         )
-        if (matrix := self._sparse_copy(given)) is not None:
+        if (matrix := sparse_copy(given, "Normalizer")) is not None:
             _normalize_sparse(matrix, chosen, power)
             return matrix.asformat(given.table.format)
 

@@ -1,7 +1,8 @@
 """A column for each level."""
 
 from functools import partial
-from typing import Any, Self
+from numbers import Integral
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,24 +13,66 @@ from fastmeta.backends import Array, Backend, dispatch, host
 from fastmeta.backends.devices import namespace_of, to_host
 from fastmeta.data.column import CodedColumn, as_array, is_from
 from fastmeta.data.frames import Frame, as_frame
-from fastmeta.data.rebuild import is_boolean, unique_names
+from fastmeta.data.rebuild import unique_names
 from fastmeta.data.roles import ColumnKeys
-from fastmeta.data.target import class_order
 from fastmeta.data.values import as_floats
-from fastmeta.engine.dataset import Dataset, as_dataset, schema_of
-from fastmeta.engine.memory import check_memory
+from fastmeta.engine.dataset import compute, schema_of
+from fastmeta.engine.memory import Memory, check_memory
 from fastmeta.estimator import Estimator, Input
-from fastmeta.options import check_choice
+from fastmeta.options import check_choice, check_count, check_number
+from fastmeta.preprocessing.columns import (
+    as_levels,
+    ascending,
+    holds_labels,
+    level_counts,
+    plain,
+    recoded,
+    title_of,
+    typed_features,
+    with_blanks,
+    without_values,
+)
+from fastmeta.stored import Content
 from fastmeta.summaries.rows.numeric import InputColumns, numeric_columns
 
 _NOWHERE, _REFUSED = -1, -2
+_INFREQUENT = "infrequent_sklearn"  # The name that programs written for scikit-learn look for.
+
+
+def _without_infrequent_levels(state: Content) -> Content:
+    if "categories_" not in state:
+        return state
+    return {**state, "infrequent_categories_": [None] * len(state["categories_"])}
+
+
+class _Columns(NamedTuple):
+    """What one feature becomes: a column for each frequent level, and one for all the others."""
+
+    levels: NDArray[np.object_]
+    infrequent: NDArray[np.object_] | None
+
+    @property
+    def width(self) -> int:
+        return len(self.levels) - (0 if self.infrequent is None else len(self.infrequent) - 1)
+
+    def labels(self) -> NDArray[np.object_]:
+        if self.infrequent is None:
+            return self.levels
+        rare = {*self.infrequent}
+        return as_levels([*(level for level in self.levels if level not in rare), _INFREQUENT])
+
+    def places(self) -> dict[Any, int]:
+        if self.infrequent is None:
+            return {level: place for place, level in enumerate(self.levels)}
+        frequent = {level: place for place, level in enumerate(self.labels()[:-1])}
+        return frequent | dict.fromkeys(self.infrequent, self.width - 1)
 
 
 class OneHotEncoder(Estimator):
     """Puts a column of 0 and 1 for each level in the place of a qualitative column.
 
     Levels keep their declared order (a categorical, an enum, an ARFF header), and are otherwise
-    sorted. Numeric columns pass through. It runs on the host.
+    sorted. Numeric columns pass through.
 
     Parameters
     ----------
@@ -37,16 +80,23 @@ class OneHotEncoder(Estimator):
         Numeric columns to encode too.
     sparse_output : bool
         Whether the result is a CSR array.
-    handle_unknown : "error" or "ignore"
-        For a level that ``fit`` did not see: refuse it, or give zeros.
+    handle_unknown : "error", "ignore" or "infrequent_if_exist"
+        For a level that ``fit`` did not see: refuse it, give zeros, or count it as infrequent where
+        the feature has such a column and give zeros elsewhere.
     handle_missing : "column", "ignore" or "error"
         None, NaN and pandas' NA are one missing value. "column" makes it the last level of each
         feature that had it in ``fit``, and gives zeros elsewhere. "ignore" always gives zeros.
+    min_frequency : int or float, optional
+        Levels with fewer rows, or a smaller share of them, are infrequent: they share one column,
+        which is the feature's last.
+    max_categories : int, optional
+        The most columns for one feature, the shared one included. The rarest levels go there.
 
     Attributes
     ----------
     encoded_ : mask of the features that are encoded
     categories_ : the levels of each of those; None stands for the missing value
+    infrequent_categories_ : for each of those, the levels that share a column, or None
 
     Examples
     --------
@@ -60,6 +110,7 @@ class OneHotEncoder(Estimator):
     """
 
     _allows_nan = True
+    _migrations = (_without_infrequent_levels,)
     _empty: tuple[int, ...] = ()
     """The features that pass through because they had no value in ``fit``."""
 
@@ -70,39 +121,74 @@ class OneHotEncoder(Estimator):
         sparse_output: bool = False,
         handle_unknown: str = "error",
         handle_missing: str = "column",
+        min_frequency: float | None = None,
+        max_categories: int | None = None,
     ) -> None:
         self.categorical, self.sparse_output = categorical, sparse_output
         self.handle_unknown, self.handle_missing = handle_unknown, handle_missing
+        self.min_frequency, self.max_categories = min_frequency, max_categories
 
     def fit(self, X: Any, y: Any = None) -> Self:
         """Find the levels. A column that ``y`` names is left out."""
-        check_choice("handle_unknown", self.handle_unknown, ("error", "ignore"))
-        check_choice("handle_missing", self.handle_missing, ("column", "ignore", "error"))
+        self._check_options()
         survey = self._survey(X, y)
-        others = (~np.isin(np.arange(survey.n_columns), survey.features)).tolist()
-        ignore = None if isinstance(X, Dataset) else others
-        dataset = as_dataset(survey.table, categorical=self.categorical, ignore=ignore)
-        schema, categories = schema_of(dataset), []
-        positions = schema.roles.qualitative
-        for position, levels, gaps in zip(positions, schema.levels, _gaps(dataset), strict=True):
-            if gaps and self.handle_missing == "error":
+        dataset = typed_features(survey, self.categorical)
+        schema, categories, infrequent = schema_of(dataset), [], []
+        tables = compute(
+            dataset,
+            level_counts,
+            name="OneHotEncoder",
+            backend=None,
+            seconds_per_value=0,
+            uses_blas=False,
+        )
+        for position, own, counts in zip(
+            schema.roles.qualitative, schema.levels, tables, strict=True
+        ):
+            if counts[-1] and self.handle_missing == "error":
                 raise _missing_error(schema.names(np.array([position]))[0], "")
-            if not _declares_order(survey, int(position)):
-                levels = [levels[k] for k in class_order(levels, [1] * len(levels))]
-            own_column = gaps and self.handle_missing == "column"
-            categories.append(np.fromiter([*map(_plain, levels), *[None] * own_column], object))
-        self.encoded_, self.categories_ = schema.roles.is_qualitative, categories
-        # A sparse matrix is slow to look through, and never turns into text.
-        empty = np.arange(0) if sparse.issparse(X) else _without_values(dataset)
-        self._empty = tuple(np.flatnonzero(~self.encoded_)[empty].tolist())
+            order = [*range(len(own))] if _declares_order(survey, int(position)) else ascending(own)
+            if counts[-1] and self.handle_missing == "column":
+                order.append(len(own))
+            levels = as_levels([*own, None])[order]
+            is_rare = self._infrequent(counts[order], schema.n_rows)
+            categories.append(levels)
+            infrequent.append(levels[is_rare] if is_rare.any() else None)
+        self.encoded_, self._empty = schema.roles.is_qualitative, without_values(dataset)
+        self.categories_, self.infrequent_categories_ = categories, infrequent
         self._remember(survey)
         return self
 
+    def _check_options(self) -> None:
+        check_choice(
+            "handle_unknown", self.handle_unknown, ("error", "ignore", "infrequent_if_exist")
+        )
+        check_choice("handle_missing", self.handle_missing, ("column", "ignore", "error"))
+        if isinstance(self.min_frequency, Integral):
+            check_count("min_frequency", self.min_frequency)
+        elif self.min_frequency is not None:
+            check_number(
+                "min_frequency, as a share of the rows,", self.min_frequency, least=0, most=1
+            )
+        if self.max_categories is not None:
+            check_count("max_categories", self.max_categories)
+
+    def _infrequent(self, counts: NDArray[np.int64], n_rows: int) -> NDArray[np.bool_]:
+        least = self.min_frequency or 0
+        is_rare = counts < (least if isinstance(least, Integral) else least * n_rows)
+        if self.max_categories is not None:
+            n_rarest = max(len(counts) - (self.max_categories - 1), 0)
+            is_rare[np.argsort(counts, kind="stable")[:n_rarest]] = True
+        return is_rare
+
+    def _columns(self) -> list[_Columns]:
+        return [*map(_Columns, self.categories_, self.infrequent_categories_)]
+
     def get_feature_names_out(self, input_features: Any = None) -> NDArray[np.object_]:
         """``feature_level`` for each level, and ``feature_nan`` for the missing value."""
-        names, levels, made = self._input_names(input_features), iter(self.categories_), []
+        names, columns, made = self._input_names(input_features), iter(self._columns()), []
         for name, encoded in zip(names, self.encoded_, strict=True):
-            own = next(levels) if encoded else None
+            own = next(columns).labels() if encoded else None
             made += [name] if own is None else [f"{name}_{'nan' if v is None else v}" for v in own]
         return unique_names(made, self._starts()[:-1][~self.encoded_].tolist())
 
@@ -110,7 +196,7 @@ class OneHotEncoder(Estimator):
         """An array of objects with the features again. Zeros for all levels give None."""
         check_is_fitted(self)
         matrix = sparse.csc_array(X) if sparse.issparse(X) else to_host(as_array(X))
-        starts, levels = self._starts(), iter(self.categories_)
+        starts, columns = self._starts(), iter(self._columns())
         if matrix.ndim != 2 or matrix.shape[1] != starts[-1]:
             raise ValueError(f"X has the shape {matrix.shape}, but there are {starts[-1]} outputs.")
         restored = np.full((matrix.shape[0], self.n_features_in_), None)
@@ -118,42 +204,43 @@ class OneHotEncoder(Estimator):
             part = matrix[:, starts[k] : starts[k + 1]]
             if not encoded:
                 restored[:, k] = part.sum(axis=1)
-            elif len(own := next(levels)):
+            elif len(own := next(columns).labels()):
                 marked = part.sum(axis=1) > 0
                 restored[marked, k] = own[part.argmax(axis=1)[marked]]
         return restored
 
     def _starts(self) -> NDArray[np.intp]:
         widths = np.ones(len(self.encoded_), np.intp)
-        widths[self.encoded_] = [len(levels) for levels in self.categories_]
+        widths[self.encoded_] = [own.width for own in self._columns()]
         return np.concatenate([[0], widths.cumsum()])
 
     def _transform_chunk(self, given: Input) -> Any:
         frame = given.frame
         if self.sparse_output and frame.device is not None:  # SciPy's matrices live on the host.
             frame = as_frame(to_host(as_array(given.table)))
-        unknown = [k for k in self._empty if _holds_labels(frame, int(given.positions[k]))]
+        unknown = [k for k in self._empty if holds_labels(frame, int(given.positions[k]))]
         is_numeric = ~self.encoded_
         is_numeric[unknown] = False
         starts, numeric = self._starts(), given.positions[is_numeric]
+        frame = with_blanks(frame, numeric)
         float32 = schema_of(numeric_columns(frame, numeric, "OneHotEncoder")).float32
         dtype = np.dtype(np.float32 if float32 and len(numeric) else np.float64)
         if frame.device is not None:
             job = partial(self._dense_on_gpu, frame, given.positions, dtype)
             return dispatch(job, name="OneHotEncoder", backend="auto", work=0, device=frame.device)
-        shape, levels = (frame.n_rows, int(starts[-1])), iter(self.categories_)
+        shape, columns = (frame.n_rows, int(starts[-1])), iter(self._columns())
         if not self.sparse_output:
-            what, way_out = f"Encoding as {shape[1]:,} columns", "Pass sparse_output=True."
-            check_memory(host, what, dtype.itemsize * shape[0] * shape[1], way_out)
+            _check_room(host, shape, dtype)
         # Each feature gives each row one entry, which may be a zero.
         places = np.empty((len(self.encoded_), frame.n_rows), np.int32)
         values = np.empty(places.shape, dtype)
         for k, position in enumerate(given.positions.tolist()):
             if self.encoded_[k]:
-                codes = self._codes(frame, position, next(levels))
+                codes = self._codes(frame, position, next(columns))
                 places[k], values[k] = np.where(codes < 0, 0, starts[k] + codes), codes >= 0
             elif not is_numeric[k]:
-                self._codes(frame, position, np.empty(0, object))  # Refuses them, unless asked.
+                # Refuses them, unless asked.
+                self._codes(frame, position, _Columns(np.empty(0, object), None))
                 coded = frame.column(position).codes()
                 places[k], values[k] = (
                     starts[k],
@@ -170,47 +257,39 @@ class OneHotEncoder(Estimator):
     def _dense_on_gpu(
         self, frame: Frame, positions: NDArray[np.intp], dtype: np.dtype[Any], backend: Backend
     ) -> Array:
-        xp, starts, levels = backend.xp, self._starts().tolist(), iter(self.categories_)
-        what, size = f"Encoding as {starts[-1]:,} columns", dtype.itemsize * starts[-1]
-        way_out = "Pass sparse_output=True."
-        check_memory(backend, what, size * frame.n_rows, way_out)
+        xp, starts, columns = backend.xp, self._starts().tolist(), iter(self._columns())
+        _check_room(backend, (frame.n_rows, starts[-1]), dtype)
         made = xp.empty((frame.n_rows, starts[-1]), dtype)
         for k, position in enumerate(positions.tolist()):
             if self.encoded_[k]:
-                codes = self._codes(frame, position, own := next(levels))
-                made[:, starts[k] : starts[k + 1]] = codes[:, None] == xp.arange(len(own))
+                codes = self._codes(frame, position, own := next(columns))
+                made[:, starts[k] : starts[k + 1]] = codes[:, None] == xp.arange(own.width)
             else:
                 made[:, starts[k]] = _finite_or_nan(frame, position)
         return made
 
-    def _codes(self, frame: Frame, position: int, levels: NDArray[Any]) -> Array:
-        known = {level: code for code, level in enumerate(levels)}
-        unknown = _NOWHERE if self.handle_unknown == "ignore" else _REFUSED
+    def _codes(self, frame: Frame, position: int, columns: _Columns) -> Array:
+        known, unknown = columns.places(), _REFUSED if self.handle_unknown == "error" else _NOWHERE
+        if self.handle_unknown == "infrequent_if_exist" and columns.infrequent is not None:
+            unknown = columns.width - 1
         missing = _REFUSED if self.handle_missing == "error" else known.get(None, _NOWHERE)
         coded = frame.column(position).codes()
-        recode = [*(known.get(_plain(level), unknown) for level in coded.levels), missing]
-        xp = namespace_of(coded.codes)
-        codes = xp.asarray(np.array(recode, np.int32))[coded.codes]
+        codes, xp = recoded(coded, known, unknown, missing), namespace_of(coded.codes)
         for row in xp.flatnonzero(codes == _REFUSED)[:1].tolist():
             if (code := int(coded.codes[row])) == len(coded.levels):
-                raise _missing_error(_title(frame, position), f" in row {row:,}")
+                raise _missing_error(title_of(frame, position), f" in row {row:,}")
             raise ValueError(
-                f"Column {_title(frame, position)!r} has {_plain(coded.levels[code])!r}"
+                f"Column {title_of(frame, position)!r} has {plain(coded.levels[code])!r}"
                 f' in row {row:,}, a level that fit did not see. handle_unknown="ignore" gives '
                 "zeros for it."
             )
         return codes
 
 
-def _plain(level: Any) -> Any:
-    """NumPy's scalars as Python's, so that a level is the same whichever library held it."""
-    if isinstance(level, np.datetime64):
-        level = level.astype("M8[us]")
-    return level.item() if isinstance(level, np.generic) else level
-
-
-def _title(frame: Frame, position: int) -> Any:
-    return position if frame.names is None else frame.names[position]
+def _check_room(memory: Memory, shape: tuple[int, int], dtype: np.dtype[Any]) -> None:
+    way_out = "Pass sparse_output=True, or group the rare levels with max_categories=."
+    size = dtype.itemsize * shape[0] * shape[1]
+    check_memory(memory, f"Encoding as {shape[1]:,} columns", size, way_out)
 
 
 def _missing_error(title: Any, where: str) -> ValueError:
@@ -224,42 +303,10 @@ def _finite_or_nan(frame: Frame, position: int) -> Any:
     xp = namespace_of(values)
     for row in xp.flatnonzero(xp.isinf(values))[:1].tolist():
         raise ValueError(
-            f"OneHotEncoder cannot take infinity: column {_title(frame, position)!r} has it in "
+            f"OneHotEncoder cannot take infinity: column {title_of(frame, position)!r} has it in "
             f"row {row:,}. Replace or drop it."
         )
     return values
-
-
-def _gaps(dataset: Dataset) -> list[bool]:
-    """Which qualitative attributes have a missing value."""
-    sizes = [len(levels) for levels in schema_of(dataset).levels]
-    found = [False] * len(sizes)
-    for chunk in dataset._source.chunks() if sizes else ():
-        for k, size in enumerate(sizes):
-            strip: Any = chunk.codes.strip(slice(k, k + 1))
-            codes = strip.arrays[0] if hasattr(strip, "arrays") else strip
-            found[k] |= int(codes.max()) == size
-    return found
-
-
-def _holds_labels(frame: Frame, position: int) -> bool:
-    return (column := frame.column(position)).qualitative and not is_boolean(column)
-
-
-def _without_values(dataset: Dataset) -> NDArray[np.intp]:
-    """Which quantitative attributes are all gaps. The first row rules out nearly every one."""
-    left = np.arange(schema_of(dataset).n_quantitative)
-    for chunk in dataset._source.chunks() if len(left) else ():
-        for values in chunk.values.rows(0, 1), chunk.values:
-            left = left.compress([_is_empty(values.strip(slice(k, k + 1))) for k in left.tolist()])
-        if not len(left):
-            break
-    return left
-
-
-def _is_empty(strip: Any) -> bool:
-    values = strip.arrays[0][strip.start : strip.stop] if hasattr(strip, "arrays") else strip
-    return bool(namespace_of(values).isnan(values).all())
 
 
 def _declares_order(survey: InputColumns, position: int) -> bool:

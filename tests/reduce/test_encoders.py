@@ -28,6 +28,37 @@ def test_one_hot_equals_scikit_learn(rows, as_sparse):
     assert_array_equal(encoder.inverse_transform(encoded), table)
 
 
+@given(
+    st.lists(st.sampled_from([*"aaabbcde", None]), min_size=1),
+    st.sampled_from([None, 1, 3, 0.2]),
+    st.sampled_from([None, 1, 2, 4]),
+    st.sampled_from(["ignore", "infrequent_if_exist"]),
+)
+def test_rare_levels_are_grouped_as_in_scikit_learn(cells, min_frequency, max_categories, unknown):
+    options = {"min_frequency": min_frequency, "max_categories": max_categories}
+    table, later = (np.array(own, object)[:, None] for own in (["a", *cells], [*cells, "new"]))
+    ours = OneHotEncoder(handle_unknown=unknown, **options).fit(table)
+    peer = theirs.OneHotEncoder(handle_unknown=unknown, sparse_output=False, **options).fit(table)
+    assert_array_equal(encoded := ours.transform(later), peer.transform(later))
+    assert_array_equal(ours.inverse_transform(encoded), peer.inverse_transform(encoded))
+    names = [name.replace("None", "nan") for name in peer.get_feature_names_out()]
+    assert list(ours.get_feature_names_out()) == names
+    assert_array_equal(ours.categories_[0], peer.categories_[0])
+    assert_array_equal(ours.infrequent_categories_, getattr(peer, "infrequent_categories_", [None]))
+
+
+@pytest.mark.parametrize("option", [{"min_frequency": 2.5}, {"max_categories": 0}])
+def test_bad_limits_for_rare_levels(option):
+    with pytest.raises(ValueError, match=next(iter(option))):
+        OneHotEncoder(**option).fit([["a"]])
+
+
+def test_a_later_column_of_numbers_may_be_empty_text():
+    seen, later = {"n": [1, 2]}, pa.table({"n": pa.nulls(1, pa.string())})
+    for step in OneHotEncoder(), fm.preprocessing.Standardizer():
+        assert_array_equal(step.fit(seen).transform(later), [[np.nan]])
+
+
 def test_declared_levels_keep_their_order_and_count_even_if_unused(tmp_path):
     pd, pl = pytest.importorskip("pandas"), pytest.importorskip("polars")
     levels, values = ["low", "mid", "high"], ["high", "low"]
@@ -71,6 +102,9 @@ def test_one_hot_gives_device_input_back_there(gpu):
     encoded = OneHotEncoder(categorical=[0]).fit_transform(to_device(np.array([[3, 0.5], [1, 2]])))
     assert on_device(encoded)
     assert encoded.get().tolist() == [[0, 1, 0.5], [1, 0, 2]]
+    encoder = OneHotEncoder(categorical=[0], min_frequency=2)
+    encoded = encoder.fit_transform(to_device(np.array([[3.0], [1], [3], [2]])))
+    assert encoded.get().T.tolist() == [[1, 0, 1, 0], [0, 1, 0, 1]]
 
 
 def fields_of(moment):

@@ -19,8 +19,9 @@ from tests.reduce.references import correlated
 MIXED = awkward_table()
 NUMBERS = pa.table({**dict(zip("abcd", correlated(N_ROWS, 4).T, strict=True)), "f": MIXED["flag"]})
 GAPPY = NUMBERS.append_column("gappy", MIXED["gappy"])
+APART = "BagOfWords", "DateFeatures", "TargetEncoder"  # They need text, dates or a target.
 CASES = [
-    *((getattr(prepare, name)(), MIXED) for name in prepare.__all__[2:]),
+    *((getattr(prepare, name)(), MIXED) for name in prepare.__all__ if name not in APART),
     (reduce.PCA(3, correlation=True), NUMBERS),
     (reduce.ProbabilisticPCA(2), GAPPY),
     (reduce.GHA(2, n_epochs=1, random_state=0), NUMBERS),
