@@ -1,76 +1,110 @@
 #!/usr/bin/env bash
-# Everything that needs a real GPU, in under ten minutes: the self-check, the tests,
-# compute-sanitizer and the benchmarks. It installs nothing and needs no network: the `python` on
-# PATH (or $PYTHON) must have the dependencies, and the test, bench and cuda12 or cuda13 extras.
+# Everything that needs a real GPU. It installs nothing and needs no network: the `python` on PATH
+# (or $PYTHON) needs fastmeta's dependencies, CuPy, pandas, pytest, pytest-xdist and hypothesis.
+# PyTorch and JAX are used if they are there.
 #
-#   benchmarks/gpu_check.sh             logs go to $OUT, or else to build/gpu_check
-#   benchmarks/gpu_check.sh --emulated  the same steps at toy size on the emulator
-set -u
+#   benchmarks/gpu_check.sh [--emulated] [STEP...]
+#
+#   aims        times each aim: by kernel, host against device, cold start; then the bus
+#   tests       every test that takes a GPU, each kernel family against its CPU twin among them
+#   sanitizers  compute-sanitizer's memcheck, racecheck and synccheck on every kernel family
+#   peers       the benchmarks beside their peers, for docs/performance.md; needs pytest-benchmark
+#
+# The first three run by default. It stops after $LIMIT seconds (580); a step that was cut short can
+# be run alone. Logs go to $OUT, or else to build/gpu_check. --emulated rehearses at toy size.
+set -u -o pipefail
 cd "$(dirname "$0")/.."
 python=${PYTHON:-python}
 out=${OUT:-build/gpu_check}
-export PYTHONPATH=$PWD${PYTHONPATH:+:$PYTHONPATH}
+limit=${LIMIT:-580}
+export PYTHONPATH=$PWD${PYTHONPATH:+:$PYTHONPATH} PYTHONUNBUFFERED=1 FASTMETA_TEST_BACKENDS=cuda
 unset FASTMETA_BACKEND
 
-case ${1:-} in
-"")
-    export FASTMETA_TEST_BACKENDS=cuda
-    fastmeta=("$python" -m fastmeta)
-    tests=(tests -k "([cuda or -cuda) and not emulated")
-    workers=$(($(nproc) < 8 ? $(nproc) : 8))
-    size=()
-    ;;
---emulated)
-    export FASTMETA_TEST_BACKENDS=cuda-emulated
-    fastmeta=("$python" -m tests.cuda_harness fastmeta)
-    tests=(tests/cuda/test_end_to_end.py -k "[cuda or -cuda")
-    workers=1
-    size=(--quick)
-    ;;
-*)
-    echo "usage: $0 [--emulated]" >&2
-    exit 2
-    ;;
-esac
-mkdir -p "$out" || exit 2
-: >"$out/summary.txt"
+emulated=
+if [ "${1:-}" = --emulated ]; then
+    emulated=yes FASTMETA_TEST_BACKENDS=cuda-emulated
+    shift
+fi
+[ $# -gt 0 ] || set -- aims tests sanitizers
+for step; do
+    case $step in
+    aims | tests | sanitizers | peers) ;;
+    *) echo "usage: $0 [--emulated] [aims] [tests] [sanitizers] [peers]" >&2 && exit 2 ;;
+    esac
+done
+mkdir -p "$out" && : >"$out/summary.txt" && scratch=$(mktemp -d) || exit 2
+trap 'rm -rf "$scratch"' EXIT
+# An empty cache makes the first calls cold. The later steps reuse what those compiled.
+export CUPY_CACHE_DIR=${CUPY_CACHE_DIR:-$scratch/cupy}
 
-# step NAME SECONDS COMMAND...: a step that fails or hangs does not stop the others.
-step() {
-    local name=$1 limit=$2 start=$SECONDS outcome=passed
+# run NAME SECONDS COMMAND...: within those seconds and the limit. A failure stops no other step.
+run() {
+    local name=$1 seconds=$2 start=$SECONDS status=124 outcome
     shift 2
-    timeout --kill-after=5 "$limit" "$@" >"$out/$name.log" 2>&1
-    case $? in
-    0) ;;
+    seconds=$((seconds < limit - SECONDS ? seconds : limit - SECONDS))
+    if [ "$seconds" -gt 0 ]; then
+        # On an interrupt, pytest still reports the failures that it has seen.
+        timeout --signal=INT --kill-after=8 "$seconds" "$@" 2>&1 | tee "$out/$name.log"
+        status=$?
+    fi
+    case $status in
+    0) outcome=passed ;;
     124) outcome="FAILED: out of time" ;;
     *) outcome=FAILED ;;
     esac
-    echo "$name $outcome ($((SECONDS - start)) s)" | tee -a "$out/summary.txt"
-    [ "$outcome" = passed ] || tail -n 15 "$out/$name.log"
+    echo "$name $outcome ($((SECONDS - start)) s)" >>"$out/summary.txt"
+    return $status
 }
 
-# Without a GPU, the later steps would skip everything and pass.
-step self-check 150 "${fastmeta[@]}" info --check
-if grep -q "cannot run on CUDA" "$out/self-check.log"; then exit 1; fi
+# The same, showing only the end of the log.
+run_quietly() {
+    run "$@" >/dev/null
+    local lines=$(($? ? 25 : 1))
+    [ ! -f "$out/$1.log" ] || tail -n $lines "$out/$1.log" | cut -c 1-160
+}
 
-# The sanitizers run beside the tests. Without CuPy's pool, each array has bounds of its own.
-sanitizer=$(PATH=$PATH:/usr/local/cuda/bin command -v compute-sanitizer)
-unpooled="import sys, cupy; cupy.cuda.set_allocator(None); from fastmeta.cli import main"
-if [ "$FASTMETA_TEST_BACKENDS" != cuda ]; then
-    step sanitizers 240 "$python" -m tests.cuda_harness.sanitize -q tests/cuda/test_kernels.py &
-elif [ -n "$sanitizer" ]; then
-    for tool in memcheck racecheck synccheck; do
-        step "$tool" 240 "$sanitizer" --tool "$tool" --error-exitcode 1 --report-api-errors no \
-            "$python" -c "$unpooled; sys.exit(main(['info', '--check']))" &
-    done
-else
-    echo "compute-sanitizer FAILED: not on PATH (it is in the CUDA toolkit)" |
-        tee -a "$out/summary.txt"
+aims() {
+    run aims "$limit" "$python" -m benchmarks.gpu_aims
+    grep -sE '^(AIM|BUS) ' "$out/aims.log" >>"$out/summary.txt"
+}
+
+tests() {
+    local chosen=(tests -n $(($(nproc) < 16 ? $(nproc) : 16)))
+    [ -z "$emulated" ] || chosen=(tests/cuda/test_foreign.py tests/selection/test_large.py)
+    run_quietly tests "$1" env OMP_NUM_THREADS=2 \
+        "$python" -m pytest -q -rfEs --tb=short -p tests.cuda_harness.gpu_only "${chosen[@]}"
+}
+
+sanitizers() {
+    local tool sanitizer families=("$python" -m benchmarks.gpu_families)
+    if [ -n "$emulated" ]; then
+        run_quietly families "$limit" "${families[@]}"
+    elif sanitizer=$(PATH=$PATH:/usr/local/cuda/bin command -v compute-sanitizer); then
+        for tool in memcheck racecheck synccheck; do
+            run_quietly "$tool" "$limit" "$sanitizer" --tool "$tool" --error-exitcode 1 \
+                --report-api-errors no "${families[@]}" &
+        done
+        wait
+    else
+        echo "sanitizers FAILED: compute-sanitizer, of the CUDA toolkit, is not on PATH" \
+            >>"$out/summary.txt"
+    fi
+}
+
+peers() {
+    run peers "$limit" "$python" -m benchmarks ${emulated:+--quick} gpu
+}
+
+# Without a GPU, every step would only say so again.
+if [ -z "$emulated" ]; then
+    "$python" -c "import sys, fastmeta.backends.cuda.device as d; sys.exit(d.obstacle(0))" || exit 1
 fi
-step tests 240 "$python" -m pytest -q -n "$workers" "${tests[@]}"
-wait
-
-# They report only at their end, so they get all the time that is left.
-step benchmarks $((SECONDS < 400 ? 590 - SECONDS : 190)) "$python" -m benchmarks "${size[@]}" gpu
-echo "The logs are in $out."
+while [ $# -gt 0 ]; do
+    echo "== $1"
+    # The tests leave 90 s for each step that follows them.
+    "$1" $((limit - SECONDS - 90 * ($# - 1)))
+    shift
+done
+echo "== summary (the logs are in $out)"
+cat "$out/summary.txt"
 ! grep -q FAILED "$out/summary.txt"

@@ -19,6 +19,7 @@ from fastmeta.backends.cuda import CudaBackend, device
 from tests.cuda_harness import emulated_gpu
 
 _dispatcher = import_module("fastmeta.backends.dispatch")
+_PASSED = pytest.StashKey[bool]()
 
 
 def _chosen():
@@ -40,9 +41,17 @@ def machine(name):
     return emulated_gpu(reverse="reversed" in words, **shared)
 
 
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport(item, call):
+    report = yield
+    if call.when == "call":
+        item.stash[_PASSED] = report.passed
+    return report
+
+
 @contextmanager
-def cuda_must_run():
-    """Fails a test that computed, but only on the CPU."""
+def cuda_must_run(request=None):
+    """Fails a test that computed, but only on the CPU; not one that then skipped or failed."""
     ran = set()
 
     def recording(backend_class):
@@ -54,14 +63,15 @@ def cuda_must_run():
 
     with recording(CpuBackend), recording(CudaBackend):
         yield
-    assert ran != {"cpu"}, "the test asked for CUDA, but every call ran on the CPU"
+    if request is None or request.node.stash.get(_PASSED, False):
+        assert ran != {"cpu"}, "the test asked for CUDA, but every call ran on the CPU"
 
 
 @pytest.fixture(params=BACKENDS)
 def backend(request):
     """Configures the back end for the test, and gives its name: "cpu" or "cuda"."""
     name = request.param.partition("-")[0]
-    guard = cuda_must_run() if name == "cuda" else nullcontext()
+    guard = cuda_must_run(request) if name == "cuda" else nullcontext()
     with machine(request.param), fm.config_context(backend=name), guard:
         yield name
 
@@ -69,5 +79,5 @@ def backend(request):
 @pytest.fixture(params=[name for name in BACKENDS if name != "cpu"])
 def gpu(request):
     """Like ``backend``, for a test of device input: CUDA only. "auto" stays the default."""
-    with machine(request.param), cuda_must_run():
+    with machine(request.param), cuda_must_run(request):
         yield request.param

@@ -4,7 +4,7 @@ from pathlib import Path
 import pytest
 from hypothesis import HealthCheck, settings
 
-from tests.backend_fixture import backend, gpu  # noqa: F401
+from tests.backend_fixture import backend, gpu, pytest_runtest_makereport  # noqa: F401
 from tests.public_data import folder_or_skip
 
 settings.register_profile(

@@ -2,6 +2,7 @@
 
 import ast
 import inspect
+import time
 from contextlib import contextmanager
 from contextvars import ContextVar
 from functools import cache
@@ -175,14 +176,18 @@ class _Device:
         card.current = self._previous
 
 
-def _record():
-    queued = card.launches.total()
+class _Event:
+    """An emulated launch has finished when it returns, so the host's clock times it."""
 
-    def synchronize():
+    def synchronize(self):
         card.observe("synchronize")
-        card.launches_awaited = max(card.launches_awaited, queued)
+        card.launches_awaited = max(card.launches_awaited, self.queued)
 
-    return Namespace(cupy.cuda.Event, synchronize=synchronize)
+
+def _record(event=None):
+    event = event or _Event()
+    event.queued, event.seconds = card.launches.total(), time.perf_counter()
+    return event
 
 
 def _properties(device):
@@ -231,7 +236,12 @@ def _cupy():
         get_default_memory_pool=lambda: pool,
         linalg=Namespace(cupy.linalg, _overriding(np.linalg, **failing)),
         cuda=Namespace(
-            cupy.cuda, runtime=runtime, Device=_Device, get_current_stream=lambda: stream
+            cupy.cuda,
+            runtime=runtime,
+            Device=_Device,
+            Event=_Event,
+            get_current_stream=lambda: stream,
+            get_elapsed_time=lambda start, end: 1000 * (end.seconds - start.seconds),
         ),
     )
 
