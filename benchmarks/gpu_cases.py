@@ -42,8 +42,9 @@ def gpu_for(quick):
     """Provides the GPU, and gives ``scaled``."""
     if is_emulated():  # Only to try the cases out: these times mean nothing.
         from tests.cuda_harness import emulated_gpu
+        from tests.cuda_harness.shortcuts import trees_by_the_cpu
 
-        with emulated_gpu():
+        with emulated_gpu(), trees_by_the_cpu():
             yield lambda n_rows: min(n_rows, EMULATED_ROWS)
     else:
         yield lambda n_rows: n_rows // 10 if quick else n_rows
@@ -171,7 +172,7 @@ def select(scaled):
     noise = np.random.default_rng(2).normal(size=len(values))
     host = values, (values[:, : len(weights)] @ weights + 0.5 * noise > 0).astype(np.int64)
     X, y = map(xp.asarray, host)
-    options = {"cv": 2, "k": 2} if is_emulated() else {}
+    options = {"cv": 2} if is_emulated() else {}
 
     def check(ours, theirs):
         assert ours.support_[:2].all()

@@ -15,6 +15,7 @@ import subprocess
 import sys
 import tempfile
 from collections import Counter
+from itertools import chain, repeat
 from pathlib import Path
 from typing import NamedTuple
 
@@ -69,7 +70,7 @@ def loops_of(code):
 
 def route(code, trips, through):
     """How often each position is executed. A loop of no trips, and any call, is avoided."""
-    loops = list(zip(loops_of(code), trips, strict=True))
+    loops = list(zip(loops_of(code), chain(trips, repeat(0)), strict=False))
     times = [math.prod(n for loop, n in loops if at in loop) for at in range(len(code))]
     heads = {loop.start for loop, _ in loops}
     best = {}  # From each position to an exit: (instructions met, -instructions, the next position)
@@ -106,7 +107,7 @@ def main():
     parser.add_argument("module", help="a file of kernels/, without .cu")
     parser.add_argument("kernel", help='with its template values, as in "finish<float, true>"')
     parser.add_argument("--sources", type=Path, help="another version's kernels/, to compare with")
-    parser.add_argument("--trips", type=int, nargs="+", help="of each loop, in the order listed")
+    parser.add_argument("--trips", type=int, nargs="+", help="of the first loops; the rest get 0")
     parser.add_argument("--through", nargs="+", default=["STG"], metavar="OPCODE")
     parser.add_argument("--results", type=int, default=1, help="that a thread gives on its route")
     parser.add_argument("--listing", action="store_true", help="print the machine code too")

@@ -31,6 +31,7 @@ def add_trees(
     for tree in range(n_trees):
         runs = schedule.runs[tree], schedule.runs.shape[1]
         tried = schedule.columns[tree], n_tasks, depth, n_places
+        splits, written = best[tree], (split_columns[tree], gains[tree])
         _module.launch(
             "set_gradients",
             *by_row,
@@ -42,14 +43,13 @@ def add_trees(
                 "find_splits",
                 *by_column,
                 *(training.codes, training.n_bins, n_rows, *tried, level, *runs),
-                *(nodes, cells, rule.l2, rule.min_hessian, best[tree]),
+                *(nodes, cells, rule.l2, rule.min_hessian, splits),
                 WIDTH=width,
             )
             _module.launch(
                 "route",
                 *by_row,
-                *(training.codes, n_rows, *tried, level, best[tree]),
-                *(nodes, split_columns[tree], gains[tree]),
+                *(training.codes, n_rows, *tried, level, splits, nodes, *written),
             )
         arguments = nodes, pairs, *scores.shape, *runs, rule.l2, rule.rate, scores
         _module.launch("add_leaves", *by_output, *arguments)
