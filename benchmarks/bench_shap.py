@@ -12,7 +12,11 @@ from functools import cache, partial
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
-from sklearn.ensemble import RandomForestClassifier, RandomForestRegressor
+from sklearn.ensemble import (
+    HistGradientBoostingClassifier,
+    RandomForestClassifier,
+    RandomForestRegressor,
+)
 from sklearn.tree import DecisionTreeRegressor
 
 from benchmarks.race import Peer
@@ -50,6 +54,10 @@ def lightgbm(n_trees):
     return kind(n_estimators=n_trees, verbose=-1, n_jobs=thread_count())
 
 
+def binary_boosting(n_trees):
+    return HistGradientBoostingClassifier(max_iter=n_trees, max_depth=6, max_leaf_nodes=None)
+
+
 MODELS = {
     "forest, {} trees of depth 6": (50, partial(forest, depth=6)),
     "forest, {} trees of depth 12": (20, partial(forest, depth=12)),
@@ -59,8 +67,10 @@ MODELS = {
     "XGBoost, {} trees of depth 10": (30, partial(xgboost, depth=10)),
     "LightGBM, {} trees of 31 leaves": (100, lightgbm),
     "one tree of depth 6": (1, lambda _: DecisionTreeRegressor(max_depth=6, random_state=0)),
+    "forest, {} trees of depth 10": (10, partial(forest, depth=10)),
+    "binary boosting, {} trees of depth 6": (100, binary_boosting),
 }
-SHALLOW, MIDDLING, DEEP, CLASSES, BOOSTED, BOOSTED_DEEP, LEAFWISE, TINY = MODELS
+SHALLOW, MIDDLING, DEEP, CLASSES, BOOSTED, BOOSTED_DEEP, LEAFWISE, TINY, FEW, BINARY = MODELS
 
 
 @cache
@@ -72,7 +82,7 @@ def fitted(name, quick):
     y = response(X)
     if name == CLASSES:
         y = np.searchsorted(np.quantile(y, [0.2, 0.4, 0.6, 0.8]), y)
-    return make(n_trees).fit(X, y), name.format(n_trees)
+    return make(n_trees).fit(X, y > 0 if name == BINARY else y), name.format(n_trees)
 
 
 def shap_peer(model, X, background=None, **levels):
@@ -82,14 +92,14 @@ def shap_peer(model, X, background=None, **levels):
     return Peer("shap", run, exactly if exact else in_float32, **levels)
 
 
-def woodelf_peer(model, X, **levels):
+def woodelf_peer(model, X, method="shap_values", **levels):
     pd, woodelf = pytest.importorskip("pandas"), pytest.importorskip("woodelf")
     frame = pd.DataFrame(np.asfortranarray(X, np.float32)).add_prefix("f")
-    run = partial(woodelf.WoodelfExplainer(model).shap_values, frame, verbose=False)
+    run = partial(getattr(woodelf.WoodelfExplainer(model), method), frame, verbose=False)
 
     def check(ours, theirs):
         # In up to one row of a thousand, it differs from XGBoost's own values as well.
-        assert (np.abs(ours - theirs).max(axis=1) > 2e-5).mean() <= 0.002
+        assert (np.abs(ours - theirs).reshape(len(X), -1).max(axis=1) > 2e-5).mean() <= 0.002
 
     return Peer("Woodelf", run, check, **levels)
 
@@ -166,6 +176,56 @@ def test_interventional(race, case):
     (title, model, X), background = case, rows(100, seed=3)
     ours = partial(TreeExplainer(model, background).shap_values, X)
     race(f"{title}, against 100", ours, shap_peer(model, X, background, bar=10))
+
+
+@cases(0, (BINARY, 1_000))
+def test_probabilities(race, case):
+    (title, model, X), background = case, rows(100, seed=3)
+    theirs = pytest.importorskip("shap").TreeExplainer(
+        model, background, model_output="probability"
+    )
+    ours = partial(TreeExplainer(model, background, output="prediction").shap_values, X)
+    peer = Peer("shap", partial(theirs.shap_values, X, check_additivity=False), in_float32)
+    race(f"{title}, probabilities against 100", ours, peer)
+
+
+@cases(1, (BOOSTED, 2_000))
+def test_interactions_of_boosting(race, case):
+    title, model, X = case
+    matrix = pytest.importorskip("xgboost").DMatrix(X)
+    run = partial(model.get_booster().predict, matrix, pred_interactions=True)
+    peer = Peer("XGBoost", lambda: run()[:, :-1, :-1], in_float32, bar=10, aim=40)
+    other = woodelf_peer(model, X, "shap_interaction_values", bar=10, aim=40)
+    ours = partial(TreeExplainer(model).shap_interaction_values, X)
+    race(f"{title}, interactions", ours, peer, other)
+
+
+@cases(1, (FEW, 50))
+def test_interactions_of_a_forest(race, case):
+    title, model, X = case
+    run = partial(pytest.importorskip("shap").TreeExplainer(model).shap_interaction_values, X)
+    ours = partial(TreeExplainer(model).shap_interaction_values, X)
+    race(f"{title}, interactions", ours, Peer("shap", run, exactly, bar=200, aim=1000))
+
+
+@cases(0, (BOOSTED, 10_000))
+def test_mean_abs_interactions(race, case):
+    title, model, X = case
+    explainer = TreeExplainer(model)
+    every = partial(explainer.shap_interaction_values, X)
+    whole = Peer("from all values", lambda: np.abs(every()).mean(axis=0), exactly)
+    race(f"{title}, mean_abs_interactions", partial(explainer.mean_abs_interactions, X), whole)
+
+
+@pytest.mark.parametrize("harder", VARIANTS)
+@cases(0, (BOOSTED, 2_000))
+def test_interactions_of_a_harder_table(race, case, harder):
+    title, model, X = case
+    explainer, table = TreeExplainer(model), variant(X, harder)
+    run = explainer.shap_interaction_values
+    plain = Peer("the plain table", partial(run, X), bar=1 / 3)
+    values = race(f"{title}, interactions, {harder}", partial(run, table), plain)
+    in_float32(values.sum(axis=(1, 2)) + explainer.expected_value, model.predict(np.asarray(table)))
 
 
 @cases(0, (SHALLOW, 1), (DEEP, 1), (BOOSTED, 1), (LEAFWISE, 1), (TINY, 1))

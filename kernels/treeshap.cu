@@ -1,297 +1,212 @@
-// Exact TreeSHAP. cpu/treeshap_paths.py and cpu/treeshap_background.py derive the two walks.
+// Path-dependent TreeSHAP. cpu/treeshap_paths.py and cpu/treeshap_pairs.py derive the walk.
 //
-// A thread takes one row, and a warp walks one tree in step: the splits are broadcast, and the
-// tile and the credit are read in whole lines. The y axis shares out the trees of each output among
-// `n_groups` groups. Each group adds to a (columns, rows) plane of its own, so nothing is atomic.
-#include "common.cuh"
+// Whatever does not depend on the row is worked out first, once for each split, so that the walk
+// has no division and few tests. A rule of more than POINTS points takes several launches of both
+// kernels, which keeps the steps and the stack small at any depth.
+#include "treeshap.cuh"
 
-// As SPLIT and TREE in protocol/treeshap.py.
-struct Split {
-  double threshold, share, prior, first_value, second_value;
-  i32 set_start, set_words, column, level, earlier, slot, up, size;
-  i8 branches, side, earlier_side;
-  bool missing_passes, pass_is_first;
+// The frame of a split with another below it: the row's lean, and then by point its reach and
+// its first child's mean. These are offsets into a thread's stack.
+template <int POINTS>
+struct Frame {
+  static constexpr int LEAN = 0, REACH = WARP, FIRST_MEAN = (1 + POINTS) * WARP;
+  static constexpr int SIZE = (1 + 2 * POINTS) * WARP;
 };
-struct Tree {
-  i64 start;
-  i32 output, rule_start, rule_size;
-};
-static_assert(sizeof(Split) == 80 && sizeof(Tree) == 24, "The records must match NumPy's.");
 
-// +1 if the value leads to the first child, and -1 if to the second.
-__device__ inline int side_taken(const Split& split, const u32* sets, double value) {
-  bool passes = value <= split.threshold;
-  if (split.set_words)
-    passes = value < 32.0 * split.set_words &&
-             sets[split.set_start + ((int)value >> 5)] >> ((int)value & 31) & 1;
-  if (value != value) passes = split.missing_passes;
-  return passes == split.pass_is_first ? 1 : -1;
+// What the parent does once a split is finished.
+constexpr int STOP = 0, GO_TO_SECOND = 1, LEAVE_WITH_LEAF = 2, LEAVE = 3;
+// A step's factors by point. The last two are for pairs: what the edge from its parent adds to the
+// rate of that column, if the row follows the edge, and if it first strays there.
+constexpr int PULL = 0, GAIN = 1, FOLLOWED = 2, STRAYED = 3;
+
+// Fields that are read together share 16 bytes, which is one load.
+template <int POINTS, bool PAIRS>
+struct alignas(16) Step {
+  i64 offset;  // Of its column, in the tile and in the credit.
+  i32 set_words, branches;
+  double threshold, on_missing;
+  double on_pass, on_fail;  // Leans.
+  double earlier_side;
+  i32 earlier_frame, set_start;  // From its own frame to that of the earlier split, or 0.
+  double share, leaf;            // With two leaves, their mean; else the second child's value.
+  double gap;                    // Between two leaves.
+  i32 up, then;
+  double points[POINTS][PAIRS ? 4 : 2];
+  i32 player, side;
+};
+static_assert(sizeof(Step<3, true>) == 112 + 3 * 32, "As in cuda/treeshap.py.");
+
+template <int POINTS, bool PAIRS>
+__device__ inline void make_step(const Split* split, const double* rule, int n_points, i64 n_rows,
+                                 const i32* players, Step<POINTS, PAIRS>& step) {
+  const Split* parent = split - split->up;
+  step.offset = split->column * n_rows;
+  step.set_words = split->set_words, step.set_start = split->set_start;
+  step.branches = split->branches, step.up = split->up, step.side = split->side;
+  step.threshold = split->threshold, step.share = split->share;
+  step.on_pass = split->pass_is_first - split->share;
+  step.on_fail = !split->pass_is_first - split->share;
+  step.on_missing = (split->missing_passes == split->pass_is_first) - split->share;
+  step.earlier_side = split->earlier_side;
+  step.earlier_frame = split->earlier ? (split->earlier - split->level) * Frame<POINTS>::SIZE : 0;
+  double gap = split->first_value - split->second_value;
+  step.gap = gap, step.leaf = split->second_value + (split->branches ? 0 : split->share * gap);
+  int as_first = parent->branches == 2 ? GO_TO_SECOND : LEAVE_WITH_LEAF;
+  step.then = !split->up ? STOP : split->side > 0 ? as_first : LEAVE;
+  step.player = PAIRS ? players[split->column] : 0;
+  for (int q = 0; q < POINTS; q++) {
+    double t = rule[2 * min(q, n_points - 1)], weight = q < n_points ? rule[2 * q + 1] : 0;
+    double p = split->prior * (1 - t) + t;
+    step.points[q][PULL] = t / p;
+    step.points[q][GAIN] = weight * split->prior / (p * p);
+    if constexpr (PAIRS) {
+      double shares = parent->prior * (split->side > 0 ? parent->share : 1 - parent->share);
+      double before = (1 - parent->prior) / (parent->prior * (1 - t) + t);
+      step.points[q][FOLLOWED] = ((1 - shares) / (shares * (1 - t) + t) - before) / 2;
+      step.points[q][STRAYED] = (1 / (t - 1) - before) / 2;
+    }
+  }
 }
 
-// A thread's FIELDS words for each level from 1. They lie in shared memory, or in `spill` where a
-// tree is too deep for that; either way, the same word of neighbouring threads is adjacent.
-template <int FIELDS>
-struct Stack {
-  double* words;
-
-  __device__ Stack(double* spill, bool is_shared, int depth) {
-    i64 block = (i64)blockIdx.y * gridDim.x + blockIdx.x;
-    words = is_shared ? dynamic_shared<double>() : spill + block * depth * FIELDS * blockDim.x;
-    words += threadIdx.x;
+// For the points of each tree's rule from `done` on. A block takes a tree.
+template <int POINTS, bool PAIRS>
+__global__ void make_steps(const u8* split_bytes, const u8* tree_bytes, i64 n_trees,
+                           const double* rules, int done, i64 n_rows, const i32* players,
+                           u8* step_bytes) {
+  const Split* splits = reinterpret_cast<const Split*>(split_bytes);
+  auto* steps = reinterpret_cast<Step<POINTS, PAIRS>*>(step_bytes);
+  for (i64 index = blockIdx.x; index < n_trees; index += gridDim.x) {
+    const Tree& tree = reinterpret_cast<const Tree*>(tree_bytes)[index];
+    if (done >= tree.rule_size) continue;
+    const double* rule = rules + 2 * (tree.rule_start + done);
+    i64 stop = tree.start + splits[tree.start].size;
+    for (i64 at = tree.start + threadIdx.x; at < stop; at += blockDim.x)
+      make_step(splits + at, rule, tree.rule_size - done, n_rows, players, steps[at]);
   }
-  __device__ double& at(int level, int field) const {
-    return words[((i64)(level - 1) * FIELDS + field) * blockDim.x];
-  }
-  __device__ u64 bits(int level, int field) const { return __double_as_longlong(at(level, field)); }
-  __device__ void set_bits(int level, int field, u64 value) const {
-    at(level, field) = __longlong_as_double((i64)value);
-  }
-};
-
-// One row's way into a tile and into a plane of credit.
-template <typename T>
-struct Row {
-  const T* values;
-  double* credits;
-  i64 stride;
-
-  __device__ double value(const Split& split) const { return widen(values[split.column * stride]); }
-  __device__ void credit(const Split& split, double amount) const {
-    if (amount != 0) credits[split.column * stride] += amount;
-  }
-};
-
-// Path-dependent values.
-
-// 1 / p at the point t. Most splits are their column's first, and need no division.
-__device__ inline double inverse_chance(const Split& split, double t) {
-  return split.earlier ? 1 / (split.prior * (1 - t) + t) : 1;
 }
 
-template <typename T, int POINTS>
-__device__ inline void walk_paths(const Split* split, const u32* sets, const double (&t)[POINTS],
-                                  const double (&weight)[POINTS], Row<T> row,
-                                  Stack<1 + 2 * POINTS> stack) {
-  constexpr int LEAN = 0, REACH = 1, FIRST_MEAN = 1 + POINTS;
-  double reach[POINTS], first[POINTS], second[POINTS];
+template <int POINTS, bool PAIRS>
+__device__ inline double find_lean(const Step<POINTS, PAIRS>* __restrict__ step,
+                                   const u32* __restrict__ sets, double value,
+                                   const double* frame) {
+  double on_pass = step->on_pass, on_fail = step->on_fail, on_missing = step->on_missing;
+  bool passes = value <= step->threshold;
+  if (step->set_words) passes = is_member(sets + step->set_start, step->set_words, value);
+  double lean = value != value ? on_missing : passes ? on_pass : on_fail;
+  if (step->earlier_frame && !(frame[step->earlier_frame] * step->earlier_side > 0)) return 0;
+  return lean;
+}
+
+// Credits a split's column, and its pairs with the columns above, with `scale` times the effects.
+template <typename T, int POINTS, bool PAIRS>
+__device__ inline void credit_split(const Step<POINTS, PAIRS>* __restrict__ step, double scale,
+                                    const double (&effect)[POINTS], const double* frame,
+                                    PairTerms pairs, Row<T> row) {
+  double total = effect[0];
+#pragma unroll
+  for (int q = 1; q < POINTS; q++) total += effect[q];
+  add_to_own(row.credits + step->offset, scale * total);
+  if constexpr (PAIRS) {
+    const i32* terms = pairs.of(step->player);
+    for (; step->up; step -= step->up) {
+      frame -= Frame<POINTS>::SIZE;
+      double lean = frame[Frame<POINTS>::LEAN] * step->side;
+      i64 term = terms[(step - step->up)->player];
+      if (term < 0 || lean == 0) continue;
+      const double* rates = &step->points[0][0] + (lean > 0 ? FOLLOWED : STRAYED);
+      total = 0;
+#pragma unroll
+      for (int q = 0; q < POINTS; q++) total += effect[q] * rates[4 * q];
+      add_to_own(row.credits + term * row.stride, scale * total);
+    }
+  }
+}
+
+template <typename T, int POINTS, bool PAIRS>
+__device__ inline void walk_paths(const Step<POINTS, PAIRS>* __restrict__ next,
+                                  const u32* __restrict__ sets, PairTerms pairs, Row<T> row,
+                                  double* frame) {
+  using F = Frame<POINTS>;
+  double reach[POINTS], mean[POINTS], effect[POINTS];
 #pragma unroll
   for (int q = 0; q < POINTS; q++) reach[q] = 1;
-  for (const Split* next = split;;) {
-    split = next++;
-    double lean = (side_taken(*split, sets, row.value(*split)) > 0) - split->share;
-    if (split->earlier && !(stack.at(split->earlier, LEAN) * split->earlier_side > 0)) lean = 0;
-    if (split->branches) {
-      stack.at(split->level, LEAN) = lean;
+  while (true) {
+    const Step<POINTS, PAIRS>* step = next++;
+    double lean = find_lean(step, sets, widen(row.values[step->offset]), frame);
+    if (step->branches) {
+      frame[F::LEAN] = lean;
 #pragma unroll
       for (int q = 0; q < POINTS; q++) {
-        stack.at(split->level, REACH + q) = reach[q];
-        reach[q] *= split->share + lean * t[q] * inverse_chance(*split, t[q]);
+        frame[F::REACH + q * WARP] = reach[q];
+        reach[q] *= step->share + lean * step->points[q][PULL];
       }
+      frame += F::SIZE;
       continue;
     }
+    double swing = lean * step->gap;
 #pragma unroll
-    for (int q = 0; q < POINTS; q++) first[q] = split->first_value, second[q] = split->second_value;
+    for (int q = 0; q < POINTS; q++) {
+      effect[q] = reach[q] * step->points[q][GAIN];
+      mean[q] = step->leaf + swing * step->points[q][PULL];
+    }
+    credit_split(step, swing, effect, frame, pairs, row);
 
     // Leave splits, until one has a second branch to go down.
-    for (bool is_finished = true; is_finished;) {
-      double total = 0, mean[POINTS];
+    while (true) {
+      int then = step->then;
+      if (then == STOP) return;
+      step -= step->up;
+      frame -= F::SIZE;
+      lean = frame[F::LEAN];
+      if (then == GO_TO_SECOND) break;
 #pragma unroll
       for (int q = 0; q < POINTS; q++) {
-        double inverse = inverse_chance(*split, t[q]), gap = first[q] - second[q];
-        total += weight[q] * inverse * inverse * reach[q] * gap;
-        mean[q] = second[q] + (split->share + lean * t[q] * inverse) * gap;
+        double first = then == LEAVE ? frame[F::FIRST_MEAN + q * WARP] : mean[q];
+        double second = then == LEAVE ? mean[q] : step->leaf, gap = first - second;
+        effect[q] = frame[F::REACH + q * WARP] * gap * step->points[q][GAIN];
+        mean[q] = second + (step->share + lean * step->points[q][PULL]) * gap;
       }
-      row.credit(*split, lean * split->prior * total);
-      if (!split->up) return;
-
-      bool was_first = split->side > 0;
-      split -= split->up;
-      is_finished = !was_first || split->branches == 1;
-      lean = stack.at(split->level, LEAN);
-#pragma unroll
-      for (int q = 0; q < POINTS; q++) {
-        reach[q] = stack.at(split->level, REACH + q);
-        if (is_finished) {
-          first[q] = was_first ? mean[q] : stack.at(split->level, FIRST_MEAN + q);
-          second[q] = was_first ? split->second_value : mean[q];
-        } else {
-          stack.at(split->level, FIRST_MEAN + q) = mean[q];
-          reach[q] *= 1 - split->share - lean * t[q] * inverse_chance(*split, t[q]);
-        }
-      }
+      credit_split(step, lean, effect, frame, pairs, row);
     }
+#pragma unroll
+    for (int q = 0; q < POINTS; q++) {
+      frame[F::FIRST_MEAN + q * WARP] = mean[q];
+      reach[q] = frame[F::REACH + q * WARP] * (1 - step->share - lean * step->points[q][PULL]);
+    }
+    frame += F::SIZE;
   }
 }
 
-// A rule of more than POINTS points takes several walks, so the stack stays small at any depth.
-template <typename T, int POINTS>
-__global__ void explain_paths(const T* tile, i64 n_columns, i64 n_rows, const u8* split_bytes,
-                              const u8* tree_bytes, const u32* sets, const i64* output_starts,
-                              i64 n_planes, int n_groups, double* credit, double* spill,
-                              bool is_shared, int depth, const double* rules) {
-  const Split* splits = reinterpret_cast<const Split*>(split_bytes);
+template <typename T, int POINTS, bool SHARED, bool PAIRS>
+__global__ void explain_paths(const T* __restrict__ tile, i64 n_terms, i64 n_rows,
+                              const u8* __restrict__ tree_bytes, const u32* __restrict__ sets,
+                              const i64* __restrict__ output_starts, i64 n_planes, int n_groups,
+                              double* __restrict__ credit, double* spill, int stack_words,
+                              const i32* __restrict__ terms, i64 n_players,
+                              const u8* __restrict__ step_bytes, int done) {
+  const auto* steps = reinterpret_cast<const Step<POINTS, PAIRS>*>(step_bytes);
   const Tree* trees = reinterpret_cast<const Tree*>(tree_bytes);
-  Stack<1 + 2 * POINTS> stack(spill, is_shared, depth);
+  double* stack = own_stack<SHARED>(spill, stack_words);
   for (i64 plane = blockIdx.y; plane < n_planes; plane += gridDim.y) {
     const i64* range = output_starts + (u32)plane / (u32)n_groups;
     for (i64 at = thread_index(); at < n_rows; at += thread_count()) {
-      Row<T> row = {tile + at, credit + plane * n_columns * n_rows + at, n_rows};
-      for (i64 index = range[0] + (u32)plane % (u32)n_groups; index < range[1]; index += n_groups) {
-        const Tree& tree = trees[index];
-        for (int done = 0; done < tree.rule_size; done += POINTS) {
-          double t[POINTS], weight[POINTS];
-#pragma unroll
-          for (int q = 0; q < POINTS; q++) {
-            const double* point = rules + 2 * (tree.rule_start + min(done + q, tree.rule_size - 1));
-            t[q] = point[0];
-            weight[q] = done + q < tree.rule_size ? point[1] : 0;
-          }
-          walk_paths<T, POINTS>(splits + tree.start, sets, t, weight, row, stack);
-        }
-      }
-    }
-  }
-}
-
-// Interventional values, against up to 64 background rows that are the bits of a word.
-
-// followers[split][child]: the background rows that follow every split on that column to the child.
-__global__ void find_followers(const double* background, i64 stride, i64 start, int count,
-                               const u8* split_bytes, i64 n_splits, const u32* sets,
-                               u64* followers) {
-  for (i64 index = thread_index(); index < n_splits; index += thread_count()) {
-    const Split* split = reinterpret_cast<const Split*>(split_bytes) + index;
-    const double* values = background + split->column * stride + start;
-    u64 arriving = ~0ull, going_first = 0;
-    for (int k = 0; k < count; k++) going_first |= (u64)(side_taken(*split, sets, values[k]) > 0) << k;
-    while (split->earlier) {
-      int level = split->earlier, side = split->earlier_side;
-      while (split->level > level) split -= split->up;
-      for (int k = 0; k < count; k++)
-        arriving &= ~((u64)(side_taken(*split, sets, values[k]) != side) << k);
-    }
-    followers[2 * index] = arriving & going_first;
-    followers[2 * index + 1] = arriving & ~going_first;
-  }
-}
-
-// A count for each of 64 background rows: word k holds bit k of them all.
-template <int BITS>
-struct Counts {
-  u64 words[BITS];
-
-  __device__ void step(u64 rows, bool is_up) {
-#pragma unroll
-    for (int k = 0; k < BITS; k++) {
-      words[k] ^= rows;
-      rows &= is_up ? ~words[k] : words[k];
-    }
-  }
-
-  // The count of the lowest of the rows, which are narrowed down to those with the same count.
-  __device__ int lowest(u64& rows) const {
-    u64 chosen = rows & (0 - rows);
-    int count = 0;
-#pragma unroll
-    for (int k = 0; k < BITS; k++) {
-      bool is_set = words[k] & chosen;
-      count |= is_set << k;
-      rows &= is_set ? words[k] : ~words[k];
-    }
-    return count;
-  }
-};
-
-// The side that the row takes (0 if it strayed on that column above), the background rows that are
-// compatible with it, those that first stray on the way to the current child, and credit to come.
-constexpr int SIDE = 0, COMPATIBLE = 1, STRAYED = 2, PENDING = 3, BACKGROUND_FIELDS = 4;
-
-// Gives a leaf's value to the columns that the background strayed on, and returns what is to be
-// taken from each that the row strayed on. Background rows with equal counts go together.
-template <int BITS>
-__device__ inline double credit_leaf(double value, int level, u64 compatible,
-                                     const Counts<BITS>& counts, const double* weights,
-                                     Stack<BACKGROUND_FIELDS> stack) {
-  double taken = 0;
-  while (compatible) {
-    u64 alike = compatible;
-    const double* weight = weights + 2 * counts.lowest(alike);
-    double given = value * weight[0];
-    taken += value * weight[1] * __popcll(alike);
-    for (int above = 1; above <= level; above++)
-      stack.at(above, PENDING) += given * __popcll(alike & stack.bits(above, STRAYED));
-    compatible ^= alike;
-  }
-  return taken;
-}
-
-// Every lane of the warp must call. One with no compatible rows writes no credit.
-template <typename T, int BITS>
-__device__ inline void walk_against(const Split* splits, i64 index, const u32* sets,
-                                    const u64* followers, u64 compatible, const double* weights,
-                                    i64 n_weights, Row<T> row, Stack<BACKGROUND_FIELDS> stack) {
-  Counts<BITS> counts = {};
-  int n_strayed = 0, visited = 0;
-  double taken = 0;  // Over all leaves so far: a subtree's part is the difference.
-  while (true) {
-    const Split& split = splits[index];
-    int level = split.level;
-    if (visited == 0) {
-      bool arrives = !split.earlier || stack.at(split.earlier, SIDE) == split.earlier_side;
-      stack.at(level, SIDE) = arrives ? side_taken(split, sets, row.value(split)) : 0;
-      stack.set_bits(level, COMPATIBLE, compatible);
-      stack.at(level, PENDING) = 0;
-    }
-    double side = stack.at(level, SIDE);
-    if (visited > 0) {
-      counts.step(stack.bits(level, STRAYED), false);
-      if (side == (visited == 1 ? -1 : 1)) n_strayed--, stack.at(level, PENDING) -= taken;
-    }
-    if (visited == 2) {
-      row.credit(split, stack.at(level, PENDING));
-      if (!split.up) return;
-      visited = split.side > 0 ? 1 : 2;
-      index -= split.up;
-      continue;
-    }
-    int child_side = visited == 0 ? 1 : -1;
-    u64 strayed = followers[2 * index + 1 - visited];
-    stack.set_bits(level, STRAYED, strayed);
-    counts.step(strayed, true);
-    if (side == -child_side) n_strayed++, stack.at(level, PENDING) += taken;
-    compatible = stack.bits(level, COMPATIBLE);
-    if (side != child_side) compatible &= followers[2 * index + visited];
-
-    if (visited >= split.branches) {
-      double value = visited == 0 ? split.first_value : split.second_value;
-      taken += credit_leaf(value, level, compatible, counts, weights + 2 * n_strayed * n_weights, stack);
-    } else if (__any_sync(ALL_LANES, compatible != 0)) {
-      index += visited == 0 ? 1 : 1 + splits[index + 1].size;
-      visited = 0;
-      continue;
-    }
-    visited++;
-  }
-}
-
-template <typename T, int BITS>
-__global__ void explain_against(const T* tile, i64 n_columns, i64 n_rows, const u8* split_bytes,
-                                const u8* tree_bytes, const u32* sets, const i64* output_starts,
-                                i64 n_planes, int n_groups, double* credit, double* spill,
-                                bool is_shared, int depth, const u64* followers, int count,
-                                const double* weights, i64 n_weights) {
-  const Split* splits = reinterpret_cast<const Split*>(split_bytes);
-  const Tree* trees = reinterpret_cast<const Tree*>(tree_bytes);
-  Stack<BACKGROUND_FIELDS> stack(spill, is_shared, depth);
-  for (i64 plane = blockIdx.y; plane < n_planes; plane += gridDim.y) {
-    const i64* range = output_starts + (u32)plane / (u32)n_groups;
-    for (i64 at = thread_index(); at - lane_index() < n_rows; at += thread_count()) {
-      u64 members = at < n_rows ? ~0ull >> (64 - count) : 0;
-      i64 own = min(at, n_rows - 1);
-      Row<T> row = {tile + own, credit + plane * n_columns * n_rows + own, n_rows};
+      Row<T> row = {tile + at, credit + plane * n_terms * n_rows + at, n_rows};
       for (i64 index = range[0] + (u32)plane % (u32)n_groups; index < range[1]; index += n_groups)
-        walk_against<T, BITS>(splits, trees[index].start, sets, followers, members, weights,
-                              n_weights, row, stack);
+        if (done < trees[index].rule_size)
+          walk_paths(steps + trees[index].start, sets, {terms, n_players}, row, stack);
+    }
+  }
+}
+
+// Turns the Shapley values among the (outputs, terms, rows) values into main effects.
+__global__ void subtract_pairs(const i32* __restrict__ members, i64 n_pairs, i64 n_outputs,
+                               i64 n_terms, i64 n_rows, double* values) {
+  for (i64 at = thread_index(); at < n_outputs * n_rows; at += thread_count()) {
+    double* own = values + at / n_rows * n_terms * n_rows + at % n_rows;
+    for (i64 pair = 0; pair < n_pairs; pair++) {
+      double shared = own[(n_terms - n_pairs + pair) * n_rows];
+      add_to_own(own + members[2 * pair] * n_rows, -shared);
+      add_to_own(own + members[2 * pair + 1] * n_rows, -shared);
     }
   }
 }

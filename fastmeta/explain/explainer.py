@@ -1,58 +1,71 @@
 """Exact SHAP values of tree models."""
 
-from collections.abc import Callable, Iterator
+import copy
+import math
+from collections.abc import Callable
 from functools import partial
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from fastmeta.backends import Array, Backend, dispatch, host
-from fastmeta.backends.protocol.treeshap import ShapKernels, Solver
-from fastmeta.config import get_config, parse_backend
-from fastmeta.errors import check_budget, warn
+from fastmeta.backends.reductions import reduce_columns
+from fastmeta.config import parse_backend
+from fastmeta.errors import warn
 from fastmeta.explain.explanation import explanation
+from fastmeta.explain.forest import Forest, Inputs
+from fastmeta.explain.game import Game, check_fit
+from fastmeta.explain.links import LINKS, predictions
+from fastmeta.explain.pipeline import transformed, unwrap
 from fastmeta.explain.plan import make_plan, used_features
-from fastmeta.explain.readers import read_model
-from fastmeta.explain.table import RowBatch, Table
+from fastmeta.explain.table import Table
+from fastmeta.explain.terms import Terms
+from fastmeta.options import check_choice
 from fastmeta.progress import Progress, Report, reporter
-from fastmeta.stored import Stored
+from fastmeta.stored import Content, Stored
 
-Result = TypeVar("Result")
 
-_SECONDS_PER_SPLIT = 4e-9
-_BACKGROUND_ROWS_THAT_COST_AS_MUCH = 25
-_BLOCKS_PER_BUDGET = 8
-_ALWAYS_FITS, _FITS_WHAT_IS_FREE = 2**16, 2**24
+def _add_links_and_steps(old: Content) -> Content:
+    added: Content = {"output": "raw", "by_source": False, "_link": "identity", "_margins": None}
+    return old | added | {"_steps": [], "_sources": None, "_n_features": old["_inputs"].n_features}
 
 
 class TreeExplainer(Stored):
-    """Exact SHAP values of a tree model, at any depth, on the CPU or a GPU.
+    """Exact SHAP values of a tree model, and their interactions, at any depth, on the CPU or a GPU.
 
-    The values of a row and ``expected_value`` add up to the model's raw output: predictions or
-    probabilities for scikit-learn's trees and forests, and margins for boosting.
+    The values of a row and ``expected_value`` add up to the model's output.
 
     Parameters
     ----------
     model : fitted model
-        A scikit-learn decision tree, random forest, extra trees, gradient boosting or histogram
-        gradient boosting model; or an XGBoost or LightGBM booster or estimator.
+        A scikit-learn decision tree, random forest, extra trees, bagged trees, gradient boosting or
+        histogram gradient boosting model; an XGBoost, LightGBM or CatBoost model; or a Pipeline
+        that ends in one. A Pipeline is given its own input, and explains its last step's columns.
     background : table, optional
         With it, the values are interventional: an unknown feature takes its values from these
         rows, all of which are used. Without it, they are path-dependent: an unknown feature
         follows both branches of a split, as the training rows did.
+    output : "raw" or "prediction"
+        "raw" is the sum of the trees: predictions or probabilities for scikit-learn's trees and
+        forests, and margins for boosting. "prediction" is what ``predict_proba`` or, for
+        regression, ``predict`` gives. Where that is not linear in the margin, as a probability is
+        not, the margin's exact values are rescaled to add up to it.
+    by_source : bool
+        For a Pipeline, give a value for each of its input columns: the sum over the columns that
+        were made from it, such as one-hot columns.
     backend : "auto", "cpu", "cuda" or "cuda:N", optional
         For the calls that name none.
 
     Attributes
     ----------
     expected_value : float, or ndarray of shape (n_outputs,)
-        The mean raw output over the background. Without one, the mean of the leaves, weighted as
-        the model recorded: by rows, by sample weights or, for XGBoost, by hessians.
+        The mean output over the background. Without one, the output for the mean of the leaves,
+        weighted as the model recorded: by rows, by sample weights or, for XGBoost, by hessians.
     feature_names, output_names : list of str, or None
-        The columns and classes that the model was fitted on, if it recorded them.
-    backend : str or None
-        As it was given.
+        The columns that get values, and the classes, if the model recorded them.
+    output, by_source, backend
+        As they were given.
 
     Examples
     --------
@@ -64,24 +77,37 @@ class TreeExplainer(Stored):
     >>> explainer.shap_values([[1, 1], [0, 1]])
     array([[ 3.,  3.],
            [-3.,  1.]])
+    >>> explainer.shap_interaction_values([[1, 1]])
+    array([[[2., 1.],
+            [1., 2.]]])
     """
 
-    def __init__(self, model: Any, background: Any = None, *, backend: str | None = None) -> None:
+    _migrations = (_add_links_and_steps,)
+
+    def __init__(
+        self,
+        model: Any,
+        background: Any = None,
+        *,
+        output: str = "raw",
+        by_source: bool = False,
+        backend: str | None = None,
+    ) -> None:
         self.backend = None if backend is None else parse_backend(backend)
-        forest = read_model(model)
-        obstacle = forest.obstacle
-        if background is None and any((tree.cover < 0).any() for tree in forest.trees):
-            obstacle = obstacle or "it was fitted with negative weights. Pass a background."
-        if obstacle:
-            raise ValueError(f"This {type(model).__name__} cannot be explained exactly: {obstacle}")
-        if forest.caveat:
-            warn(forest.caveat)
+        self.output = check_choice("output", output, ("raw", "prediction"))
+        forest, steps, self._n_features, self.feature_names, self._sources = unwrap(
+            model, by_source
+        )
+        _check_exact(type(model).__name__, forest, background is not None, output)
+        self.by_source, self._steps = by_source, copy.deepcopy(steps)
+        self._link, scale = forest.link if output == "prediction" else ("identity", 1.0)
         self._inputs, self._constant_sum = forest.inputs, forest.constant_sum
         self._used = used_features(forest)
         self._background = None if background is None else self._read_background(background)
-        self._plan, means = make_plan(forest, self._used, self._background)
+        self._plan, margins = make_plan(forest, self._used, self._background, scale)
+        self._margins = None if self._link == "identity" else margins
+        means = predictions(self._link, margins).mean(axis=1)
         self.expected_value = float(means[0]) if len(means) == 1 else means
-        self.feature_names = None if forest.inputs.names is None else list(forest.inputs.names)
         self.output_names = None if forest.output_names is None else list(forest.output_names)
 
     def shap_values(
@@ -92,120 +118,124 @@ class TreeExplainer(Stored):
         ``X`` has the model's columns: an array on the host or a GPU, where the values then are
         too; a pandas, Polars or Arrow table; a sparse matrix; a path; or a Dask collection.
         """
-        table = Table(X, self._inputs, self._used)
-        shape = table.n_rows, self._inputs.n_features, self._plan.n_outputs
-
-        def job(chosen: Backend, report: Report) -> Array:
-            stays = table.device is not None
-            _check_fit(
-                f"The result, {shape[0]:,} x {shape[1]:,} x {shape[2]:,} values,",
-                8 * shape[0] * shape[1] * shape[2],
-                chosen.memory_budget if stays else host.memory_budget,
-                "Explain fewer rows at a time, or use mean_abs.",
-            )
-            xp = chosen.xp if stays else np
-            result = xp.zeros(shape)
-            columns = slice(None) if len(self._used) == shape[1] else xp.asarray(self._used)
-
-            def keep(start: int, values: Array) -> None:
-                if not stays and chosen.device is not None:
-                    values = chosen.to_host(chosen.xp.ascontiguousarray(values))
-                result[start : start + len(values), columns] = values
-
-            for _ in self._blocks(chosen, table, keep, report):
-                pass
-            return result[:, :, 0] if shape[2] == 1 else result
-
-        return self._dispatch(job, "shap_values", table, backend, progress)
+        return self._dispatch(self._values, "shap_values", False, X, backend, progress)
 
     def mean_abs(self, X: Any, *, backend: str | None = None, progress: Progress = None) -> Array:
         """``abs(shap_values(X)).mean(axis=0)``, holding the values of a few rows at a time."""
-        table = Table(X, self._inputs, self._used)
+        return self._dispatch(self._means, "mean_abs", False, X, backend, progress)
 
-        def job(chosen: Backend, report: Report) -> Array:
-            xp = chosen.xp
-            totals = xp.zeros((len(self._used), self._plan.n_outputs))
-            for part in self._blocks(chosen, table, lambda _, v: xp.abs(v).sum(axis=0), report):
-                totals += part
-            means = xp.zeros((self._inputs.n_features, self._plan.n_outputs))
-            means[xp.asarray(self._used)] = totals / table.n_rows
-            means = means[:, 0] if self._plan.n_outputs == 1 else means
-            return chosen.to_host(means) if table.device is None else means
+    def shap_interaction_values(
+        self, X: Any, *, backend: str | None = None, progress: Progress = None
+    ) -> Array:
+        """(rows, features, features), with a last axis for several outputs.
 
-        return self._dispatch(job, "mean_abs", table, backend, progress)
+        A row's matrix is symmetric: each of a pair's two cells holds half its Shapley interaction
+        index. The diagonal holds the main effects, so that each line sums to a SHAP value.
+        """
+        return self._dispatch(self._values, "shap_interaction_values", True, X, backend, progress)
+
+    def mean_abs_interactions(
+        self, X: Any, *, backend: str | None = None, progress: Progress = None
+    ) -> Array:
+        """``abs(shap_interaction_values(X)).mean(axis=0)``, for any number of rows.
+
+        It holds a few rows at a time, and of those only the pairs that share a path in some tree.
+        """
+        return self._dispatch(self._means, "mean_abs_interactions", True, X, backend, progress)
 
     def __call__(self, X: Any, *, backend: str | None = None, progress: Progress = None) -> Any:
         """The values as a ``shap.Explanation`` in host memory, for the plots of shap."""
         values = partial(self.shap_values, backend=backend, progress=progress)
+        inputs = Inputs(self._n_features, self.feature_names) if self.by_source else self._inputs
+        steps = [] if self.by_source else self._steps
         names = self.feature_names, self.output_names
-        return explanation(X, values, self._inputs, self.expected_value, *names)
+        return explanation(X, values, steps, inputs, self.expected_value, *names)
+
+    @property
+    def _game(self) -> Game:
+        return Game(self._plan, self._background, self._constant_sum, self._link, self._margins)
+
+    def _table(self, X: Any, role: str = "X") -> Table:
+        prepare = partial(transformed, self._steps) if self._steps else None
+        return Table(X, self._inputs, self._used, role, prepare)
 
     def _dispatch(
         self,
-        job: Callable[[Backend, Report], Array],
+        job: Callable[[Backend, Table, bool, Report], Array],
         method: str,
-        table: Table,
+        paired: bool,
+        X: Any,
         backend: str | None,
         progress: Progress,
     ) -> Array:
-        work = _SECONDS_PER_SPLIT * len(self._plan.splits) * table.n_rows
-        if self._background is not None:
-            work *= 1 + self._background.shape[1] / _BACKGROUND_ROWS_THAT_COST_AS_MUCH
+        table, plan = self._table(X), self._plan
+        most_pairs = min(plan.n_columns**2 // 2, len(plan.splits) * plan.slots // 2)
+        row_bytes = 8 * (plan.n_columns + paired * most_pairs) * plan.n_outputs
         with reporter(progress, "Explaining rows") as report:
-            return dispatch(
-                lambda chosen: job(chosen, report),
+            result = dispatch(
+                lambda chosen: job(chosen, table, paired, report),
                 uses_blas=False,
                 name=f"TreeExplainer.{method}",
                 backend=self.backend if backend is None else backend,
-                work=work,
+                work=self._game.seconds(table.n_rows, paired),
                 device=table.device,
-                upload=8 * table.n_rows * len(self._used) * (1 + self._plan.n_outputs),
+                upload=8 * table.n_rows * plan.n_columns,
+                download=row_bytes * (table.n_rows if job == self._values else 1),
+                adaptive=True,
             )
+        return result[..., 0] if plan.n_outputs == 1 else result
 
-    def _blocks(
-        self, backend: Backend, table: Table, use: Callable[[int, Array], Result], report: Report
-    ) -> Iterator[Result]:
-        """``use(first row, values)`` for each block of rows, in order."""
-        if not len(self._plan.splits):
-            report(table.n_rows, table.n_rows)
-            return
-        kernels = backend.kernels(ShapKernels)
-        if self._background is None:
-            solver = kernels.path_dependent(self._plan, table.n_rows)
-        else:
-            what = f"A path of {self._plan.slots:,} features"
-            _check_fit(what, 40 * self._plan.slots**2, host.memory_budget, "Give no background.")
-            solver = kernels.interventional(self._plan, table.n_rows, self._background)
-        size = self._block_rows(backend, solver, table.n_rows)
+    def _values(self, backend: Backend, table: Table, paired: bool, report: Report) -> Array:
+        means = "mean_abs_interactions" if paired else "mean_abs"
+        way_out = f"Explain fewer rows at a time, or use {means}."
+        xp, result = self._zeros(backend, table, (table.n_rows,), paired, way_out)
+        terms = self._terms(paired)
 
-        def explain(block: RowBatch) -> tuple[int, Result]:
-            values = solver.explain(block.tile(backend))
-            if self._constant_sum:
-                values[:, :, -1] = 0 - values[:, :, :-1].sum(axis=2)
-            return block.first + len(values), use(block.first, values)
+        def keep(start: int, values: Array) -> None:
+            values = terms.merged(backend.xp, values)
+            if table.device is None and backend.device is not None:
+                values = backend.to_host(backend.xp.ascontiguousarray(values))
+            terms.write(xp, values, result[start : start + len(values)])
 
-        for done, result in backend.map(explain, table.blocks(size)):
-            report(done, table.n_rows)
-            yield result
+        for _ in self._game.blocks(backend, table, terms.pairs, keep, report):
+            pass
+        return result
 
-    def _block_rows(self, backend: Backend, solver: Solver, n_rows: int) -> int:
-        """Follows from the shapes and the settings, so that sums do not depend on the machine."""
-        row_values = self._plan.n_columns * (1 + self._plan.n_outputs)
+    def _means(self, backend: Backend, table: Table, paired: bool, report: Report) -> Array:
+        way_out = "Fit the model on fewer columns, or raise the budget with set_config(memory=...)."
+        xp, result = self._zeros(backend, table, (), paired, way_out)
+        terms = self._terms(paired)
 
-        def needed(size: int) -> int:
-            return 2 * 8 * row_values * size + solver.working_bytes(size)
+        def add_up(_: int, values: Array) -> Array:
+            by_output = terms.merged(backend.xp, values).T
+            sizes = backend.xp.abs(by_output, out=by_output).reshape(-1, len(values))
+            return reduce_columns(sizes.T).reshape(by_output.shape[:2])
 
-        size = min(solver.block_rows, max(backend.tile_values // row_values, 64), n_rows)
-        if size > 1 and (budget := get_config()["memory"]):
-            while size > 1 and _BLOCKS_PER_BUDGET * needed(size) > budget:
-                size //= 2
-        way_out = "Raise the budget with set_config(memory=...)."
-        _check_fit("Explaining a block of rows", needed(size), backend.memory_budget, way_out)
-        return size
+        parts = self._game.blocks(backend, table, terms.pairs, add_up, report)
+        if (totals := next(parts, None)) is not None:
+            for part in parts:
+                totals += part
+            totals = backend.to_host(totals) if table.device is None else totals
+            terms.write(xp, totals.T[None] / table.n_rows, result[None])
+        return result
+
+    def _zeros(
+        self, backend: Backend, table: Table, rows: tuple[int, ...], paired: bool, way_out: str
+    ) -> tuple[Any, Array]:
+        """The result's namespace and the result, where the table is."""
+        shape = *rows, *(self._n_features,) * (1 + paired), self._plan.n_outputs
+        xp, memory = (np, host) if table.device is None else (backend.xp, backend)
+        what = f"The result, {' x '.join(f'{size:,}' for size in shape)} values,"
+        check_fit(what, 8 * math.prod(shape), memory.memory_budget, way_out)
+        return xp, xp.zeros(shape)
+
+    def _terms(self, paired: bool) -> Terms:
+        features = self._used if self._sources is None else self._sources[self._used]
+        return Terms(self._plan, features, self._n_features, self.by_source, paired)
 
     def _read_background(self, background: Any) -> NDArray[np.float64]:
-        table = Table(background, self._inputs, self._used, "the background")
-        _check_fit(
+        table = self._table(background, "the background")
+        check_fit(
             f"A background of {table.n_rows:,} rows",
             8 * len(self._used) * table.n_rows,
             host.memory_budget,
@@ -221,7 +251,18 @@ class TreeExplainer(Stored):
         return dispatch(job, name="TreeExplainer", backend=where, work=0, device=table.device)
 
 
-def _check_fit(what: str, needed: int, budget: Callable[[], int], way_out: str) -> None:
-    # Finding out how much is free takes longer than explaining one row.
-    if needed > _FITS_WHAT_IS_FREE or (needed > _ALWAYS_FITS and get_config()["memory"]):
-        check_budget(what, needed, budget(), way_out)
+def _check_exact(name: str, forest: Forest, has_background: bool, output: str) -> None:
+    obstacle = forest.obstacle
+    if not has_background and any((tree.cover < 0).any() for tree in forest.trees):
+        obstacle = obstacle or "it was fitted with negative weights. Pass a background."
+    if not has_background and not forest.has_covers:
+        obstacle = obstacle or "it does not record the weights of its leaves. Pass a background."
+    if obstacle:
+        raise ValueError(f"This {name} cannot be explained exactly: {obstacle}")
+    if output == "prediction" and forest.link.name not in LINKS:
+        raise ValueError(
+            f"The predictions of this {name} cannot be explained: no rescaling is known for its "
+            f'objective, {forest.link.name!r}. Pass output="raw".'
+        )
+    if output == "raw" and forest.caveat:
+        warn(forest.caveat)

@@ -15,17 +15,20 @@ from fastmeta.data.interchange import collected, loaded
 from fastmeta.data.lazy import is_dask
 from fastmeta.data.values import as_floats
 from fastmeta.explain.forest import Inputs
+from fastmeta.explain.pipeline import transformed
 from fastmeta.explain.table import model_columns
 
 
 def explanation(
     X: Any,
     shap_values: Callable[[Any], Array],
+    steps: Sequence[Any],
     inputs: Inputs,
     expected: Any,
     feature_names: Sequence[Any] | None,
     output_names: Sequence[Any] | None,
 ) -> Any:
+    """``inputs`` describes the columns that get values: those of X after the ``steps``."""
     try:
         import shap
     except ImportError as error:
@@ -39,7 +42,11 @@ def explanation(
         X = open_table(X, stream=True)
     X = X.compute() if is_dask(X) else collected(X)
     values = to_host(shap_values(X))
-    frame = model_columns(loaded(X), inputs).frame
+    X = transformed(steps, loaded(X)) if steps else loaded(X)
+    frame = model_columns(X, inputs).frame
+    if frame.n_columns > inputs.n_features and frame.names and feature_names:
+        # A pipeline's first step may leave the target out.
+        frame = model_columns(X, inputs, np.flatnonzero(np.isin(frame.names, feature_names))).frame
     names = frame.names or feature_names
     return shap.Explanation(
         values,

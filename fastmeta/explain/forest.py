@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -60,6 +60,14 @@ class Inputs:
     """Whether the library misreads a pandas frame's levels beyond ASCII."""
 
 
+class Link(NamedTuple):
+    """A model predicts this function of ``scale`` times its raw output."""
+
+    name: str = "identity"
+    """One of ``links.LINKS``, or else the objective whose function is not."""
+    scale: float = 1.0
+
+
 @dataclass(frozen=True)
 class Forest:
     """A model whose raw output is ``base`` plus the sum of its trees."""
@@ -74,6 +82,8 @@ class Forest:
     """Why the raw output is not that sum, if it is not. Importance is still defined."""
     caveat: str | None = None
     """What a user would not expect of the raw output."""
+    link: Link = field(default_factory=Link)
+    has_covers: bool = True
 
 
 def float32_threshold(threshold: ArrayLike) -> NDArray[np.float64]:
@@ -98,6 +108,12 @@ def bitset(members: NDArray[np.bool_]) -> NDArray[np.uint32]:
     """Flags by code, as words of 32 bits."""
     padded = np.pad(members, (0, 32 - len(members) % 32))
     return np.packbits(padded, bitorder="little").view("<u4")
+
+
+def find_link(objective: str, objectives: Mapping[str, str]) -> Link:
+    """``objectives`` has, for each link, the names of a library's objectives between spaces."""
+    links = (link for link, names in objectives.items() if objective in names.split())
+    return Link(next(links, objective))
 
 
 def not_fitted(model: object) -> Exception:

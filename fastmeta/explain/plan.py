@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from fastmeta.backends.cpu.treeshap_background import add_mean_leaves
+from fastmeta.backends.cpu.treeshap_background import add_leaves
 from fastmeta.backends.cpu.treeshap_plan import PlanBuilder
 from fastmeta.backends.protocol.treeshap import SPLIT, Plan
 from fastmeta.explain.forest import Forest
@@ -18,9 +18,11 @@ def used_features(forest: Forest) -> NDArray[np.intp]:
 
 
 def make_plan(
-    forest: Forest, used: NDArray[np.intp], background: NDArray[np.float64] | None
+    forest: Forest, used: NDArray[np.intp], background: NDArray[np.float64] | None, scale: float
 ) -> tuple[Plan, NDArray[np.float64]]:
-    """The plan, and the mean outputs: over the background tile, or else by the covers.
+    """The plan of ``scale`` times the forest, and that model's (outputs, rows) margins.
+
+    Their rows are those of the background tile, or else one: the mean by the covers.
 
     The last of outputs with a constant sum gets no trees: its values follow from the others'.
     """
@@ -30,13 +32,13 @@ def make_plan(
         tests = np.zeros(len(tree.left), SPLIT)
         tests["column"] = np.searchsorted(used, tree.feature)
         tests["threshold"], tests["missing_passes"] = tree.threshold, tree.missing_left
-        leaves = (values * np.float64(tree.weight) for values in tree.value.T)
+        leaves = (values * np.float64(scale * tree.weight) for values in tree.value.T)
         by_output = enumerate(leaves, tree.output)
         builder.add(tree.left, tree.right, tree.cover, tests, tree.sets, by_output)
-    plan, means = builder.finish(), builder.means
+    plan, margins = builder.finish(), builder.means[None]
     if background is not None:
-        means = builder.constants
-        add_mean_leaves(plan.splits, plan.trees, plan.sets, background, means)
+        margins = np.tile(builder.constants, (background.shape[1], 1))
+        add_leaves(plan.splits, plan.trees, plan.sets, background, margins)
         if forest.constant_sum:
-            means[-1] = builder.means.sum() - means[:-1].sum()
-    return plan, forest.base + means
+            margins[:, -1] = builder.means.sum() - margins[:, :-1].sum(axis=1)
+    return plan, np.ascontiguousarray((scale * forest.base + margins).T)

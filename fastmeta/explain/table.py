@@ -1,7 +1,7 @@
 """Any input as blocks of rows. Large files and Dask collections are read a piece at a time."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -48,12 +48,19 @@ class ModelColumns(NamedTuple):
 
 
 class Table:
-    """``role`` is what errors call it."""
+    """``role`` is what errors call it. ``prepare`` turns each piece into what the model reads."""
 
-    def __init__(self, X: Any, inputs: Inputs, used: NDArray[np.intp], role: str = "X") -> None:
+    def __init__(
+        self,
+        X: Any,
+        inputs: Inputs,
+        used: NDArray[np.intp],
+        role: str = "X",
+        prepare: Callable[[Any], Any] | None = None,
+    ) -> None:
         self._positions = X.positions if isinstance(X, SomeColumns) else None
         X = X.table if isinstance(X, SomeColumns) else X
-        self._inputs, self._used, self._role = inputs, used, role
+        self._inputs, self._used, self._role, self._prepare = inputs, used, role, prepare
         self._is_file = isinstance(X, str | os.PathLike) or is_stream(X)
         if isinstance(X, str | os.PathLike):
             from fastmeta.data.tables import open_table
@@ -79,11 +86,13 @@ class Table:
                 yield RowBatch(rows, start, min(start + size, rows.frame.n_rows))
 
     def _rows(self, piece: Any, first: int) -> ModelRows:
+        piece = self._prepare(piece) if self._prepare else piece
         frame, table, positions = model_columns(piece, self._inputs, self._positions)
         if not frame.n_rows:
             raise ValueError(f"{self._role} is empty: it has no rows.")
-        origin = Origin(self._role, first, table, positions)
-        if self._is_file:
+        role = f"the pipeline's output for {self._role}" if self._prepare else self._role
+        origin = Origin(role, first, table, positions)
+        if self._is_file and not self._prepare:
             from fastmeta.data.files import detected_in
 
             is_parsed = detected_in(self._X.schema).get("format") != "parquet"

@@ -3,6 +3,7 @@
 from fastmeta.plot.bars import importance
 from fastmeta.plot.boxes import box_count
 from fastmeta.plot.components import projection, scree
+from fastmeta.plot.pairs import interactions
 from fastmeta.plot.selection import best_features, fitness, selection_curve
 
 __all__ = [
@@ -10,6 +11,7 @@ __all__ = [
     "box_count",
     "fitness",
     "importance",
+    "interactions",
     "projection",
     "scree",
     "selection_curve",

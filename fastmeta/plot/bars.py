@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from fastmeta import explain
 from fastmeta.backends.devices import to_host
-from fastmeta.explain.readers import read_model
+from fastmeta.explain.pipeline import unwrap
 from fastmeta.options import check_count
 from fastmeta.plot.canvas import (
     MAIN,
@@ -53,7 +53,7 @@ def importance(
 
     Parameters
     ----------
-    source : tree model, TreeExplainer, fitted selector, or array of scores
+    source : tree model or Pipeline, TreeExplainer, fitted selector, or array of scores
         A selector's dropped features are grey. Several outputs share a bar, as long as their mean.
     X : table, optional
         With it, a model or explainer shows the mean absolute SHAP values of these rows. Without
@@ -155,7 +155,7 @@ def _bars_of(source: Any, X: Any) -> Bars:
     if X is None:
         if isinstance(source, explain.TreeExplainer):
             raise TypeError("A TreeExplainer needs rows to explain: pass X.")
-        return Bars(explain.importance(source), "importance", read_model(source).inputs.names)
+        return Bars(explain.importance(source), "importance", unwrap(source).names)
     if not isinstance(source, explain.TreeExplainer):
         source = explain.TreeExplainer(source)
     scores = to_host(source.mean_abs(X))

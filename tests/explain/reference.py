@@ -1,10 +1,12 @@
 """Shapley values straight from their definition, and what each library itself predicts."""
 
-from itertools import product
+from itertools import combinations, product
 from math import factorial
 
 import numpy as np
 import pytest
+
+from fastmeta.explain import TreeExplainer
 
 cpu_only = pytest.mark.parametrize("backend", ["cpu"], indirect=True)
 
@@ -27,6 +29,8 @@ def raw_output(model, X):
         return model.predict(X, output_margin=True)
     if library == "lightgbm":
         return model.predict(X, raw_score=True)
+    if library == "catboost":
+        return model.predict(X, prediction_type="RawFormulaVal")
     if hasattr(model, "_raw_predict") and not hasattr(model, "classes_"):
         return model._raw_predict(X)[:, 0] if hasattr(model, "max_iter") else model.predict(X)
     for method in "decision_function", "predict_proba", "predict":
@@ -47,6 +51,24 @@ def assert_adds_up(explainer, model, X, expected=None):
     np.testing.assert_allclose(total, expected, rtol=0, atol=tolerance(model))
 
 
+def predicted(model, X):
+    """Binary boosting has one output, the probability of the second class."""
+    if not hasattr(model, "predict_proba"):
+        return model.predict(X)
+    probabilities = model.predict_proba(X)
+    return probabilities[:, 1] if probabilities.shape[1] == 2 else probabilities
+
+
+def assert_predicts(model, X, background):
+    for rows in None, background:
+        explainer = TreeExplainer(model, rows, output="prediction")
+        assert_adds_up(explainer, model, X, predicted(model, X))
+        lines = explainer.shap_interaction_values(X).sum(axis=2)
+        np.testing.assert_allclose(lines, explainer.shap_values(X), atol=1e-12)
+    mean = predicted(model, background).mean(axis=0)
+    np.testing.assert_allclose(explainer.expected_value, mean, atol=tolerance(model))
+
+
 def shapley(worth, n_players):
     """``worth`` takes a (coalitions, players) matrix of who is in."""
     coalitions = np.array(list(product([False, True], repeat=n_players)))
@@ -59,7 +81,22 @@ def shapley(worth, n_players):
     return np.array(values)
 
 
-def interventional(model, X, background):
+def interactions(worth, n_players):
+    """Half of each pair's Shapley interaction index, and on the diagonal what is left."""
+    coalitions = np.array(list(product([False, True], repeat=n_players)))
+    worths = worth(coalitions)
+    values = np.zeros((n_players, n_players, *worths.shape[1:]))
+    for i, j in combinations(range(n_players), 2):
+        a, b = coalitions[:, i], coalitions[:, j]
+        sizes = coalitions[~a & ~b].sum(axis=1)
+        weights = [factorial(size) * factorial(n_players - size - 2) for size in sizes]
+        synergy = worths[a & b] - worths[a & ~b] - worths[~a & b] + worths[~a & ~b]
+        values[i, j] = values[j, i] = np.dot(weights, synergy) / factorial(n_players - 1) / 2
+    values[np.diag_indices(n_players)] = shapley(lambda _: worths, n_players) - values.sum(axis=1)
+    return values
+
+
+def interventional(model, X, background, index=shapley):
     """Asks the model itself about every mixture of a row and a background row."""
 
     def worth(row, coalitions):
@@ -67,10 +104,10 @@ def interventional(model, X, background):
         outputs = raw_output(model, mixtures).astype(float)
         return outputs.reshape(len(coalitions), len(background), *outputs.shape[1:]).mean(axis=1)
 
-    return np.array([shapley(lambda known, row=row: worth(row, known), len(row)) for row in X])
+    return np.array([index(lambda known, row=row: worth(row, known), len(row)) for row in X])
 
 
-def path_dependent(model, X):
+def path_dependent(model, X, index=shapley):
     """For a scikit-learn tree or forest with numeric splits."""
 
     def expectation(tree, row, known, node=0):
@@ -90,8 +127,8 @@ def path_dependent(model, X):
         members = getattr(model, "estimators_", [model])
         return np.mean([expectation(member.tree_, row, known) for member in members], axis=0)
 
-    values = np.array([shapley(lambda known, row=row: worth(row, known), len(row)) for row in X])
-    return values[:, :, 0] if values.shape[2] == 1 else values
+    values = np.array([index(lambda known, row=row: worth(row, known), len(row)) for row in X])
+    return values[..., 0] if values.shape[-1] == 1 else values
 
 
 def around(thresholds):

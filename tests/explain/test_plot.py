@@ -72,3 +72,37 @@ def test_odd_scores_and_names_stay_what_they_are():
 def test_refusals(arguments, options, error, message):
     with pytest.raises(error, match=message):
         draw(*arguments, **options)
+
+
+def test_the_heat_map_shows_the_strongest_pairs_first():
+    ax = fm.plot.interactions(MODEL, FRAME, top=3, ax=detached_axes())
+    ax.figure.draw_without_rendering()
+    means = TreeExplainer(MODEL).mean_abs_interactions(X).mean(axis=2) * (1 - np.eye(4))
+    shown = ["abcd".index(label.get_text()) for label in ax.get_yticklabels()]
+    cells = ax.images[0].get_array()
+    assert_allclose(cells.filled(0), means[np.ix_(shown, shown)])
+    assert cells.mask.tolist() == np.eye(3, dtype=bool).tolist()
+    assert cells[0, 1] == pytest.approx(means.max())
+    assert ax.get_title() == "The first 3 of 4 features"
+
+
+def test_a_heat_map_of_an_array_changes_neither_it_nor_its_names():
+    means = np.ones((2, 2))
+    ax = fm.plot.interactions(means, names=np.array([r"$\nonsense$", "b"]), ax=detached_axes())
+    ax.figure.draw_without_rendering()
+    assert [label.get_text() for label in ax.get_xticklabels()] == [r"\$\nonsense\$", "b"]
+    assert means.sum() == 4
+
+
+@pytest.mark.parametrize(
+    ("arguments", "error", "message"),
+    [
+        ((MODEL,), TypeError, "pass X"),
+        ((np.eye(2), X), TypeError, "names="),
+        ((np.ones((5, 2, 2)),), ValueError, r"shape \(5, 2, 2\)"),
+        ((-np.eye(2),), ValueError, "from 0 up"),
+    ],
+)
+def test_refusals_of_the_heat_map(arguments, error, message):
+    with pytest.raises(error, match=message):
+        fm.plot.interactions(*arguments)

@@ -185,7 +185,8 @@ def test_importance_of_histogram_boosting_is_in_the_callers_order():
         (ensemble.AdaBoostRegressor(), ValueError, "AdaBoost combines"),
         (ensemble.AdaBoostRegressor(LinearRegression()), TypeError, "boosts LinearRegression"),
         (ensemble.IsolationForest(n_estimators=2), TypeError, "IsolationForest is not"),
-        (make_pipeline(MODELS[0]), TypeError, r"model\[-1\]"),
+        (make_pipeline(LinearRegression()), TypeError, "LinearRegression is not a tree model"),
+        (ensemble.BaggingRegressor(LinearRegression()), TypeError, "bags LinearRegression"),
         (LinearRegression(), TypeError, "LinearRegression is not a tree model"),
     ],
 )
@@ -202,3 +203,22 @@ def test_unfitted_models_are_refused(read):
             read(model)
     with pytest.raises(TypeError, match="Got the class"):
         read(ensemble.RandomForestRegressor)
+
+
+@pytest.mark.parametrize(
+    ("model", "n_classes"),
+    [
+        (ensemble.BaggingRegressor(n_estimators=3, max_features=3), 0),
+        (ensemble.BaggingRegressor(n_estimators=3, bootstrap_features=True), 0),
+        (ensemble.BaggingClassifier(n_estimators=3, max_samples=8, max_features=3), 9),
+        (ensemble.BaggingClassifier(ensemble.ExtraTreesClassifier(2, max_depth=3), 2), 2),
+    ],
+)
+def test_bagged_trees(backend, model, n_classes):
+    X, y = table(40, 4, missing=0.1)
+    model.set_params(random_state=0).fit(X, classes(y, n_classes) if n_classes else y)
+    reference.assert_adds_up(TreeExplainer(model), model, X)
+    expected = reference.interventional(model, X[:2], X[-3:])
+    np.testing.assert_allclose(
+        TreeExplainer(model, X[-3:]).shap_values(X[:2]), expected, atol=1e-12
+    )

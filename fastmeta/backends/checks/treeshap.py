@@ -2,8 +2,8 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from fastmeta.backends.cpu.treeshap_background import add_mean_leaves
-from fastmeta.backends.cpu.treeshap_plan import PlanBuilder
+from fastmeta.backends.cpu.treeshap_background import add_leaves
+from fastmeta.backends.cpu.treeshap_plan import PlanBuilder, find_pairs
 from fastmeta.backends.protocol import Array, Backend
 from fastmeta.backends.protocol.treeshap import SPLIT, Plan, ShapKernels
 
@@ -24,8 +24,21 @@ def results(backend: Backend) -> Iterator[tuple[str, Array]]:
         yield f"path_dependent, {name}", by_paths.explain(tile)
         against = kernels.interventional(plan, n_rows, background)
         yield f"interventional, {name}", against.explain(tile)
+        players = np.maximum(np.arange(n_columns, dtype=np.int32) - 1, 0)  # The first two are one.
+        pairs = find_pairs(plan, players)
+        by_paths = kernels.path_dependent(plan, n_rows, pairs)
+        yield f"path_dependent, {name}, pairs", by_paths.explain(tile)
+        against = kernels.interventional(plan, n_rows, background, pairs)
+        yield f"interventional, {name}, pairs", against.explain(tile)
+    against = kernels.interventional(plan, n_rows, background[:, :3], pairs, _weigh)
+    yield "interventional, rescaled", against.explain(tile)
     # It runs on the host for every back end, and is here to be compiled by a warm-up.
-    add_mean_leaves(plan.splits, plan.trees, plan.sets, background, np.zeros(plan.n_outputs))
+    totals = np.zeros((background.shape[1], plan.n_outputs))
+    add_leaves(plan.splits, plan.trees, plan.sets, background, totals)
+
+
+def _weigh(values: Array, row: int) -> None:
+    values *= row + 1
 
 
 def _plan(random: np.random.Generator, n_columns: int, n_splits: int, is_chain: bool) -> Plan:

@@ -14,24 +14,18 @@ from typing import Any, Final, NamedTuple
 import numpy as np
 
 from fastmeta.backends.cpu.jit import inlined, kernel
-from fastmeta.backends.cpu.lanes import (
-    WIDTH,
-    count_bits,
-    from_bits,
-    load,
-    lowest_bit,
-    pointer_to,
-    spread,
-    store,
-    to_bits,
-    where,
+from fastmeta.backends.cpu.lanes import WIDTH, load, lowest_bit, pointer_to, to_bits
+from fastmeta.backends.cpu.treeshap_leaves import (
+    HIGH,
+    LOW,
+    ROW,
+    SLAB,
+    STRAYS,
+    credit_leaf,
+    give_up_slot,
+    list_of,
+    point_pairs,
 )
-
-SLAB: Final = 128
-"""The background rows that share one walk: two words of bits."""
-REMEMBERED_SLOTS: Final = 10
-"""On paths up to this long, rows often stray alike, and their shares are worked out once."""
-ROW, LOW, HIGH, STRAYS = range(4)  # The words of an entry; the last runs on past 64 slots.
 
 NODE: Final = np.dtype(
     [
@@ -52,7 +46,7 @@ class Walk(NamedTuple):
 
     x: Any  # (columns, n_rows)
     background: Any  # (columns, SLAB)
-    credit: Any  # (columns, n_rows)
+    credit: Any  # (terms, n_rows)
     pending: Any  # (n_rows, width): credit by slot, until the walk gives the slot up
     strayed: Any  # (SLAB, width): 1 where a background row strays
     n_strayed: Any  # (SLAB,)
@@ -94,11 +88,6 @@ def _background_going_first(split: Any, walk: Any, start: int) -> Any:
 
 
 @inlined
-def _list_of(node: int, walk: Any) -> Any:
-    return node * walk.n_rows * walk.entry_words
-
-
-@inlined
 def _divide(split: Any, node: int, walk: Any) -> None:
     """Make the lists of both children."""
     child = 2 * split.level + 2
@@ -112,8 +101,8 @@ def _divide(split: Any, node: int, walk: Any) -> None:
     second_low, second_high = low ^ first_low, high ^ first_high
 
     entries, words = walk.entries, walk.entry_words
-    source, column = _list_of(node, walk), split.column * walk.n_rows
-    one, two = _list_of(child, walk), _list_of(child + 1, walk)
+    source, column = list_of(node, walk), split.column * walk.n_rows
+    one, two = list_of(child, walk), list_of(child + 1, walk)
     word, bit = STRAYS + (split.slot >> 6), 1 << (split.slot & 63)
     any_low, any_high = 0, 0
     # Whether a row stays in a list cannot be predicted: write it always, and advance or not.
@@ -137,8 +126,8 @@ def _divide(split: Any, node: int, walk: Any) -> None:
             walk, two, row, low & (second_low | to_second), high & (second_high | to_second)
         )
 
-    first.count = (one - _list_of(child, walk)) // words
-    second.count = (two - _list_of(child + 1, walk)) // words
+    first.count = (one - list_of(child, walk)) // words
+    second.count = (two - list_of(child + 1, walk)) // words
     first.low, first.high, second.low, second.high = first_low, first_high, second_low, second_high
     first.strayed_low, first.strayed_high = second_low & any_low, second_high & any_high
     second.strayed_low, second.strayed_high = first_low & any_low, first_high & any_high
@@ -152,7 +141,7 @@ def _append(walk: Any, at: int, row: int, low: int, high: int) -> Any:
 
 
 @inlined
-def _mark_strays(side: Any, slot: int, walk: Any, step: int) -> None:
+def _mark_strays(side: Any, slot: int, walk: Any, pairs: Any, step: int) -> None:
     """Record (step 1) or forget (step -1) the background rows that stray on the way to a child."""
     for start, bits in (0, side.strayed_low), (64, side.strayed_high):
         while bits:
@@ -160,60 +149,13 @@ def _mark_strays(side: Any, slot: int, walk: Any, step: int) -> None:
             walk.strayed[row * walk.width + slot] = step > 0
             walk.n_strayed[row] += step
             bits &= bits - 1
+    if pairs is not None:
+        pairs.strayed[2 * slot] ^= side.strayed_low
+        pairs.strayed[2 * slot + 1] ^= side.strayed_high
 
 
 @inlined
-def _shares(at: int, window: int, walk: Any) -> Any:
-    """An entry's Shapley weights for WIDTH slots, summed over its background rows."""
-    c = 0
-    for word in range(STRAYS, walk.entry_words):
-        c += count_bits(walk.entries[at + word])
-    given, taken = spread(0.0), 0.0
-    low, high = walk.entries[at + LOW], walk.entries[at + HIGH]
-    for _ in range(count_bits(low) + count_bits(high)):
-        in_high = -np.int64(low == 0)
-        row = lowest_bit(low | high & in_high) + (64 & in_high)
-        low, high = low & low - 1, high & high + in_high
-        weight = 2 * (c * walk.n_weights + walk.n_strayed[row])
-        given = given + load(walk.strayed, row * walk.width + window) * walk.weights[weight]
-        taken += walk.weights[weight + 1]
-    strays = walk.entries[at + STRAYS + (window >> 6)] >> (window & 63)
-    return given - where(from_bits(strays), taken, 0.0)
-
-
-@inlined
-def _credit_leaf(node: int, value: float, walk: Any) -> None:
-    side, words, start = walk.nodes[node], walk.entry_words, _list_of(node, walk)
-    remember = side.slots <= REMEMBERED_SLOTS
-    for pattern in range(1 << side.slots if remember else 0):
-        walk.known[pattern] = 0
-    for at in range(start, start + side.count * words, words):
-        pending = walk.entries[at + ROW] * walk.width
-        if remember:
-            pattern = walk.entries[at + STRAYS]
-            if not walk.known[pattern]:
-                walk.known[pattern] = 1
-                store(walk.shares, pattern * WIDTH, _shares(at, 0, walk))
-            shares = load(walk.shares, pattern * WIDTH)
-            store(walk.pending, pending, load(walk.pending, pending) + shares * value)
-        else:
-            for window in range(0, side.slots, WIDTH):
-                total = load(walk.pending, pending + window) + _shares(at, window, walk) * value
-                store(walk.pending, pending + window, total)
-
-
-@inlined
-def _give_up_slot(split: Any, node: int, walk: Any) -> None:
-    start, words = _list_of(node, walk), walk.entry_words
-    slot, column = split.slot, split.column * walk.n_rows
-    for at in range(start, start + walk.nodes[node].count * words, words):
-        row = walk.entries[at + ROW]
-        walk.credit[column + row] += walk.pending[row * walk.width + slot]
-        walk.pending[row * walk.width + slot] = 0.0
-
-
-@inlined
-def _walk_tree(splits: Any, root: int, walk: Any) -> None:
+def _walk_tree(splits: Any, root: int, walk: Any, pairs: Any) -> None:
     node = 2
     walk.nodes[node].index, walk.nodes[node].visited = root, 0
     while True:
@@ -223,32 +165,35 @@ def _walk_tree(splits: Any, root: int, walk: Any) -> None:
         here.visited += 1
         if visited == 0:
             _divide(split, node, walk)
+            if pairs is not None:
+                pairs.slot_players[split.slot] = pairs.players[split.column]
         elif walk.nodes[child - 1].count:
-            _mark_strays(walk.nodes[child - 1], split.slot, walk, -1)
+            _mark_strays(walk.nodes[child - 1], split.slot, walk, pairs, -1)
         if visited == 2:
             if not split.earlier:
-                _give_up_slot(split, node, walk)
+                give_up_slot(split, node, walk, pairs)
             if split.level == 1:
                 return
             node = 2 * split.level - 2 + (splits[here.index - split.up].side < 0)
         elif walk.nodes[child].count:
-            _mark_strays(walk.nodes[child], split.slot, walk, 1)
+            _mark_strays(walk.nodes[child], split.slot, walk, pairs, 1)
             if visited < split.branches:
                 index = here.index + 1 + (splits[here.index + 1].size if visited else 0)
                 walk.nodes[child].index, walk.nodes[child].visited = index, 0
                 node = child
             else:
-                _credit_leaf(child, split.second_value if visited else split.first_value, walk)
+                value = split.second_value if visited else split.first_value
+                credit_leaf(child, value, walk, pairs)
 
 
 @kernel
-def explain_against(
-    splits: Any, trees: Any, sets: Any, tile: Any, slab: Any, members: Any, work: Any
-) -> None:
-    """Add to the credit of one output's ``trees``, for the rows of a slab in the bits ``members``.
+def explain_against(model: Any, tile: Any, slab: Any, members: Any, work: Any, pairs: Any) -> None:
+    """Add to the credit of one output's trees, for the rows of a slab in the bits ``members``.
 
-    ``work`` is the arrays of a Walk. All but the weights start as 0.
+    ``work`` is the arrays of a Walk, and ``pairs`` None or those of a PairState. All that the walk
+    writes to starts as 0.
     """
+    splits, trees, sets = model
     credit, pending, strayed, n_strayed, weights, nodes, entries, shares, known = work
     n_rows, entry_words = entries.shape[1:]
     walk = Walk(
@@ -271,18 +216,19 @@ def explain_against(
     )
     nodes[2].count = n_rows
     for row in range(n_rows):
-        _append(walk, _list_of(2, walk) + row * entry_words, row, members[0], members[1])
+        _append(walk, list_of(2, walk) + row * entry_words, row, members[0], members[1])
     for index in range(len(trees)):
-        _walk_tree(pointer_to(splits), trees[index].start, walk)
+        if pairs is None:
+            _walk_tree(pointer_to(splits), trees[index].start, walk, None)
+        else:
+            _walk_tree(pointer_to(splits), trees[index].start, walk, point_pairs(pairs))
 
 
 @kernel
-def add_mean_leaves(splits: Any, trees: Any, sets: Any, tile: Any, totals: Any) -> None:
-    """Add to each output the mean, over a tile's rows, of the leaves that its trees give them."""
-    n_rows = tile.shape[1]
+def add_leaves(splits: Any, trees: Any, sets: Any, tile: Any, totals: Any) -> None:
+    """Add to the (rows, outputs) totals the leaves that the trees give a tile's rows."""
     for tree in trees:
-        total = 0.0
-        for row in range(n_rows):
+        for row in range(tile.shape[1]):
             index = tree.start
             while True:
                 split = splits[index]
@@ -290,5 +236,4 @@ def add_mean_leaves(splits: Any, trees: Any, sets: Any, tile: Any, totals: Any) 
                 if second >= split.branches:
                     break
                 index += 1 + (splits[index + 1].size if second else 0)
-            total += split.second_value if second else split.first_value
-        totals[tree.output] += total / n_rows
+            totals[row, tree.output] += split.second_value if second else split.first_value

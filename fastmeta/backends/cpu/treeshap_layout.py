@@ -91,3 +91,14 @@ def link_columns(splits: Any) -> None:
             above = splits[path[earlier]]
             split.earlier_side, split.slot = splits[path[earlier + 1]].side, above.slot
             split.prior = above.prior * (above.share if split.earlier_side > 0 else 1 - above.share)
+
+
+@kernel
+def mark_pairs(splits: Any, depth: int, players: Any, meet: Any) -> None:
+    """Set ``meet[a, b]`` where a path splits on player a and, further up, on player b."""
+    by_slot = np.zeros(depth, np.int32)
+    for split in splits:
+        if not split.earlier:
+            by_slot[split.slot] = player = players[split.column]
+            for slot in range(split.slot):
+                meet[player, by_slot[slot]] = True

@@ -23,6 +23,7 @@ import numpy as np
 from fastmeta.backends.cpu.jit import inlined, kernel
 from fastmeta.backends.cpu.lanes import WIDTH, load, pointer_to, spread, store, where
 from fastmeta.backends.cpu.scratch import CACHE_LINE
+from fastmeta.backends.cpu.treeshap_pairs import credit_pairs, note_edge, point_above
 
 PANEL: Final = 8 * WIDTH
 """The most rows that share one walk."""
@@ -34,7 +35,7 @@ class Walk(NamedTuple):
     """Pointers to the state of the open splits. "By point" is (lane group, point, lane)."""
 
     x: Any  # (columns, stride)
-    credit: Any  # (columns, stride)
+    credit: Any  # (terms, stride)
     lean: Any  # (levels, stride)
     pull: Any  # (levels, POINTS): t / p
     gain: Any  # (levels, POINTS): weight * prior / p**2
@@ -98,7 +99,7 @@ def _enter(split: Any, parent_share: float, walk: Any) -> None:
 
 
 @inlined
-def _visit_twig(split: Any, parent_share: float, walk: Any) -> None:
+def _visit_twig(split: Any, parent_share: float, walk: Any, keeps: bool) -> None:
     """Enter and leave a split of two leaves, whose reach need not be kept."""
     level, side, span = split.level, float(split.side), walk.n_points * walk.stride
     share = parent_share if side > 0 else 1.0 - parent_share
@@ -115,14 +116,20 @@ def _visit_twig(split: Any, parent_share: float, walk: Any) -> None:
             chance = share + parent_lean * walk.pull[(level - 1) * POINTS + point]
             reach = load(walk.reach, above + at) * chance
             total = total + reach * walk.gain[level * POINTS + point]
+            if keeps:
+                effect = reach * walk.gain[level * POINTS + point] * swing
+                store(walk.reach, above + span + at, effect)
             store(walk.mean, result + at, middle + swing * walk.pull[level * POINTS + point])
             at += WIDTH
         store(walk.credit, column + row, load(walk.credit, column + row) + swing * total)
 
 
 @inlined
-def _leave(split: Any, walk: Any, second_is_leaf: bool) -> None:
-    """Average the children's means, and credit the column with their difference."""
+def _leave(split: Any, walk: Any, second_is_leaf: bool, keeps: bool) -> None:
+    """Average the children's means, and credit the column with their difference.
+
+    ``keeps`` leaves that credit, by point, in the place of the split's reach.
+    """
     level, share, leaf = split.level, split.share, split.second_value
     span, column = walk.n_points * walk.stride, split.column * walk.stride
     below, result = (2 * level + 2) * span, (2 * level + (split.side < 0)) * span
@@ -137,12 +144,15 @@ def _leave(split: Any, walk: Any, second_is_leaf: bool) -> None:
             store(walk.mean, result + at, second + chance * gap)
             reach = load(walk.reach, level * span + at)
             total = total + reach * gap * walk.gain[level * POINTS + point]
+            if keeps:
+                effect = reach * gap * walk.gain[level * POINTS + point] * lean
+                store(walk.reach, level * span + at, effect)
             at += WIDTH
         store(walk.credit, column + row, load(walk.credit, column + row) + lean * total)
 
 
 @inlined
-def _walk_tree(splits: Any, root: int, sets: Any, walk: Any) -> None:
+def _walk_tree(splits: Any, root: int, sets: Any, walk: Any, pairs: Any) -> None:
     for at in range(0, walk.n_points * walk.stride, WIDTH):
         store(walk.reach, at, 1.0)
     for index in range(root, root + splits[root].size):
@@ -150,28 +160,34 @@ def _walk_tree(splits: Any, root: int, sets: Any, walk: Any) -> None:
         parent_share = splits[index - split.up].share if split.up else 1.0
         _find_lean(split, sets, walk)
         _weigh_points(split, walk)
+        if pairs is not None:
+            note_edge(split, splits[index - split.up], walk, pairs)
         if split.branches:
             _enter(split, parent_share, walk)
             continue
-        _visit_twig(split, parent_share, walk)
+        _visit_twig(split, parent_share, walk, pairs is not None)
         above = index - split.up
-        while split.up and above + splits[above].size == index + 1:
+        while True:
+            if pairs is not None:
+                credit_pairs(split, walk, pairs)
+            if not split.up or above + splits[above].size != index + 1:
+                break
             split = splits[above]
             if split.branches == 1:
-                _leave(split, walk, True)
+                _leave(split, walk, True, pairs is not None)
             else:
-                _leave(split, walk, False)
+                _leave(split, walk, False, pairs is not None)
             above -= split.up
 
 
 @kernel
-def explain_paths(
-    splits: Any, trees: Any, sets: Any, rules: Any, tile: Any, space: Any, bounds: Any, values: Any
-) -> None:
-    """Fill the (outputs, columns, rows) ``values``.
+def explain_paths(model: Any, tile: Any, space: Any, bounds: Any, pairs: Any, values: Any) -> None:
+    """Fill the (outputs, terms, rows) ``values``, for a plan's splits, trees, sets and rules.
 
     ``space`` is all 0. The buffers of a Walk lie at ``bounds`` from its first cache line on.
+    ``pairs`` is None, or what ``point_above`` takes.
     """
+    splits, trees, sets, rules = model
     work = space[-np.int64(space.ctypes.data) % CACHE_LINE // 8 :]
     x, credit, lean, pull, gain, reach, mean, rule = (
         pointer_to(work[bounds[0] :]),
@@ -183,7 +199,7 @@ def explain_paths(
         pointer_to(work[bounds[6] :]),
         pointer_to(work[bounds[7] :]),
     )
-    n_columns, n_rows = tile.shape
+    (n_columns, n_rows), n_terms = tile.shape, values.shape[1]
     stride = bounds[1] // n_columns
     for start in range(0, n_rows, stride):
         count = min(stride, n_rows - start)
@@ -196,11 +212,15 @@ def explain_paths(
                     rule[point] = rules[tree.rule_start + done + point, 0]
                     rule[POINTS + point] = rules[tree.rule_start + done + point, 1]
                 walk = Walk(x, credit, lean, pull, gain, reach, mean, rule, stride, count, n_points)
-                _walk_tree(pointer_to(splits), tree.start, pointer_to(sets), walk)
+                if pairs is None:
+                    _walk_tree(pointer_to(splits), tree.start, pointer_to(sets), walk, None)
+                else:
+                    above = point_above(pairs)
+                    _walk_tree(pointer_to(splits), tree.start, pointer_to(sets), walk, above)
             if index + 1 == len(trees) or trees[index + 1].output != tree.output:
                 out = pointer_to(values[tree.output, 0, start:])
-                _copy_rows(credit, stride, out, n_rows, n_columns, count)
-                for at in range(0, n_columns * stride, WIDTH):
+                _copy_rows(credit, stride, out, n_rows, n_terms, count)
+                for at in range(0, n_terms * stride, WIDTH):
                     store(credit, at, 0.0)
 
 

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fastmeta.backends.cpu import treeshap_layout as layout
-from fastmeta.backends.protocol.treeshap import SPLIT, TREE, Plan
+from fastmeta.backends.protocol.treeshap import SPLIT, TREE, Pairs, Plan
 
 
 class PlanBuilder:
@@ -78,6 +78,17 @@ class PlanBuilder:
         shape = self.n_columns, len(self.means)
         extent = int(splits["level"].max(initial=1)), int(slots.max(initial=1))
         return Plan(splits, trees, np.concatenate(self._sets), rules, *shape, *extent)
+
+
+def find_pairs(plan: Plan, players: NDArray[np.int32]) -> Pairs:
+    """``players`` numbers each column's player, from 0 up and without gaps."""
+    columns = np.unique(players, return_index=True)[1].astype(np.int32)
+    meet = np.zeros((len(columns), len(columns)), bool)
+    layout.mark_pairs(plan.splits, plan.depth, players, meet)
+    first, second = np.nonzero(np.triu(meet | meet.T, 1))
+    terms = np.full(meet.shape, -1, np.int32)
+    terms[first, second] = terms[second, first] = plan.n_columns + np.arange(len(first))
+    return Pairs(players, terms, np.column_stack([columns[first], columns[second]]))
 
 
 @cache

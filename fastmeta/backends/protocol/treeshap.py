@@ -1,4 +1,4 @@
-"""Exact Shapley values of tree ensembles.
+"""Exact Shapley values of tree ensembles, and their interactions.
 
 The kernels read a ``Plan``: the model as a sum of trees with one output each. Their data is a
 (columns, rows) tile of the columns that the model splits on, in the type that ``TileKernels.load``
@@ -8,14 +8,14 @@ gives. Here NaN alone is missing, and a categorical column holds codes from 0 up
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import lru_cache
-from typing import Any, Final, Protocol
+from typing import Any, Final, NamedTuple, Protocol, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
 
 from fastmeta.backends.protocol import Array
 
-# kernels/treeshap.cu declares the same two records.
+# kernels/treeshap.cuh declares the same two records.
 SPLIT: Final = np.dtype(
     [
         ("threshold", np.float64),  # A value passes the test if it is at most this.
@@ -75,6 +75,28 @@ class Plan:
         return self.trees["output"].searchsorted(np.arange(self.n_outputs + 1)).astype(np.int64)
 
 
+class Pairs(NamedTuple):
+    """The pairs that can interact, because they share a path. In host memory.
+
+    A *term* is a column's main effect, or the interaction of a pair. The columns come first.
+    """
+
+    players: NDArray[np.int32]
+    """(columns,). Columns of one player interact with others together, and not with each other."""
+    terms: NDArray[np.int32]
+    """(players, players), symmetric: each pair's term, or -1."""
+    members: NDArray[np.int32]
+    """(pairs, 2): a column of each of the two players."""
+
+
+def count_terms(plan: Plan, pairs: Pairs | None) -> int:
+    return plan.n_columns + (0 if pairs is None else len(pairs.members))
+
+
+Rescale: TypeAlias = Callable[[Array, int], None]
+"""Changes in place the (rows, terms, outputs) values against the background row of that number."""
+
+
 @lru_cache(4)
 def coalition_weights(slots: int) -> NDArray[np.float64]:
     """``[c, a]`` holds (a - 1)! c! / (a + c)! and (c - 1)! a! / (a + c)!, or 0 where undefined."""
@@ -92,7 +114,10 @@ class Solver:
     """One way to explain one plan, ready on a back end."""
 
     explain: Callable[[Array], Array]
-    """From a tile to its float64 (rows, columns, outputs) Shapley values, with any strides."""
+    """From a tile to its float64 (rows, terms, outputs) values, with any strides.
+
+    Without pairs, these are the Shapley values. With them, a pair has half its Shapley interaction
+    index, and a column what is left of its Shapley value."""
     block_rows: int
     """Rows for a tile: enough to be efficient, and few enough to interrupt."""
     working_bytes: Callable[[int], int]
@@ -102,8 +127,18 @@ class Solver:
 class ShapKernels(Protocol):
     """``n_rows`` is how many rows the solver will see in all: many repay more preparation."""
 
-    def path_dependent(self, plan: Plan, n_rows: int) -> Solver:
+    def path_dependent(self, plan: Plan, n_rows: int, pairs: Pairs | None = None) -> Solver:
         """The game in which an unknown column follows both children, by their shares."""
 
-    def interventional(self, plan: Plan, n_rows: int, background: NDArray[np.float64]) -> Solver:
-        """The game in which unknown columns come from a row of ``background``, a host tile."""
+    def interventional(
+        self,
+        plan: Plan,
+        n_rows: int,
+        background: NDArray[np.float64],
+        pairs: Pairs | None = None,
+        rescale: Rescale | None = None,
+    ) -> Solver:
+        """The game in which unknown columns come from a row of ``background``, a host tile.
+
+        The values are the mean over its rows. ``rescale`` takes a walk for each of them.
+        """

@@ -1,4 +1,4 @@
-"""One reader for each library's models. None of them imports XGBoost or LightGBM."""
+"""One reader for each library's models. None of them imports XGBoost, LightGBM or CatBoost."""
 
 from typing import Any
 
@@ -21,6 +21,10 @@ def read_model(model: Any) -> Forest:
         from fastmeta.explain.readers.lightgbm import read_lightgbm
 
         forest = read_lightgbm(model)
+    elif "catboost" in libraries:
+        from fastmeta.explain.readers.catboost import read_catboost
+
+        forest = read_catboost(model)
     elif "sklearn" in libraries:
         from fastmeta.explain.readers.sklearn import read_sklearn
 
@@ -33,7 +37,7 @@ def read_model(model: Any) -> Forest:
         way_out = "Pass its best_estimator_."
     else:
         way_out = (
-            "Pass a scikit-learn decision tree, random forest, extra trees or gradient boosting "
-            "model, or an XGBoost or LightGBM model."
+            "Pass a scikit-learn decision tree, random forest, extra trees, bagged trees or "
+            "gradient boosting model, or an XGBoost, LightGBM or CatBoost model."
         )
     raise TypeError(f"{type(model).__name__} is not a tree model that can be read. {way_out}")

@@ -8,12 +8,18 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from fastmeta.explain.forest import Forest, Inputs, Tree, not_fitted
+from fastmeta.explain.forest import Forest, Inputs, Link, Tree, find_link, not_fitted
 
 # LightGBM takes any value up to this size for 0.
 _ZERO = float(np.float32(1e-35))
 _IS_CATEGORICAL, _DEFAULT_LEFT = 1, 2
 _NOTHING_IS_MISSING, _ZERO_IS_MISSING = 0, 1
+_OBJECTIVES = {
+    "identity": "regression regression_l1 huber fair quantile mape lambdarank rank_xendcg custom",
+    "logistic": "binary multiclassova cross_entropy",
+    "softmax": "multiclass",
+    "exp": "poisson gamma tweedie",
+}
 
 
 def read_lightgbm(model: Any) -> Forest | None:
@@ -29,7 +35,7 @@ def read_lightgbm(model: Any) -> Forest | None:
         return None
     # Like predict, this stops at the best round of early stopping.
     text = booster.model_to_string().partition("\nend of trees\n")[0]
-    blocks = [_fields(block) for block in text.split("\nTree=")[1:]]
+    header, *blocks = map(_fields, text.split("\nTree="))
     if not blocks:
         raise not_fitted(model)
     n_outputs = booster.num_model_per_iteration()
@@ -54,14 +60,24 @@ def read_lightgbm(model: Any) -> Forest | None:
     labels = getattr(model, "classes_", ())
     output_names = list(map(str, labels)) if len(labels) == n_outputs else None
     caveat, n_rounds = None, len(trees) // n_outputs
-    if "\naverage_output\n" in text and n_rounds > 1:
+    link = _link(*header.get("objective", "custom").split())
+    if "average_output" in header and n_rounds > 1:
+        link = link._replace(scale=link.scale / n_rounds)
         caveat = (
             f'This LightGBM model averages its trees (boosting_type="rf"). The values add up to '
             f"predict(raw_score=True), their sum: divide them and expected_value by {n_rounds} for "
-            "the scale of its predictions."
+            'the scale of its predictions, or pass output="prediction".'
         )
     base = np.zeros(n_outputs)
-    return Forest(trees, base, inputs, output_names, obstacle=obstacle, caveat=caveat)
+    return Forest(trees, base, inputs, output_names, obstacle=obstacle, caveat=caveat, link=link)
+
+
+def _link(objective: str, *words: str) -> Link:
+    """From a line such as "binary sigmoid:2" or "regression sqrt"."""
+    link, options = find_link(objective, _OBJECTIVES), dict(w.partition(":")[::2] for w in words)
+    if link.name == "identity" and "sqrt" in options:
+        return Link("square")
+    return link._replace(scale=float(options.get("sigmoid", 1)))
 
 
 def _without_spaces(name: str) -> str:

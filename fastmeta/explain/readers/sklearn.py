@@ -1,4 +1,4 @@
-"""scikit-learn's trees, forests and boosting."""
+"""scikit-learn's trees, forests, bagging and boosting."""
 
 from dataclasses import replace
 from typing import Any
@@ -11,7 +11,15 @@ from sklearn.dummy import DummyClassifier, DummyRegressor
 from sklearn.tree import BaseDecisionTree
 from sklearn.utils import get_tags
 
-from fastmeta.explain.forest import Forest, Inputs, Tree, bitset, float32_threshold, not_fitted
+from fastmeta.explain.forest import (
+    Forest,
+    Inputs,
+    Link,
+    Tree,
+    bitset,
+    float32_threshold,
+    not_fitted,
+)
 
 _FORESTS = (
     ensemble.RandomForestClassifier,
@@ -19,17 +27,26 @@ _FORESTS = (
     ensemble.ExtraTreesClassifier,
     ensemble.ExtraTreesRegressor,
 )
+_BAGGING = ensemble.BaggingClassifier, ensemble.BaggingRegressor
 _BOOSTING = ensemble.GradientBoostingClassifier, ensemble.GradientBoostingRegressor
 _HISTOGRAM = ensemble.HistGradientBoostingClassifier, ensemble.HistGradientBoostingRegressor
 _ADABOOST = ensemble.AdaBoostClassifier, ensemble.AdaBoostRegressor
 _LARGEST_FLOAT32 = float(float32_threshold(np.finfo(np.float32).max))
 _SPLIT_BY_SET, _SPLIT_BY_HASH = 1, 2
+_LINKS = {
+    "IdentityLink": Link(),
+    "LogLink": Link("exp"),
+    "LogitLink": Link("logistic"),
+    "HalfLogitLink": Link("logistic", 2.0),
+    "MultinomialLogit": Link("softmax"),
+}
 
 
 def read_sklearn(model: Any) -> Forest | None:
     for kinds, fitted, read in (
         ((BaseDecisionTree,), "tree_", _read_average),
         (_FORESTS, "estimators_", _read_average),
+        (_BAGGING, "estimators_", _read_bagging),
         (_BOOSTING, "estimators_", _read_boosting),
         (_HISTOGRAM, "_predictors", _read_histogram_boosting),
         (_ADABOOST, "estimators_", _read_adaboost),
@@ -44,11 +61,35 @@ def read_sklearn(model: Any) -> Forest | None:
 def _read_average(model: Any) -> Forest:
     members = [model] if isinstance(model, BaseDecisionTree) else model.estimators_
     trees = [_read_tree(member, weight=1 / len(members)) for member in members]
+    return _averaged(model, trees)
+
+
+def _read_bagging(model: Any) -> Forest:
+    trees, name = [], type(model).__name__
+    for member, features in zip(model.estimators_, model.estimators_features_, strict=True):
+        if not isinstance(member, (BaseDecisionTree, *_FORESTS)):
+            raise TypeError(f"This {name} bags {type(member).__name__}, not trees or forests.")
+        if getattr(member, "is_categorical_", None) is not None:
+            raise ValueError(
+                f"The trees of this {name} have categorical_features, and each codes them in its "
+                "own way. Encode those columns first, or fit a forest."
+            )
+        for tree in _read_average(member).trees:
+            value, weight = tree.value, tree.weight / len(model.estimators_)
+            if is_classifier(model):  # A member may not have seen every class.
+                value = np.zeros((len(value), model.n_classes_))
+                value[:, member.classes_.astype(int)] = tree.value
+            feature = np.asarray(features)[np.maximum(tree.feature, 0)]
+            trees.append(replace(tree, feature=feature, value=value, weight=weight))
+    return _averaged(model, trees)
+
+
+def _averaged(model: Any, trees: list[Tree]) -> Forest:
     base = np.zeros(trees[0].value.shape[1])
     inputs = _inputs(model, "categorical", _LARGEST_FLOAT32)
     if not is_classifier(model):
         return Forest(trees, base, inputs)
-    if model.n_outputs_ > 1:
+    if getattr(model, "n_outputs_", 1) > 1:
         names = [f"{at}: {label}" for at, labels in enumerate(model.classes_) for label in labels]
         return Forest(trees, base, inputs, names)
     # A leaf whose rows all have weight 0 holds no probabilities.
@@ -64,7 +105,8 @@ def _read_boosting(model: Any) -> Forest:
     ]
     n_outputs = model.estimators_.shape[1]
     inputs = _inputs(model, "categorical", _LARGEST_FLOAT32)
-    forest = Forest(trees, np.zeros(n_outputs), inputs, _class_names(model, n_outputs))
+    names = _class_names(model, n_outputs)
+    forest = Forest(trees, np.zeros(n_outputs), inputs, names, link=_link(model))
     start = model.init_
     constant = isinstance(start, str) or type(start) in (DummyClassifier, DummyRegressor)
     if not constant or getattr(start, "strategy", None) == "stratified":
@@ -141,7 +183,12 @@ def _read_histogram_boosting(model: Any) -> Forest:
         for output, predictor in enumerate(stage)
     ]
     base = np.ravel(model._baseline_prediction)
-    return Forest(trees, base, inputs, _class_names(model, len(base)))
+    return Forest(trees, base, inputs, _class_names(model, len(base)), link=_link(model))
+
+
+def _link(model: Any) -> Link:
+    name = type(model._loss.link).__name__
+    return _LINKS.get(name, Link(name))
 
 
 def _read_predictor(predictor: Any, output: int, original: NDArray[np.intp]) -> Tree:

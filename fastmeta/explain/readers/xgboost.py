@@ -8,7 +8,23 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from fastmeta.explain.forest import Forest, Inputs, Tree, bitset, float32_threshold, not_fitted
+from fastmeta.explain.forest import (
+    Forest,
+    Inputs,
+    Tree,
+    bitset,
+    find_link,
+    float32_threshold,
+    not_fitted,
+)
+
+_OBJECTIVES = {
+    "identity": "reg:squarederror reg:linear reg:squaredlogerror reg:pseudohubererror "
+    "reg:absoluteerror reg:quantileerror binary:logitraw rank:ndcg rank:map rank:pairwise",
+    "logistic": "binary:logistic reg:logistic",
+    "softmax": "multi:softprob multi:softmax",
+    "exp": "count:poisson reg:gamma reg:tweedie survival:cox survival:aft",
+}
 
 
 def read_xgboost(model: Any) -> Forest | None:
@@ -46,7 +62,10 @@ def read_xgboost(model: Any) -> Forest | None:
     inputs = replace(inputs, cuts_levels=version < (3, 4))
     base = _base_margin(document, inputs.n_features)
     labels = getattr(model, "classes_", ())
-    return Forest(trees, base, inputs, list(map(str, labels)) if len(labels) == len(base) else None)
+    names = list(map(str, labels)) if len(labels) == len(base) else None
+    return Forest(
+        trees, base, inputs, names, link=find_link(learner["objective"]["name"], _OBJECTIVES)
+    )
 
 
 def _floats(numbers: Any) -> NDArray[np.float32]:
