@@ -7,8 +7,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fastmeta.ops import SubsetScorer
 from fastmeta.ops.subsets.batching import Places
+from fastmeta.ops.subsets.scorer import Score
 from fastmeta.selection.breeding import Masks
 from fastmeta.summaries.moments import Floats
 
@@ -44,8 +44,8 @@ class OutOfTime(Exception):
 class Evolution:
     """Scores each distinct subset once, and knows the best at every moment."""
 
-    def __init__(self, scorer: SubsetScorer, size_penalty: float, deadline: float) -> None:
-        self.scorer, self.size_penalty, self.deadline = scorer, size_penalty, deadline
+    def __init__(self, size_penalty: float, deadline: float) -> None:
+        self.size_penalty, self.deadline = size_penalty, deadline
         self.known: dict[bytes, float] = {}
         self.best: Best | None = None
         self.last: Generation | None = None
@@ -72,7 +72,7 @@ class Evolution:
             self.best = Best(merit, masks[place].copy(), float(scores[place]))
             self.improved_in = self.number
 
-    def advance(self, masks: Masks) -> Generation:
+    def advance(self, masks: Masks, score: Score) -> Generation:
         """Score the next generation. If that is cut short, the subsets that were done count."""
         keys = [line.tobytes() for line in np.packbits(masks, axis=1)]
         fresh = [*{key: place for place, key in enumerate(keys) if key not in self.known}.values()]
@@ -85,7 +85,7 @@ class Evolution:
                 raise OutOfTime
 
         try:
-            self.scorer.score(new, on_scores=take)
+            score(new, take)
         except (OutOfTime, KeyboardInterrupt):
             done = [k for k, key in enumerate(keys) if key in self.known]
             if self.last is None and done:

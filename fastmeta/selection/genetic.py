@@ -12,8 +12,9 @@ from fastmeta.data.interchange import collected
 from fastmeta.data.roles import ColumnKeys
 from fastmeta.engine.dataset import Dataset, schema_of
 from fastmeta.ops.subsets.fitness import Fitness
+from fastmeta.ops.subsets.scorer import Score, SubsetScorer
 from fastmeta.options import as_generator, check_choice, check_count, check_number
-from fastmeta.progress import Progress, reporter
+from fastmeta.progress import Progress, Report, reporter
 from fastmeta.selection.breeding import CROSSOVERS, SELECTIONS, Breeder
 from fastmeta.selection.evolution import HISTORY, Evolution, Generation, OutOfTime, StoppingRules
 from fastmeta.selection.ranking import best_first
@@ -124,19 +125,19 @@ class GeneticSelector(Search):
         self.task, self.categorical, self.ignore = task, categorical, ignore
         self.backend, self.progress = backend, progress
 
-    def fit(self, X: Any, y: Any = None, groups: Any = None) -> Self:
-        """Search the features of X. ``y`` and ``groups`` are labels, or columns of X."""
+    def fit(self, X: Any, y: Any = None, groups: Any = None, *, sample_weight: Any = None) -> Self:
+        """Search the features of X. The other arguments may name its columns."""
         deadline = time.monotonic()
         self._check_options()
         deadline += math.inf if self.time_limit is None else self.time_limit
         rng = as_generator(self.random_state)
         X = collected(X)
         model = {"scoring": self.scoring, "n_neighbors": self.n_neighbors, "alpha": self.alpha}
-        dataset = self._open_for(Fitness.of(self.estimator, **model), X, y, groups, None)
-        scorer = self._scorer(dataset, X, y, groups, None, **model)
-        evolution = Evolution(scorer, self.size_penalty, deadline)
+        dataset = self._open_for(Fitness.of(self.estimator, **model), X, y, groups, sample_weight)
+        scorer = self._scorer(dataset, X, y, groups, sample_weight, **model)
+        evolution = Evolution(self.size_penalty, deadline)
         try:
-            reason = self._search(evolution, rng, scorer.n_features)
+            reason = self._search(evolution, rng, scorer)
         except OutOfTime:
             reason = "time_limit"
         except KeyboardInterrupt:
@@ -172,7 +173,8 @@ class GeneticSelector(Search):
         if self.callback is not None and not callable(self.callback):
             raise TypeError(f"callback must be a function of a generation; got {self.callback!r}.")
 
-    def _search(self, evolution: Evolution, rng: Any, n_features: int) -> str:
+    def _search(self, evolution: Evolution, rng: Any, scorer: SubsetScorer) -> str:
+        n_features = scorer.n_features
         most = min(self.max_features or n_features, n_features)
         choice, mixing = (
             (self.selection, self.tournament_size),
@@ -182,9 +184,11 @@ class GeneticSelector(Search):
         rules = StoppingRules(self.n_generations, self.target_score, self.patience)
         masks = breeder.founders(self.population_size, n_features, self.initial_rate)
         total = self.n_generations + 1
-        with reporter(self.progress, "GeneticSelector") as report:
+
+        def evolve(report: Report, score: Score) -> str:
+            nonlocal masks  # After a GPU's failure, the CPU goes on with the same generation.
             while True:
-                last = evolution.advance(masks)
+                last = evolution.advance(masks, score)
                 answer = self.callback(last) if self.callback else None
                 asked = isinstance(answer, bool | np.bool_) and answer
                 reason = "callback" if asked else rules.reason(evolution, last)
@@ -194,6 +198,9 @@ class GeneticSelector(Search):
                 fitness = evolution.fitness(last.population, last.scores)
                 children = breeder.children(last.population, fitness, len(masks) - self.n_elites)
                 masks = np.r_[last.population[: self.n_elites], children]
+
+        with reporter(self.progress, "GeneticSelector") as report:
+            return scorer._search(partial(evolve, report))
 
     def _store(self, dataset: Dataset, evolution: Evolution, reason: str) -> None:
         assert evolution.best is not None

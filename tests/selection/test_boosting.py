@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.dummy import DummyClassifier
@@ -17,6 +17,7 @@ from fastmeta.backends.cpu import boosting
 from fastmeta.ops.boosting import binning
 from fastmeta.ops.boosting.scoring import Scoring
 from fastmeta.ops.boosting.target import Outcome
+from fastmeta.ops.subsets.metrics import CLASS_METRICS
 from tests.measures.tables import matrices, seeds
 
 
@@ -145,11 +146,9 @@ def test_weights_decide_which_rows_count():
     is_first = np.arange(2000) % 2 == 0
     y, weights = np.where(is_first, X[:, 0], X[:, 1]) > 0, np.where(is_first, 1e9, 1e6)
     table = {"a": X[:, 0], "b": X[:, 1], "w": weights}
-    for estimator in "trees", LogisticRegression():
+    for estimator in "trees", "lda", LogisticRegression():
         scorer = fm.ops.SubsetScorer(table, y, estimator=estimator, sample_weight="w")
         assert_allclose(scorer.score(np.eye(2)), [1, 0.5], atol=0.04)
-    with pytest.raises(ValueError, match="'lda' takes no sample_weight"):
-        fm.ops.SubsetScorer(table, y, sample_weight="w")
 
 
 def test_a_long_table_is_binned_by_a_sample(monkeypatch):
@@ -166,12 +165,19 @@ class Fixed(DummyClassifier):
         return X
 
     def predict(self, X):
-        return X.argmax(axis=1)
+        return self.classes_[X.argmax(axis=1)]
 
 
-@given(seeds, st.sampled_from(["accuracy", "neg_log_loss", "f1_macro", "roc_auc_ovr"]))
-def test_scores_are_scikit_learns(seed, name):
-    random = np.random.default_rng(seed)
-    chances, y, weights = random.dirichlet([1] * 3, 30), np.arange(30) % 3, random.random(30)
-    expected = get_scorer(name)(Fixed().fit(chances, y), chances, y, sample_weight=weights)
-    assert Scoring(name, [*"abc"])(chances, Outcome(y, 3, weights)) == pytest.approx(expected)
+@pytest.mark.parametrize("name", CLASS_METRICS)
+@settings(max_examples=8)
+@given(seeds)
+def test_scores_are_scikit_learns(name, seed):
+    random, n_classes = (
+        np.random.default_rng(seed),
+        2 if name in ("f1", "roc_auc") else 2 + seed % 2,
+    )
+    chances = random.dirichlet([1] * n_classes, 9)[random.integers(9, size=30)]  # With ties.
+    y, weights, first = np.arange(30) % n_classes, random.random(30), seed // 2 % 2
+    model, truth = Fixed().fit(chances, y + first), Outcome(y, n_classes, weights)
+    expected = get_scorer(name)(model, chances, y + first, sample_weight=weights)
+    assert Scoring(name, model.classes_.tolist())(chances, truth) == pytest.approx(expected)

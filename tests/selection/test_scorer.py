@@ -17,7 +17,7 @@ import fastmeta as fm
 from fastmeta.backends.cpu import CpuBackend
 from fastmeta.backends.cpu.neighbours import nearest
 from fastmeta.ops import SubsetScorer
-from fastmeta.ops.subsets.systems import Batch
+from fastmeta.ops.subsets.systems import subsets_of
 
 PEERS = {
     # This solver divides the scatter by N in every version.
@@ -59,7 +59,11 @@ def assert_same(estimator, X, y, masks=None, peer=None, **options):
 @pytest.mark.parametrize("estimator", CLASSIFIERS)
 @pytest.mark.parametrize(
     ("scoring", "n_classes"),
-    [(None, 5), ("balanced_accuracy", 3), ("neg_log_loss", 3), ("roc_auc", 2), ("roc_auc_ovr", 3)],
+    [
+        *[(None, 5), ("balanced_accuracy", 3), ("neg_log_loss", 3)],
+        *[("roc_auc", 2), ("roc_auc_ovr", 3), ("average_precision", 2)],
+        *[("f1", 2), ("f1_macro", 4), ("f1_weighted", 3), ("matthews_corrcoef", 3)],
+    ],
 )
 def test_classifiers(backend, estimator, scoring, n_classes):
     assert_same(estimator, *classes(n_classes=n_classes), scoring=scoring, cv=2)
@@ -236,7 +240,7 @@ def test_neighbours_are_exact_and_ties_go_to_the_earlier(digits, gap):
         np.arange(2400) % 2
     )
     queries, masks = table[:, 2300:].copy(), some_masks(6)
-    subsets = Batch.of(CpuBackend(), masks).subsets
+    subsets = subsets_of(CpuBackend(), masks)
     found = nearest(table, np.arange(2300), queries, subsets, 5)
     for mask, own in zip(masks, found, strict=True):
         distances = sum(
@@ -254,3 +258,40 @@ def test_threads_do_not_change_a_bit(monkeypatch, estimator):
         with fm.config_context(threads=threads):
             scores.append(SubsetScorer(X, y, **options).score(some_masks(7, 12)))
     assert_array_equal(*scores)
+
+
+@pytest.mark.parametrize("estimator", CLASSIFIERS)
+def test_average_precision_of_three_classes(backend, estimator):
+    peer = (
+        LinearDiscriminantAnalysis() if estimator == "lda" else None
+    )  # Its decisions are centred.
+    assert_same(estimator, *classes(), peer=peer, scoring="average_precision", cv=2)
+
+
+@pytest.mark.parametrize("estimator", CLASSIFIERS)
+@pytest.mark.parametrize("scoring", ["f1", "average_precision"])
+def test_the_positive_class_is_1_or_else_the_second(estimator, scoring):
+    (X, y), options = classes(n_classes=2), {"estimator": estimator, "scoring": scoring}
+    assert_same(estimator, X, y + 1, scoring=scoring, cv=2)
+    with pytest.warns(UserWarning, match="takes 'yes' as positive"):
+        in_words = SubsetScorer(X, np.array(["no", "yes"])[y], **options)
+    assert in_words.score(np.ones(7)) == SubsetScorer(X, y, **options).score(np.ones(7))
+
+
+@pytest.mark.filterwarnings("ignore::UserWarning")
+@pytest.mark.parametrize("scoring", ["f1", "f1_macro", "matthews_corrcoef", "average_precision"])
+def test_folds_that_lack_a_class_or_never_predict_it(scoring):
+    X, y = classes()[0], (np.arange(90) < 40) & (np.arange(90) % 8 == 0)
+    assert_same("lda", X, y, scoring=scoring, cv=ms.KFold(3))
+
+
+@pytest.mark.parametrize("scoring", ["accuracy", "jaccard_macro"])
+def test_lda_on_columns_that_vary_within_no_class(scoring):
+    y = np.arange(60) % 3 // 2
+    scorer = SubsetScorer(np.c_[np.full(60, 3.17), 0.1 + 0.7 * y], y, scoring=scoring)
+    assert_allclose(scorer.score(np.eye(2)), [2 / 3 if scoring == "accuracy" else 1 / 3, 1])
+
+
+@pytest.mark.filterwarnings("ignore::UserWarning")
+def test_select_by_lda_on_a_constant_table():
+    assert fm.select(np.ones((60, 3)), np.arange(60) % 2, estimator="lda").score_ < 1e-9

@@ -75,7 +75,7 @@ def test_any_scorer_and_missing_values():
     scoring = make_scorer(f1_score, pos_label="yes")
     assert_same(TREE, gappy, labels, scoring=scoring, cv=2)
     assert_same("lda", X, labels, scoring=scoring, cv=2)
-    assert_same("knn", X, y, scoring="f1_macro", cv=2)
+    assert_same("knn", X, y, scoring="jaccard_macro", cv=2)
     assert_same(DecisionTreeRegressor(max_depth=2, random_state=0), X, y, cv=2)
 
 
@@ -119,6 +119,7 @@ def test_missing_values_are_refused(backend, estimator, gap):
         ({"y": 0 * y}, "only one class"),
         ({"y": None}, "pass y"),
         ({"scoring": "roc_auc"}, "y has 3.*roc_auc_ovr"),
+        ({"scoring": "f1", "estimator": "trees"}, "y has 3.*f1_macro"),
         ({"scoring": "r2"}, "does not apply to 'lda'"),
         ({"scoring": "acuracy"}, "Did you mean 'accuracy'"),
         ({"estimator": "ridge", "cv": LeaveOneOut()}, "undefined in every fold.*two rows"),

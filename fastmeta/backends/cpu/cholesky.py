@@ -39,7 +39,7 @@ def _solve(
     n_outputs, factor, step = right.shape[2], pointer_to(panels), panels[0].size
     pivots, unknowns = pointer_to(inverses), pointer_to(sides)
     for subset in range(sizes.size):
-        matrix, size = matrices[subset % len(matrices)], sizes[subset]
+        matrix, size = matrices[subset * len(matrices) // sizes.size], sizes[subset]
         for i in range(size):
             pivots[i] = floors[subset, i]
         pivots[size] = 1.0  # For the empty line that completes the last pair.

@@ -1,23 +1,59 @@
 """Models for many subsets of the columns. See ``protocol/subsets.py``.
 
-A panel of rows, one in each lane, stays in the first cache while every subset is scored on it. Hits
-are counted there too: writing out the scores to count them would take a third as long again.
+A panel of rows, one in each lane, stays in the first cache while every subset is scored on it. Its
+classes are chosen there too: writing out the scores for that would take a third as long again.
 """
+
+from itertools import pairwise
 
 import numpy as np
 
 from fastmeta.backends.cpu.cholesky import solve as solve
 from fastmeta.backends.cpu.intrinsics import prefetch
 from fastmeta.backends.cpu.jit import inlined, kernel
-from fastmeta.backends.cpu.lanes import WIDTH, count_bits, load, pointer_to, store, to_bits, where
+from fastmeta.backends.cpu.lanes import (
+    WIDTH,
+    count_bits,
+    load,
+    lowest_bit,
+    pointer_to,
+    store,
+    to_bits,
+    where,
+)
 from fastmeta.backends.cpu.running_sums import add_terms, add_to, empty_sum
 from fastmeta.backends.cpu.scratch import CACHE_LINE, aligned_zeros
 from fastmeta.backends.protocol import Array
-from fastmeta.backends.protocol.subsets import Terms
+from fastmeta.backends.protocol.subsets import (
+    LEAST_CHANCE,
+    GaussianModels,
+    HeldOut,
+    LinearModels,
+    Loss,
+    Subsets,
+    Terms,
+)
 
 Bundle = tuple[Array, ...]
 
 MAX_FETCHED = 2**17  # Bytes of a panel. Two must fit the second cache.
+
+
+def fit_linear(scatters: Array, models: LinearModels, subsets: Subsets) -> Terms:
+    tasks = Subsets._make(np.concatenate([own] * len(scatters)) for own in subsets)
+    return models.fit(np, subsets, lambda ridge, right: solve(scatters, tasks, ridge, ridge, right))
+
+
+def fit_gaussian(models: GaussianModels, subsets: Subsets) -> Terms:
+    means, variances, smoothing = (own.take(subsets.columns, axis=1) for own in models[:3])
+    smoothing = (smoothing * (np.arange(smoothing.shape[2]) < subsets.sizes[:, None]))[..., None]
+    informative = smoothing > 0
+    variances += smoothing.max(axis=2, keepdims=True)
+    variances = np.where(informative, variances, 1 / (2 * np.pi))
+    slopes = informative / np.sqrt(2 * variances)
+    bias = models.log_priors[:, None] - np.log(2 * np.pi * variances).sum(axis=2) / 2
+    by_fold = slopes, -slopes * means, bias
+    return Terms(*subsets, *(own.reshape(-1, *own.shape[2:]) for own in by_fold))
 
 
 def pack(tile: Array) -> Array:
@@ -46,10 +82,36 @@ def scores(packed: Array, n_rows: int, terms: Terms) -> Array:
     return found
 
 
-def count_hits(packed: Array, labels: Array, terms: Terms) -> Array:
-    hits = np.zeros(terms.bias.shape, np.int64)
-    _count_hits(packed, labels, *terms, aligned_zeros(hits.shape[1], WIDTH), hits)
-    return hits
+def count_choices(rows: HeldOut, terms: Terms) -> Array:
+    n_tasks, n_classes = terms.bias.shape
+    counts = np.zeros((n_tasks, 2, n_classes))
+    _count_choices(*rows, *terms, aligned_zeros(n_classes, WIDTH), counts)
+    return counts
+
+
+def sum_losses(rows: HeldOut, terms: Terms, loss: Loss) -> Array:
+    n_subsets, sums = len(terms.sizes), []
+    for fold, (first, end) in enumerate(pairwise(rows.starts.tolist())):
+        tasks = slice(fold * n_subsets, (fold + 1) * n_subsets)
+        own = Terms(*terms[:2], *(part if part is None else part[tasks] for part in terms[2:]))
+        panel, skipped = divmod(first, WIDTH)
+        outputs = scores(rows.packed[panel : -(-end // WIDTH)], skipped + end - first, own)
+        losses = _losses(outputs[:, :, skipped:], rows.truth[first:end], loss)
+        if rows.weights is not None:
+            losses *= rows.weights[first:end]
+        sums.append(losses.sum(axis=1))
+    return np.concatenate(sums)
+
+
+def _losses(outputs: Array, truth: Array, loss: Loss) -> Array:
+    """(subsets, rows). It overwrites the outputs."""
+    if loss is not Loss.LOG:
+        errors = np.subtract(outputs[:, 0], truth, out=outputs[:, 0])
+        return (np.square if loss is Loss.SQUARED else np.abs)(errors, out=errors)
+    outputs -= outputs.max(axis=1, keepdims=True)
+    own = outputs[:, truth, np.arange(len(truth))]
+    losses = np.log(np.exp(outputs, out=outputs).sum(axis=1)) - own
+    return np.clip(losses, LEAST_CHANCE, -np.log(LEAST_CHANCE), out=losses)
 
 
 @kernel
@@ -69,7 +131,7 @@ def _scores(
         table, n_left = pointer_to(packed[panel]), n_rows - panel * WIDTH
         for subset in range(n_subsets):
             _fetch_next(packed, panel, subset, n_subsets)
-            _score_panel(table, subset, terms, shape, lines)
+            _score_panel(table, subset, subset, terms, shape, lines)
             for output in range(n_outputs):
                 at = (subset * n_outputs + output) * n_rows + panel * WIDTH
                 if n_left >= WIDTH:
@@ -80,35 +142,55 @@ def _scores(
 
 
 @kernel
-def _count_hits(
+def _count_choices(
     packed: Array,
     labels: Array,
+    row_weights: Array | None,
+    starts: Array,
     columns: Array,
     sizes: Array,
     weights: Array,
     shifts: Array | None,
     bias: Array,
     space: Array,
-    hits: Array,
+    counts: Array,
 ) -> None:
-    (n_subsets, n_classes), lines, out = hits.shape, pointer_to(space), pointer_to(hits)
+    n_subsets, n_classes, lines = sizes.size, counts.shape[2], pointer_to(space)
     terms, shape = _pointers(columns, sizes, weights, shifts, bias), (*weights.shape[1:], n_classes)
     members = np.empty(n_classes, np.int64)  # Of each class in the panel: a bit for each lane.
-    for panel in range(len(packed)):
-        table, members[:] = pointer_to(packed[panel]), 0
-        for lane in range(min(WIDTH, labels.size - panel * WIDTH)):
-            members[labels[panel * WIDTH + lane]] |= 1 << lane
-        for subset in range(n_subsets):
-            _fetch_next(packed, panel, subset, n_subsets)
-            _score_panel(table, subset, terms, shape, lines)
-            best, decided = load(lines, 0), 0
-            for label in range(1, n_classes):
-                own = load(lines, label * WIDTH)
-                best = where(own > best, own, best)
-            for label in range(n_classes):
-                won = to_bits(best <= load(lines, label * WIDTH)) & ~decided
-                out[subset * n_classes + label] += count_bits(won & members[label])
-                decided |= won
+    out, weighing = pointer_to(counts), pointer_to(row_weights)
+    for fold in range(starts.size - 1):
+        for panel in range(starts[fold] // WIDTH, (starts[fold + 1] + WIDTH - 1) // WIDTH):
+            table, top, in_fold, members[:] = pointer_to(packed[panel]), panel * WIDTH, 0, 0
+            for row in range(max(top, starts[fold]), min(top + WIDTH, starts[fold + 1])):
+                members[labels[row]] |= 1 << (row - top)
+                in_fold |= 1 << (row - top)
+            for subset in range(n_subsets):
+                task = fold * n_subsets + subset
+                _fetch_next(packed, panel, subset, n_subsets)
+                _score_panel(table, subset, task, terms, shape, lines)
+                best, undecided = load(lines, 0), in_fold
+                for label in range(1, n_classes):
+                    own = load(lines, label * WIDTH)
+                    best = where(own > best, own, best)
+                for label in range(n_classes):
+                    won = to_bits(best <= load(lines, label * WIDTH)) & undecided
+                    at, undecided = 2 * task * n_classes + label, undecided & ~won
+                    if row_weights is None:  # Settled when the kernel is compiled.
+                        out[at] += count_bits(won & members[label])
+                        out[at + n_classes] += count_bits(won)
+                    else:
+                        out[at] += _sum_lanes(weighing, top, won & members[label])
+                        out[at + n_classes] += _sum_lanes(weighing, top, won)
+
+
+@inlined
+def _sum_lanes(values: Array, first: int, lanes: int) -> float:
+    total = 0.0
+    while lanes:
+        total += values[first + lowest_bit(lanes)]
+        lanes &= lanes - 1
+    return total
 
 
 @inlined
@@ -130,13 +212,18 @@ def _pointers(columns: Array, sizes: Array, weights: Array, shifts: Array, bias:
 
 
 @inlined
-def _score_panel(table: Array, subset: int, terms: Bundle, shape: Bundle, lines: Array) -> None:
-    """Write one subset's scores of a panel to ``lines``, one output after another."""
+def _score_panel(
+    table: Array, subset: int, task: int, terms: Bundle, shape: Bundle, lines: Array
+) -> None:
+    """Write one task's scores of a panel to ``lines``, one output after another."""
     (columns, sizes, weights, shifts, bias), (width, n_weighted, n_outputs) = terms, shape
     for output in range(n_outputs):
-        store(lines, output * WIDTH, bias[subset * n_outputs + output])
+        store(lines, output * WIDTH, bias[task * n_outputs + output])
     places = range(subset * width, subset * width + sizes[subset])
-    model, zero = (table, columns, places, weights, shifts, n_weighted), empty_sum()
+    model, zero = (
+        (table, columns, places, (task - subset) * width, weights, shifts, n_weighted),
+        empty_sum(),
+    )
     out = lines, n_outputs - n_weighted
     # The more sums a load feeds, the better. One alone is slow, so four are two pairs.
     n_tripled = 0
@@ -153,8 +240,11 @@ def _score_panel(table: Array, subset: int, terms: Bundle, shape: Bundle, lines:
 @inlined
 def _add_sums(sums: Bundle, model: Bundle, output: int, out: Bundle) -> None:
     """Add the terms of as many weighted outputs as there are ``sums`` to their lines."""
-    (table, columns, places, weights, shifts, n_weighted), (lines, first) = model, out
+    (table, columns, places, earlier_folds, weights, shifts, n_weighted), (lines, first) = (
+        model,
+        out,
+    )
     for place in places:
-        at = place * n_weighted + output
+        at = (earlier_folds + place) * n_weighted + output
         sums = add_terms(sums, table, columns[place] * WIDTH, weights, shifts, at)
     add_to(lines, (first + output) * WIDTH, sums)

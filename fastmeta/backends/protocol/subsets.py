@@ -1,8 +1,16 @@
-"""Linear and Gaussian models, for many subsets of the columns at once."""
+"""Linear and Gaussian models, for many subsets of the columns and many folds at once.
 
-from typing import NamedTuple, Protocol
+A task is one subset in one fold. Tasks are in the order of the folds, and then of the subsets.
+"""
+
+from collections.abc import Callable
+from enum import IntEnum
+from typing import Any, Final, NamedTuple, Protocol
 
 from fastmeta.backends.protocol import Array
+
+JITTER: Final = 1e-12  # Of a column's scatter: enough for a Cholesky factor of collinear columns.
+LEAST_CHANCE: Final = 2.0**-52  # As in scikit-learn's log loss.
 
 
 class Subsets(NamedTuple):
@@ -13,7 +21,7 @@ class Subsets(NamedTuple):
 
 
 class Terms(NamedTuple):
-    """A model for each subset. An output is a sum over the subset's columns:
+    """A model for each task. An output is a sum over the subset's columns:
 
     ``bias + sum of weights * values``, or ``bias - sum of (weights * values + shifts) ** 2``.
     """
@@ -22,11 +30,71 @@ class Terms(NamedTuple):
     sizes: Array
     """As in ``Subsets``."""
     weights: Array
-    """(subsets, width, outputs or fewer), for the last outputs. The others are their bias alone."""
+    """(tasks, width, outputs or fewer), for the last outputs. The others are their bias alone."""
     shifts: Array | None
     """Like ``weights``; None for a linear model."""
     bias: Array
-    """(subsets, outputs)."""
+    """(tasks, outputs)."""
+
+
+class LinearModels(NamedTuple):
+    """What LDA or ridge regression needs besides the scatter. Each first axis is the folds'."""
+
+    ridge: Array
+    diagonal: Array
+    """(folds, M). The scatter's diagonal grows by ``ridge + shrinkage * diagonal``."""
+    freedom: Array
+    """(folds,). The scatter of a subset with more columns is singular, and is shrunk."""
+    right: Array
+    centres: Array
+    """(folds, M, outputs or fewer): the right sides, and where each output is its intercept."""
+    intercepts: Array
+    """(folds, outputs)."""
+
+    def fit(self, xp: Any, subsets: Subsets, solve: Callable[[Array, Array], Array]) -> Terms:
+        """In array operations, given ``solve(ridge, right)`` for the tasks."""
+
+        def pick(values: Array) -> Array:
+            picked = values.take(subsets.columns, axis=1)
+            return picked.reshape(-1, *picked.shape[2:])
+
+        excess = (subsets.sizes / self.freedom[:, None]).reshape(-1, 1)
+        ridge = pick(self.ridge) + xp.where(excess > 1, excess, JITTER) * pick(self.diagonal)
+        weights = solve(ridge, pick(self.right))
+        weights *= xp.where(excess > 1, 1 + excess, 1.0)[:, :, None]
+        bias = self.intercepts.repeat(len(subsets.sizes), axis=0)
+        bias[:, -weights.shape[2] :] -= xp.einsum("twk,twk->tk", weights, pick(self.centres))
+        return Terms(*subsets, weights, None, bias)
+
+
+class GaussianModels(NamedTuple):
+    """Naive Bayes. Each first axis is the folds'."""
+
+    means: Array
+    variances: Array
+    """(folds, M, classes)."""
+    smoothing: Array
+    """(folds, M). A subset's greatest is added to its variances. A column with 0 is ignored."""
+    log_priors: Array
+    """(folds, classes)."""
+
+
+class HeldOut(NamedTuple):
+    """Some test rows, in the order of their folds."""
+
+    packed: Array
+    truth: Array
+    """int32 labels, or float64 responses."""
+    weights: Array | None
+    starts: Array
+    """int64 (folds + 1): where each fold's rows start. Each has some."""
+
+
+class Loss(IntEnum):
+    SQUARED = 0
+    ABSOLUTE = 1
+    LOG = 2
+    """Of the softmax of the outputs, kept LEAST_CHANCE away from 0 and 1."""
 
 
 class SubsetKernels(Protocol):
@@ -37,19 +105,28 @@ class SubsetKernels(Protocol):
     ) -> Array:
         """Solve ``(matrix[columns][:, columns] + diag(ridge)) @ x = right`` by Cholesky's method.
 
-        ``matrices`` is (1 or subsets, M, M), symmetric. ``ridge`` and ``floors`` are (subsets,
-        width): a pivot below its floor is raised to it. ``right`` and the result are (subsets,
-        width, outputs); the result is 0 past a subset's size.
+        ``matrices`` is (any, M, M), symmetric, and each serves an equal run of the subsets.
+        ``ridge`` and ``floors`` are (subsets, width): a pivot below its floor is raised to it.
+        ``right`` and the result are (subsets, width, outputs), 0 past a subset's size.
         """
+
+    def fit_linear(self, scatters: Array, models: LinearModels, subsets: Subsets) -> Terms:
+        """``models.fit`` by ``solve`` on (folds, M, M) scatters, with the ridge as the floor."""
+
+    def fit_gaussian(self, models: GaussianModels, subsets: Subsets) -> Terms:
+        """The outputs are the joint log likelihoods. Terms past a subset's size are 0."""
 
     def pack(self, tile: Array) -> Array:
         """A (columns, rows) matrix in the layout that this back end scores fastest."""
 
     def scores(self, packed: Array, n_rows: int, terms: Terms) -> Array:
-        """(subsets, outputs, rows)."""
+        """(subsets, outputs, rows), for terms of one fold."""
 
-    def count_hits(self, packed: Array, labels: Array, terms: Terms) -> Array:
-        """int64 (subsets, classes): the rows of each class whose first greatest score is its own.
+    def count_choices(self, rows: HeldOut, terms: Terms) -> Array:
+        """(tasks, 2, classes): the weight of the fold's rows given each class rightly, and at all.
 
-        The outputs are the classes, and ``labels`` is int32.
+        The outputs are the classes, and a row is given the first with the greatest score.
         """
+
+    def sum_losses(self, rows: HeldOut, terms: Terms, loss: Loss) -> Array:
+        """(tasks,): the weighted sum over the fold's rows."""

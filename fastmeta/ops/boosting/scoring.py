@@ -7,7 +7,9 @@ from typing import Any
 
 import numpy as np
 
+from fastmeta.backends.cpu import CpuBackend
 from fastmeta.ops.boosting.target import Outcome
+from fastmeta.ops.class_scores import OF_CHOICES, Confusion, Ranking, positive_class
 from fastmeta.summaries.moments import Floats
 
 BRIER_SKILL = "d2_brier_score"
@@ -44,6 +46,27 @@ def _negative_log_loss(chances: Floats, truth: Outcome) -> float:
     return float(np.average(np.log(own.clip(_EPSILON, 1 - _EPSILON)), weights=truth.weights))
 
 
+def _confusion(chances: Floats, truth: Outcome, positive: int) -> Confusion:
+    choices, shares = chances.argmax(axis=1), truth.shares
+    hits, predicted, true = (
+        np.bincount(labels, weights, truth.n_classes).astype(np.float64)
+        for labels, weights in (
+            (choices, shares * (choices == truth.values)),
+            (choices, shares),
+            (truth.values, shares),
+        )
+    )
+    return Confusion(hits, predicted, true, positive)
+
+
+def _average_precision(chances: Floats, truth: Outcome, positive: int) -> float:
+    counted = truth.shares > 0
+    wanted = chances[counted][:, [positive] if truth.n_classes == 2 else slice(None)]
+    truth, confidence = truth.take(counted), wanted.T[None].astype(np.float64)
+    ranking = Ranking(CpuBackend(), confidence, truth.values, truth.weights, positive)
+    return float(ranking.average_precision()[0])
+
+
 # scikit-learn's own checks of its input would take longer than growing the trees.
 _OWN: dict[str, Callable[[Floats, Outcome], float]] = {
     "accuracy": _accuracy,
@@ -75,6 +98,11 @@ class Scoring:
         is_named = isinstance(self.name, str)
         if is_named and self.name in _OWN:
             return _OWN[self.name](predictions, truth)
+        if is_named and self.name in OF_CHOICES:
+            confusion = _confusion(predictions, truth, positive_class(self.classes))
+            return float(OF_CHOICES[self.name](confusion))
+        if is_named and self.name == "average_precision":
+            return _average_precision(predictions, truth, positive_class(self.classes))
         from sklearn.metrics import get_scorer
 
         model, y = _models()[bool(self.classes)](), truth.values

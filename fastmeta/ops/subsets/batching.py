@@ -15,6 +15,7 @@ Places: TypeAlias = NDArray[np.intp]
 Counts: TypeAlias = NDArray[np.intp]
 
 PAIRS_PER_VALUE = 16  # Distances are never stored, so a batch may take more of them than of values.
+SUMS_PER_OUTPUT = 128  # At most, in a GPU's slices of a fold's rows.
 PRODUCTS_PER_TASK = 1e8  # A few milliseconds, beside which a task's Python counts for little.
 
 
@@ -33,7 +34,7 @@ def batches_of(backend: Backend, prepared: Prepared, sizes: Counts) -> Iterator[
 
 def _shares(prepared: Prepared, sizes: Counts, order: Places) -> list[Places]:
     """A power of two of them, which the usual numbers of threads divide."""
-    n_outputs, width = len(prepared.truths[0].counts), sizes[order].astype(np.float64)
+    n_outputs, width = prepared.n_outputs, sizes[order].astype(np.float64)
     side = np.minimum(width, prepared.most_rows or width)
     work = np.cumsum(width * (side**2 / 6 + n_outputs * max(map(len, prepared.tests.sets))))
     count = min(2 ** max(math.ceil(math.log2(work[-1] / PRODUCTS_PER_TASK)), 0), len(order))
@@ -42,12 +43,14 @@ def _shares(prepared: Prepared, sizes: Counts, order: Places) -> list[Places]:
 
 def _values(prepared: Prepared, sizes: Counts) -> Counts:
     """Of each subset's largest working array."""
-    name, n_outputs = prepared.fitness.estimator, len(prepared.truths[0].counts)
+    name, n_outputs = prepared.fitness.estimator, prepared.n_outputs
     n_tested = max(map(len, prepared.tests.sets))
     at_once = min(n_tested, prepared.piece_rows)
     n_scores = n_outputs * (n_tested if METRICS[prepared.fitness.scoring].ranks else at_once)
+    if (n_folds := len(prepared.truths[0])) > 1:  # Scored together, and only their sums are kept.
+        n_scores = n_outputs * min(n_tested, SUMS_PER_OUTPUT)
     if name == "knn":
         return np.full(len(sizes), max(at_once * prepared.most_rows // PAIRS_PER_VALUE, n_scores))
     side = prepared.most_rows or (0 if name == "naive_bayes" else sizes)
-    values: Counts = np.maximum(sizes * (side + n_outputs), n_scores)
+    values: Counts = n_folds * np.maximum(sizes * (side + n_outputs), n_scores)
     return values

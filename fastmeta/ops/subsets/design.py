@@ -89,9 +89,10 @@ class Piece(NamedTuple):
     """Their places in the block."""
     truth: Array
     """int32 labels, or float64 responses."""
+    weights: Array | None
 
 
-def pieces_of(block: Block, rows: RowIndices, step: int) -> Iterator[Piece]:
+def pieces_of(block: Block, rows: RowIndices, step: int, weights: Floats | None) -> Iterator[Piece]:
     """Those of the table's ascending ``rows`` that lie in the block, in even runs."""
     first, upload = block.first_row, block.backend.xp.asarray
     bounds = np.array([first, first + block.rows.stop - block.rows.start], rows.dtype)
@@ -104,4 +105,4 @@ def pieces_of(block: Block, rows: RowIndices, step: int) -> Iterator[Piece]:
     n_runs = -(-(high - low) // step)
     for run in spans(high, -(-(high - low) // n_runs), low):
         order = upload((rows[run] - first).astype(np.int32))
-        yield Piece(order, truth[order])
+        yield Piece(order, truth[order], None if weights is None else upload(weights[rows[run]]))

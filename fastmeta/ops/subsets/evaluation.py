@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fastmeta.backends import Array, Backend
-from fastmeta.backends.protocol.subsets import SubsetKernels
+from fastmeta.backends.protocol.subsets import HeldOut, SubsetKernels, Subsets
 from fastmeta.engine.block import Block
 from fastmeta.engine.fold import Tally
 from fastmeta.engine.memory import check_memory
@@ -19,9 +19,9 @@ from fastmeta.engine.scheduler import Summaries, tally_of
 from fastmeta.ops.subsets.batching import Places, batches_of
 from fastmeta.ops.subsets.design import Design
 from fastmeta.ops.subsets.metrics import METRICS
-from fastmeta.ops.subsets.predictors import HeldOut, Predictor
+from fastmeta.ops.subsets.predictors import Predictor, held_out
 from fastmeta.ops.subsets.preparation import Prepared
-from fastmeta.ops.subsets.systems import Batch
+from fastmeta.ops.subsets.systems import subsets_of
 from fastmeta.ops.subsets.training import RowSets
 from fastmeta.summaries.moments import Floats
 
@@ -46,31 +46,33 @@ def _in_memory(
     masks: NDArray[np.bool_],
     batches: list[Places],
 ) -> Results:
-    metric, folds = METRICS[prepared.fitness.scoring], range(len(pieces))
+    metric, groups = METRICS[prepared.fitness.scoring], range(len(pieces))
     abandoned = threading.Event()
 
-    def score(task: tuple[Batch, int]) -> Callable[[], Floats]:
-        batch, fold = task
-        predictor = prepared.models[fold].fit(backend, batch)
+    def score(task: tuple[Subsets, int]) -> Callable[[], Floats]:
+        subsets, group = task
+        predictor, truths = prepared.models[group].fit(backend, subsets), prepared.truths[group]
         parts: list[Array] = []
-        for piece in pieces[fold]:
+        for piece in pieces[group]:
             if abandoned.is_set():
                 raise InterruptedError  # Unheard: it frees the thread after Ctrl-C.
-            parts = metric.add(backend, parts, predictor, piece)
-        finish = partial(metric.value, backend, parts, prepared.truths[fold])
+            parts = metric.gather(
+                parts, [metric.measure(backend, predictor, piece, truths[0].positive)]
+            )
+        finish = partial(metric.values, backend, parts, truths)
         if not metric.ranks:
             return finish  # Reading sums waits for a GPU, so it is left until all folds are queued.
         ranked = finish()  # Here, as it is work for a thread, and frees the scores.
         return lambda: ranked
 
     tasks = (
-        task for places in batches for task in product([Batch.of(backend, masks[places])], folds)
+        task for places in batches for task in product([subsets_of(backend, masks[places])], groups)
     )
     results = backend.map(score, tasks)
     try:
         for places in batches:
-            values = list(islice(results, len(folds)))
-            yield places, np.stack([value() for value in values], axis=1)
+            values = list(islice(results, len(groups)))
+            yield places, np.hstack([value() for value in values])
     finally:
         abandoned.set()
         getattr(results, "close", lambda: None)()  # Or BLAS would stay held to one thread.
@@ -79,6 +81,7 @@ def _in_memory(
 @dataclass(frozen=True)
 class _FoldPredictors:
     scoring: str
+    positive: int
     design: Design
     tests: RowSets
     predictors: list[list[Predictor]]
@@ -96,10 +99,13 @@ class _ScoreTally(Tally):
 
     def end_block(self, block: Block) -> None:
         given, pack = self.given, self.backend.kernels(SubsetKernels).pack
-        for fold, (order, truth) in given.tests.pieces(block, given.design):
-            piece = HeldOut(pack(given.design.load(block, order)), truth)
+        metric = METRICS[self.scoring]
+        for fold, (order, truth, weights) in given.tests.pieces(block, given.design):
+            piece = held_out(self.backend, pack(given.design.load(block, order)), truth, weights)
             self.parts[fold] = [
-                METRICS[self.scoring].add(self.backend, parts, predictor, piece)
+                metric.gather(
+                    parts, [metric.measure(self.backend, predictor, piece, given.positive)]
+                )
                 for parts, predictor in zip(self.parts[fold], given.predictors[fold], strict=True)
             ]
 
@@ -113,24 +119,22 @@ def _streamed(
 ) -> Results:
     backend, metric = data.backend, METRICS[prepared.fitness.scoring]
     for group in _passes(backend, prepared, batches):
-        subsets = [Batch.of(backend, masks[places]) for places in group]
+        subsets = [subsets_of(backend, masks[places]) for places in group]
         predictors = [[model.fit(backend, own) for own in subsets] for model in prepared.models]
+        positive = prepared.truths[0][0].positive
         given = _FoldPredictors(
-            prepared.fitness.scoring, prepared.design, prepared.tests, predictors
+            prepared.fitness.scoring, positive, prepared.design, prepared.tests, predictors
         )
         parts = data.run(tally_of(_ScoreTally, given)).parts
         for index, places in enumerate(group):
             folds = zip(parts, prepared.truths, strict=True)
-            scores = [metric.value(backend, own[index], truth) for own, truth in folds]
-            yield places, np.stack(scores, axis=1)
+            scores = [metric.values(backend, own[index], truths) for own, truths in folds]
+            yield places, np.hstack(scores)
 
 
 def _passes(backend: Backend, prepared: Prepared, batches: list[Places]) -> list[list[Places]]:
     """One, unless the weights, or the test scores that a ranking keeps, outgrow the budget."""
-    n_outputs, kept = (
-        len(prepared.truths[0].counts),
-        2 * len(prepared.models) * prepared.design.width,
-    )
+    n_outputs, kept = prepared.n_outputs, 2 * len(prepared.models) * prepared.design.width
     if METRICS[prepared.fitness.scoring].ranks:
         kept += sum(map(len, prepared.tests.sets))
     n_bytes, budget = 16 * n_outputs * kept * max(map(len, batches)), backend.memory_budget()

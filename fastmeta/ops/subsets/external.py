@@ -13,15 +13,12 @@ from fastmeta.backends.cpu import CpuBackend
 from fastmeta.data.column import is_from
 from fastmeta.data.source import Schema
 from fastmeta.engine.scheduler import Summaries
-from fastmeta.errors import warn
 from fastmeta.ops.subsets.design import Design
 from fastmeta.ops.subsets.evaluation import Results
 from fastmeta.ops.subsets.fitness import Fitness
 from fastmeta.ops.subsets.splits import RowIndices, Splits
 from fastmeta.summaries.moments import Floats
 from fastmeta.summaries.rows.attributes import collect
-
-_SCORES_OF_CLASS_1 = "f1", "precision", "recall", "jaccard", "average_precision"
 
 
 def is_passed_on(X: Any, fitness: Fitness, schema: Schema) -> bool:
@@ -61,18 +58,14 @@ class External:
         cls,
         data: Summaries,
         X: Any,
+        y: NDArray[Any],
         fitness: Fitness,
         splits: Splits,
         n_jobs: int | None,
         weights: Floats | None,
     ) -> "External":
         """``X`` is None if the estimator is to get the columns of the built-in models."""
-        classes, positions = data.schema.target.classes, data.schema.roles.attributes
-        y = splits.targets.as_given(classes)
-        is_ours = fitness.stands_for is not None and fitness.scoring in _SCORES_OF_CLASS_1
-        if is_ours and len(classes) == 2 and 1 not in classes:
-            warn(f"No class is 1, so {fitness.scoring!r} takes {str(classes[1])!r} as positive.")
-            y = splits.targets.labels
+        positions = data.schema.roles.attributes
         if X is not None:
             table = X.tocsr() if hasattr(X, "tocsr") else X
             return cls(
@@ -131,7 +124,7 @@ def fit_and_score(
     chosen = _safe_indexing(table, columns.tolist(), axis=1)
 
     def weighed(rows: RowIndices) -> dict[str, Any]:
-        return {} if weights is None else {"sample_weight": weights[rows] / weights.mean()}
+        return {} if weights is None else {"sample_weight": weights[rows]}
 
     model = clone(estimator).fit(_safe_indexing(chosen, train), y[train], **weighed(train))
     return float(scorer(model, _safe_indexing(chosen, test), y[test], **weighed(test)))

@@ -1,5 +1,6 @@
 """What the caller asked for: a model and a score."""
 
+import inspect
 import logging
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -7,8 +8,9 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from fastmeta.data.source import Schema
-from fastmeta.errors import AlreadyPrepared, Cause, NotAQuantity, Refusal, unknown_name
+from fastmeta.errors import AlreadyPrepared, Cause, NotAQuantity, Refusal, unknown_name, warn
 from fastmeta.ops.boosting.scoring import BRIER_SKILL
+from fastmeta.ops.class_scores import OF_ONE_CLASS
 from fastmeta.ops.subsets.metrics import CLASS_METRICS, METRICS, REGRESSION_METRICS
 from fastmeta.options import check_choice, check_count, check_number
 
@@ -16,6 +18,7 @@ log = logging.getLogger("fastmeta")
 
 TREES = "trees"
 BUILT_IN = "lda", "naive_bayes", "knn", "ridge", TREES
+_FOR_MORE_CLASSES = {"roc_auc": "roc_auc_ovr", "f1": "f1_macro"}
 
 
 @dataclass(frozen=True)
@@ -115,13 +118,16 @@ class Fitness:
         return replace(self, estimator=model, stands_for=self.estimator)
 
     def check_takes_weights(self) -> None:
-        from sklearn.utils.validation import has_fit_parameter
-
-        is_able = not self.is_built_in and has_fit_parameter(self.estimator, "sample_weight")
-        if not (self.is_trees or is_able):
+        if not (self.is_built_in or _takes_weights(self.estimator)):
             raise ValueError(
-                f'{self.title} takes no sample_weight. Use estimator="trees", or a scikit-learn '
-                "estimator whose fit does."
+                f'{self.title} takes no sample_weight. Use estimator="trees" or another built-in, '
+                "or a scikit-learn estimator whose fit takes it or has it routed to a step."
+            )
+        is_ours = isinstance(self.scoring, str) and self.scoring in (*METRICS, BRIER_SKILL)
+        if not (self.scoring is None or is_ours or _scores_with_weights(self.scoring)):
+            raise ValueError(
+                f"The scoring {getattr(self.scoring, '__name__', self.scoring)!r} takes no "
+                "sample_weight. Use one that does."
             )
 
     def check_target(self, schema: Schema) -> None:
@@ -143,11 +149,19 @@ class Fitness:
             )
         if n_classes < 2:
             raise ValueError(f"{self.title} needs two classes or more, but y has only one class.")
-        if self.scoring == "roc_auc" and n_classes > 2:
+        if n_classes > 2 and isinstance(self.scoring, str) and self.scoring in _FOR_MORE_CLASSES:
             raise ValueError(
-                f'scoring="roc_auc" compares two classes, but y has {n_classes:,}. '
-                'Use "roc_auc_ovr".'
+                f'scoring="{self.scoring}" compares two classes, but y has {n_classes:,}. '
+                f'Use "{_FOR_MORE_CLASSES[self.scoring]}".'
             )
+
+    def renames_positive(self, schema: Schema) -> bool:
+        """Whether a built-in's score is of the class 1, and there is none. It then warns."""
+        classes = schema.target.classes
+        is_of_one = (self.is_built_in or self.stands_for) and self.scoring in OF_ONE_CLASS
+        if renames := bool(is_of_one and len(classes) == 2 and 1 not in classes):
+            warn(f"No class is 1, so {self.scoring!r} takes {str(classes[1])!r} as positive.")
+        return renames
 
 
 def score_name(estimator: Any, scoring: Any, task: str | None = None) -> str:
@@ -166,11 +180,25 @@ def _check_scoring(scoring: Any) -> None:
 
 
 def _counterpart(name: str, n_neighbors: int, alpha: float) -> Any:
-    from sklearn import discriminant_analysis, linear_model, naive_bayes, neighbors
+    from fastmeta.ops.subsets.counterparts import counterpart  # It imports much of scikit-learn.
 
-    return {
-        "lda": discriminant_analysis.LinearDiscriminantAnalysis(),
-        "naive_bayes": naive_bayes.GaussianNB(),
-        "knn": neighbors.KNeighborsClassifier(n_neighbors),
-        "ridge": linear_model.Ridge(alpha),
-    }[name]
+    return counterpart(name, n_neighbors, alpha)
+
+
+def _takes_weights(estimator: Any) -> bool:
+    from sklearn import get_config
+    from sklearn.utils.metadata_routing import get_routing_for_object
+    from sklearn.utils.validation import has_fit_parameter
+
+    return has_fit_parameter(estimator, "sample_weight") or bool(
+        get_config()["enable_metadata_routing"]
+        and get_routing_for_object(estimator).consumes("fit", ["sample_weight"])
+    )
+
+
+def _scores_with_weights(scoring: Any) -> bool:
+    from sklearn.metrics import get_scorer
+
+    scorer = get_scorer(scoring)
+    options = inspect.signature(getattr(scorer, "_score_func", scorer)).parameters.values()
+    return any(one.name == "sample_weight" or one.kind is one.VAR_KEYWORD for one in options)

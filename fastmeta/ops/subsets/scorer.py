@@ -2,7 +2,8 @@
 
 from collections.abc import Callable
 from contextlib import closing
-from typing import Any, TypeVar
+from functools import partial
+from typing import Any, TypeAlias, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,7 +13,7 @@ from fastmeta.backends.devices import adopt, device_of, namespace_of, to_host
 from fastmeta.config import get_config, parse_backend
 from fastmeta.data.interchange import collected
 from fastmeta.data.lazy import is_partitioned
-from fastmeta.data.roles import ColumnKeys, is_column_key
+from fastmeta.data.roles import ColumnKeys, with_column
 from fastmeta.engine.dataset import as_dataset, compute, schema_of
 from fastmeta.engine.scheduler import Summaries
 from fastmeta.ops.subsets.batching import Places
@@ -22,9 +23,9 @@ from fastmeta.ops.subsets.fitness import TREES, Fitness, score_name
 from fastmeta.ops.subsets.metrics import METRICS
 from fastmeta.ops.subsets.preparation import Prepared, prepare
 from fastmeta.ops.subsets.refusals import check_values
-from fastmeta.ops.subsets.splits import Splits, make_splits, read_groups, with_column
+from fastmeta.ops.subsets.splits import Splits, make_splits, read_groups
 from fastmeta.ops.subsets.trees import TreeFitness
-from fastmeta.ops.subsets.weights import checked_weights, read_weights
+from fastmeta.ops.subsets.weights import read_weights, valid_weights
 from fastmeta.options import as_seed
 from fastmeta.progress import Progress
 from fastmeta.summaries.information import level_tables
@@ -32,6 +33,9 @@ from fastmeta.summaries.moments import Floats, moments
 from fastmeta.summaries.rows.attributes import targets
 
 Result = TypeVar("Result")
+OnScores: TypeAlias = Callable[[Places, Floats], object]
+Score: TypeAlias = Callable[[NDArray[np.bool_], OnScores | None], Floats]
+"""``SubsetScorer.score`` of a table of masks on the host."""
 
 # The back end is chosen for a usual search of 2,000 subsets, at about this rate on one core.
 SEARCH_SECONDS_PER_PRODUCT = 2000 / 4e10
@@ -50,14 +54,15 @@ class SubsetScorer:
         A qualitative column is one feature: the built-in models see an indicator for each level.
     y : labels, or a column's name or position
     estimator : "lda", "naive_bayes", "knn", "ridge", "trees", or a scikit-learn estimator
-        "trees" are 100 boosted trees, which take any target, gaps, levels, weights and score.
+        "trees" are 100 boosted trees, which take any target, gaps, levels and score.
         The others equal scikit-learn's ``LinearDiscriminantAnalysis``,
         ``GaussianNB``, ``KNeighborsClassifier`` and ``Ridge``. Where a subset has more columns (s)
         than the training rows have degrees of freedom (d), "lda" moves the covariance
         ``s / (s + d)`` of the way to its diagonal.
     scoring : str or callable, optional
         As in scikit-learn; by default accuracy, or R2. The kernels compute "accuracy",
-        "balanced_accuracy", "neg_log_loss", "roc_auc", "roc_auc_ovr", "r2",
+        "balanced_accuracy", "f1", "f1_macro", "f1_weighted", "matthews_corrcoef", "neg_log_loss",
+        "roc_auc", "roc_auc_ovr", "average_precision", "r2",
         "neg_root_mean_squared_error", "neg_mean_squared_error" and "neg_mean_absolute_error".
         With any other, scikit-learn's model is fitted to each subset, unless it is "trees".
     cv : int, float, splitter, or list of (train, test) rows
@@ -65,7 +70,8 @@ class SubsetScorer:
         and keep ``groups`` together.
     groups : labels, or a column's name or position, optional
     sample_weight : numbers, or a column's name or position, optional
-        For fitting and for scoring, with "trees" or a scikit-learn estimator that takes them.
+        For fitting and for scoring. The folds are drawn without them. But for "trees", which
+        sample the rows, a whole number counts as that many copies of its row in its fold.
     n_neighbors : int
         For "knn".
     alpha : float
@@ -91,6 +97,9 @@ class SubsetScorer:
     """
 
     _splits: Splits
+    _folds: list[int]
+    """Those of ``cv`` that are in the splits: the others have no weight on one side."""
+    _weights: Floats | None
 
     def __init__(
         self,
@@ -114,11 +123,12 @@ class SubsetScorer:
     ) -> None:
         self._fitness = fitness = Fitness.of(estimator, scoring, n_neighbors, alpha)
         X = collected(X)
-        if is_column_key(groups):
-            groups, ignore = read_groups(X, groups), with_column(ignore, groups)
+        ignore, groups = (
+            with_column(with_column(ignore, groups), sample_weight),
+            read_groups(X, groups),
+        )
         if (weights := read_weights(X, sample_weight)) is not None:
             fitness.check_takes_weights()
-            ignore = with_column(ignore, sample_weight) if is_column_key(sample_weight) else ignore
         with fitness.explaining_labels():
             self._dataset = as_dataset(
                 X,
@@ -130,6 +140,7 @@ class SubsetScorer:
             )
         schema = schema_of(self._dataset)
         fitness.check_target(schema)
+        by_number = fitness.renames_positive(schema)
         self._asked = get_config()["backend"] if backend is None else parse_backend(backend)
         self._prepared: dict[int | None, Prepared] = {}
         self._external: External | None = None
@@ -147,20 +158,26 @@ class SubsetScorer:
                 check_values(data, fitness)
             if not folds:  # A run that falls back to the CPU keeps its folds.
                 folds.append(make_splits(cv, schema, data[targets], groups, random_state))
-            self._splits = folds[0]
-            shares = checked_weights(weights, data[targets].labels)
+            self._splits, self._folds, self._weights = folds[0], [*range(len(folds[0]))], None
+            labels = data[targets].labels
+            if weights is not None:
+                self._weights = valid_weights(weights, len(labels), labels)
+                self._splits, self._folds = folds[0].without(self._weights == 0)
             if fitness.is_trees:
                 scoring = fitness.scoring or score_name(TREES, None, schema.target.task)
                 seed = as_seed(0 if random_state is None else random_state)
-                self._trees = TreeFitness(data, scoring, self._splits, shares, seed)
+                self._trees = TreeFitness(data, scoring, self._splits, self._weights, seed)
             elif fitness.is_built_in:
                 self._prepare(data)
             else:
                 own = X if categorical is None and is_passed_on(X, fitness, schema) else None
-                self._external = External.of(data, own, fitness, self._splits, n_jobs, shares)
+                known = labels if by_number else data[targets].as_given(schema.target.classes)
+                self._external = External.of(
+                    data, own, known, fitness, self._splits, n_jobs, self._weights
+                )
 
         self._compute(start, progress)
-        self.n_features, self.n_splits = schema.n_attributes, len(self._splits)
+        self.n_features, self.n_splits = schema.n_attributes, len(folds[0])
 
     def __getstate__(self) -> dict[str, Any]:
         # What is on a GPU stays behind, and is prepared again where it is needed.
@@ -172,7 +189,7 @@ class SubsetScorer:
         masks: Any,
         *,
         per_fold: bool = False,
-        on_scores: Callable[[Places, Floats], object] | None = None,
+        on_scores: OnScores | None = None,
     ) -> Array:
         """The mean score over the folds of each subset. Greater is better.
 
@@ -188,25 +205,45 @@ class SubsetScorer:
         """
         given = self._checked(masks)
         table = np.atleast_2d(given)
-        found = np.full((len(table), self.n_splits) if per_fold else len(table), -np.inf)
-        filled = np.flatnonzero(table.any(axis=1))
-
-        def take(results: Any) -> None:
-            with closing(results):
-                for places, by_fold in results:
-                    means = self._mean(by_fold)
-                    found[filled[places]] = by_fold if per_fold else means
-                    if on_scores:
-                        on_scores(filled[places], found[filled[places]])
-
-        if len(filled) and self._external:
-            take(self._external.evaluate(table[filled]))
-        elif len(filled) and (trees := self._trees):
-            self._compute(lambda data: take(trees.evaluate(data.backend, table[filled])))
-        elif len(filled):
-            self._compute(lambda data: take(evaluate(data, self._prepare(data), table[filled])))
+        found = self._search(lambda score: score(table, on_scores), per_fold)
         result = found if given.ndim == 2 else found[0]
         return result if device_of(masks) is None else namespace_of(masks).asarray(np.array(result))
+
+    def _search(self, search: Callable[[Score], Result], per_fold: bool = False) -> Result:
+        """Run a search that scores many times, with the back end chosen and awaited once.
+
+        If a GPU fails, ``search`` is called again for the CPU, and may go on from where it was.
+        """
+        if self._external:
+            return search(partial(self._score, self._external.evaluate, per_fold))
+
+        def job(data: Summaries) -> Result:
+            evaluator = (
+                partial(self._trees.evaluate, data.backend)
+                if self._trees
+                else partial(evaluate, data, self._prepare(data))
+            )
+            return search(partial(self._score, evaluator, per_fold))
+
+        return self._compute(job)
+
+    def _score(
+        self, evaluator: Any, per_fold: bool, masks: NDArray[np.bool_], on_scores: OnScores | None
+    ) -> Floats:
+        found = np.full((len(masks), self.n_splits) if per_fold else len(masks), -np.inf)
+        if not len(filled := np.flatnonzero(masks.any(axis=1))):
+            return found
+        found[filled] = np.nan
+        with closing(evaluator(masks[filled])) as results:
+            for places, by_fold in results:
+                means, done = self._mean(by_fold), filled[places]
+                if per_fold:
+                    found[done[:, None], self._folds] = by_fold
+                else:
+                    found[done] = means
+                if on_scores:
+                    on_scores(done, found[done])
+        return found
 
     def _checked(self, masks: Any) -> NDArray[np.bool_]:
         given = to_host(masks if device_of(masks) is None else adopt(masks))
@@ -234,7 +271,7 @@ class SubsetScorer:
     def _prepare(self, data: Summaries) -> Prepared:
         device = data.backend.device
         if (prepared := self._prepared.get(device)) is None:
-            prepared = prepare(data, self._fitness, self._splits)
+            prepared = prepare(data, self._fitness, self._splits, self._weights)
             self._prepared = {device: prepared}
         return prepared
 

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from fastmeta.backends import host
 from fastmeta.backends.devices import to_host
-from fastmeta.data.roles import ColumnKeys, is_column_key
+from fastmeta.data.roles import is_column_key
 from fastmeta.data.source import Schema
 from fastmeta.data.target import read_target, target_column
 from fastmeta.engine.dataset import Dataset, as_dataset, compute
@@ -45,6 +45,19 @@ class Splits:
             return int(np.count_nonzero(self.targets.labels >= 0)) - len(self.tests[fold])
         return len(rows)
 
+    def without(self, is_left_out: NDArray[np.bool_]) -> tuple["Splits", list[int]]:
+        """As if those rows were unlabelled, and the folds that still have rows on both sides."""
+        labels = np.where(is_left_out, np.int32(-1), self.targets.labels)
+        tests = [rows[labels[rows] >= 0] for rows in self.tests]
+        trains = [rows if rows is None else rows[labels[rows] >= 0] for rows in self.trains]
+        every = Splits(self.targets._replace(labels=labels), tests, trains)
+        folds = [k for k in range(len(self)) if len(tests[k]) and every.train_size(k)]
+        if not folds:
+            raise ValueError(
+                "No fold of cv has rows with a weight both to train on and to test on."
+            )
+        return Splits(every.targets, [tests[k] for k in folds], [trains[k] for k in folds]), folds
+
     def is_partition(self) -> bool:
         """Whether each row is tested once, and trains in all the other folds."""
         if len(self) < 2 or any(rows is not None for rows in self.trains):
@@ -73,15 +86,6 @@ def read_groups(X: Any, groups: Any) -> Any:
     by_group = as_dataset(X, groups, task="classification")
     found = compute(by_group, lambda data: data[targets], name="Reading the groups", backend=None)
     return np.where(found.labels < 0, np.nan, found.labels)
-
-
-def with_column(ignore: ColumnKeys, column: Any) -> list[Any]:
-    """The ignored columns, and one more."""
-    many = isinstance(ignore, Iterable) and not isinstance(ignore, str)
-    keys: list[Any] = [*ignore] if many else [ignore] * (ignore is not None)  # type: ignore[misc]
-    if keys and all(isinstance(key, bool | np.bool_) for key in keys):
-        keys = np.flatnonzero(keys).tolist()
-    return [*keys, column]
 
 
 def make_splits(cv: Any, schema: Schema, found: Targets, groups: Any, random_state: Any) -> Splits:

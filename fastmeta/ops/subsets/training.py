@@ -2,20 +2,21 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import pairwise
 from typing import Any, Self
 
 import numpy as np
 
 from fastmeta.backends import Array, Backend
 from fastmeta.backends.protocol.correlation import CorrelationKernels
-from fastmeta.backends.protocol.moments import COUNT, MEAN, N_FIELDS, MomentKernels
+from fastmeta.backends.protocol.moments import COUNT, M2, MEAN, N_FIELDS, MomentKernels
 from fastmeta.backends.protocol.tiles import TileKernels
 from fastmeta.engine.block import Block
 from fastmeta.engine.fold import Geometry, Tally
 from fastmeta.engine.scheduler import Plan, Summaries, tally_of
 from fastmeta.ops.subsets.design import Design, Piece, pieces_of
 from fastmeta.ops.subsets.splits import RowIndices, Splits, ascending
-from fastmeta.summaries.moments import empty_state
+from fastmeta.summaries.moments import Floats, empty_state
 
 HEAVY_BYTES = 2**25
 FEW_PARTS = 8  # Of a pass. With fewer, some threads would have none, or one too many.
@@ -63,25 +64,47 @@ class Request:
 
     def measure(self, block: Block, piece: Piece) -> Statistics:
         backend, xp = block.backend, block.backend.xp
+        weights = piece.weights
         if piece.truth.dtype.kind == "f":
             tile = xp.concatenate([self.design.load(block, piece.order), piece.truth[None]])
             starts = xp.asarray(np.array([0, len(piece.order)], np.int64))
         else:
             order, starts = backend.kernels(TileKernels).group_by_class(piece.truth, self.n_classes)
             tile = self.design.load(block, piece.order[order])
+            weights = None if weights is None else weights[order]
         state = xp.asarray(empty_state(len(tile), self.n_classes))
         backend.kernels(MomentKernels).add_moments(tile, starts, xp.ones(len(tile)), state)
+        if weights is not None:
+            for label, rows in _runs(backend, starts):
+                _weigh(xp, tile[:, rows], weights[rows], state[:, label])
         if not self.with_scatter:
             return Statistics(state, None)
-        if self.n_classes > FEW_CLASSES:
+        if weights is None and self.n_classes > FEW_CLASSES:
             tile -= xp.take(state[..., MEAN], piece.truth[order], axis=1)
-        else:
-            bounds = backend.to_host(starts).tolist()
-            for label in np.flatnonzero(np.diff(bounds)).tolist():
-                tile[:, bounds[label] : bounds[label + 1]] -= state[:, label, MEAN, None]
+        elif weights is None:
+            for label, rows in _runs(backend, starts):
+                tile[:, rows] -= state[:, label, MEAN, None]
         scatter = xp.zeros((len(tile), len(tile)))
         backend.kernels(CorrelationKernels).add_products(tile, tile, scatter)
         return Statistics(state, scatter)
+
+
+def _runs(backend: Backend, starts: Array) -> list[tuple[int, slice]]:
+    """The classes that have rows, and those rows."""
+    pairs = enumerate(pairwise(backend.to_host(starts).tolist()))
+    return [(label, slice(first, end)) for label, (first, end) in pairs if first < end]
+
+
+def _weigh(xp: Any, values: Array, weights: Array, state: Array) -> None:
+    """Make one class's count, mean and M2 weighted, and its values their weighted residuals."""
+    total = weights.sum()
+    values -= state[:, MEAN, None]  # First by the plain mean, which leaves a constant at 0.
+    shift = values @ weights / total
+    values -= shift[:, None]
+    values *= xp.sqrt(weights)
+    state[:, COUNT] = total
+    state[:, MEAN] += shift
+    state[:, M2] = xp.einsum("ij,ij->i", values, values)
 
 
 @dataclass(frozen=True)
@@ -89,11 +112,13 @@ class RowSets:
     """Ascending rows. A tally's other array arguments are uploaded; these stay on the host."""
 
     sets: list[RowIndices]
+    weights: Floats | None
+    """Of all the table's rows."""
 
     def pieces(self, block: Block, design: Design) -> Iterator[tuple[int, Piece]]:
         step = design.rows_per_step(block.backend)
         for index, rows in enumerate(self.sets):
-            for piece in pieces_of(block, rows, step):
+            for piece in pieces_of(block, rows, step, self.weights):
                 yield index, piece
 
 
@@ -124,11 +149,13 @@ class _StatisticsTally(Tally):
         self.found = [_merged(self.backend, ours, theirs) for ours, theirs in pairs]
 
 
-def training_statistics(data: Summaries, request: Request, splits: Splits) -> Plan[list[Any]]:
+def training_statistics(
+    data: Summaries, request: Request, splits: Splits, weights: Floats | None
+) -> Plan[list[Any]]:
     """The ``Statistics`` of each fold's training rows."""
     backend, partition = data.backend, splits.is_partition()
     sets = splits.tests if partition else map(splits.train, range(len(splits)))
-    rows = RowSets([*map(ascending, sets)])
+    rows = RowSets([*map(ascending, sets)], weights)
     tally = yield from tally_of(_StatisticsTally, request, rows, has_few_parts(data))
     if not partition:
         return tally.found

@@ -30,6 +30,7 @@ class TreeFitness:
     ) -> None:
         classes = data.schema.target.classes
         self.scoring, self.splits, self.seed = Scoring(scoring, classes), splits, seed
+        weights = None if weights is None else weights / weights.max()
         self.outcome = Outcome.of(splits.targets, len(classes), weights)
         if not classes and not np.ptp(self.outcome.values[splits.targets.labels >= 0]):
             raise ValueError("'trees' has nothing to predict: y is constant.")
@@ -53,8 +54,6 @@ class TreeFitness:
     def evaluate(self, backend: Backend, masks: NDArray[np.bool_]) -> Results:
         boosters, abandoned = self._boosters_on(backend), threading.Event()
         truths = [self.outcome.take(rows) for rows in self.splits.tests]
-        weights, trains = self.outcome.weights, map(self.splits.train, range(len(boosters)))
-        is_weightless = [weights is not None and not weights[rows].any() for rows in trains]
         task_bytes = boosters[0].task_bytes()
         at_once = 1 if backend.threaded else MAX_TASKS_ON_GPU
         at_once = max(allowance(backend, at_once * task_bytes, 1 / 4) // task_bytes, 1)
@@ -62,8 +61,6 @@ class TreeFitness:
 
         def score(task: tuple[slice, int]) -> list[float]:
             subsets, fold = [*map(np.flatnonzero, masks[task[0]])], task[1]
-            if is_weightless[fold]:
-                return [np.nan] * len(subsets)
             fitted = boosters[fold].fit(subsets, TREES, stop=abandoned)
             return [self.scoring(own[-1], truths[fold]) for own in fitted.predictions]
 

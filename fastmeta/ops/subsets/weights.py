@@ -1,6 +1,7 @@
 """The weights of the rows."""
 
-from typing import Any
+import math
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -15,6 +16,7 @@ from fastmeta.summaries.moments import Floats
 from fastmeta.summaries.rows.attributes import targets
 
 _NOT_NUMBERS = "sample_weight must hold numbers."
+LIGHTEST = 2.0**-100  # Of the heaviest. A lighter row is raised to it, which no sum can tell.
 
 
 def check_has_column(X: Any, sample_weight: Any) -> None:
@@ -62,3 +64,24 @@ def valid_weights(weights: Floats, n_rows: int, labels: NDArray[np.int32] | None
     if not weights.any():
         raise ValueError("Every sample_weight is zero. Give some rows a weight above zero.")
     return weights
+
+
+class Weights(NamedTuple):
+    """For the built-in models: from 1 up, as counts are, and never so large as to overflow."""
+
+    values: Floats
+    unit: float
+    """What they were divided by: a power of two, so that no digit is lost."""
+
+    @classmethod
+    def of(cls, weights: Floats) -> "Weights":
+        raised = np.where(weights > 0, np.maximum(weights, LIGHTEST * weights.max()), 0)
+        unit = math.ldexp(0.5, math.frexp(raised[raised > 0].min())[1])
+        return cls(raised / unit, unit)
+
+    def copies(self, rows: Any) -> Floats:
+        """How many rows each of these counts for: its weight if all are whole, or 1 on average."""
+        own = self.values[rows]
+        given = own * self.unit
+        is_whole = given.max() < 2**53 and (given == np.rint(given)).all()
+        return np.asarray(given if is_whole else own / own.mean())

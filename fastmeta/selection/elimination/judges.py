@@ -139,7 +139,8 @@ class OwnEstimator(NamedTuple):
             is_whole = len(sample.rows) == self.table.shape[0]
             table = self.table if is_whole else _safe_indexing(self.table, sample.rows)
             columns = [self.positions[np.sort(own)] for own in subsets]
-        examples = Examples(table, self.y[sample.rows], sample.outcome.weights)
+        weights = None if sample.outcome.weights is None else sample.outcome.shares
+        examples = Examples(table, self.y[sample.rows], weights)
         is_proper = self.gives_skill
         scorer = _squared_error if is_proper else check_scoring(self.estimator, self.scoring)
         scores = Parallel(self.n_jobs)(
