@@ -36,10 +36,23 @@ def scaled(quick, monkeypatch):
         yield scaled
 
 
+@pytest.fixture
+def race(race):
+    """A slow peer's first call would count, and on a fresh machine that one compiles."""
+
+    def warmed(case, ours, *peers, **options):
+        for peer in peers:
+            peer.run()
+        return race(case, ours, *peers, memory=False, **options)
+
+    warmed.note = race.note
+    return warmed
+
+
 @pytest.mark.parametrize("name", CASES)
 def test_main_job(race, scaled, name):
     case = CASES[name](scaled)
-    race(case.title, case.run, *case.peers, memory=False, least_rounds=3)
+    race(case.title, case.run, *case.peers, least_rounds=3)
     if name == "characterize":
         race.note(f"{device.describe(0)}.")
     if case.aim:
@@ -61,7 +74,7 @@ def test_harder_table(race, scaled, name):
     bar = 1 / 6 if name == "5% missing" else 1 / 3
     plain = Peer("the plain table", lambda: fm.characterize(X, y), bar=bar)
     case = f"characterize, {shape_of(X)}, {name}"
-    profile = race(case, lambda: fm.characterize(harder, y), plain, memory=False)
+    profile = race(case, lambda: fm.characterize(harder, y), plain)
     same_measures(profile, fm.characterize(harder.get(), y.get(), backend="cpu"))
 
 
@@ -72,7 +85,7 @@ def test_correlation(race, scaled):
         assert_allclose(ours.get(), theirs.get(), atol=1e-6)
 
     peer = Peer("cupy.corrcoef", lambda: waited(xp.corrcoef(X, rowvar=False)), check)
-    race(f"correlation, {shape_of(X)}", lambda: fm.ops.correlation(X), peer, memory=False)
+    race(f"correlation, {shape_of(X)}", lambda: fm.ops.correlation(X), peer)
 
 
 def test_overlap(race, scaled):
@@ -82,7 +95,7 @@ def test_overlap(race, scaled):
         return plain_cupy.overlap_volume([X[y == label] for label in range(5)])
 
     peer = Peer("plain CuPy", plain, assert_allclose)
-    race(f"overlap_volume, {shape_of(X)}", lambda: fm.ops.overlap_volume(X, y), peer, memory=False)
+    race(f"overlap_volume, {shape_of(X)}", lambda: fm.ops.overlap_volume(X, y), peer)
 
 
 def test_box_count(race, scaled):
@@ -92,4 +105,4 @@ def test_box_count(race, scaled):
         assert_array_equal(ours.s2, theirs)
 
     peer = Peer("plain CuPy", lambda: plain_cupy.box_curve(X), check)
-    race(f"box_count, {shape_of(X)}", lambda: fm.ops.box_count(X), peer, memory=False)
+    race(f"box_count, {shape_of(X)}", lambda: fm.ops.box_count(X), peer)

@@ -202,7 +202,7 @@ def complexity(scaled):
     def same_error(ours, theirs):
         assert_allclose(ours["n3.mean"], theirs, atol=1e-3)
 
-    peers = [Peer(CPU, lambda: measure(*host, backend="cpu"), same_measures, once=True)]
+    peers = [Peer(CPU, lambda: measure(*host, backend="cpu"), same_measures)]
     peers += [Peer("n3 by torch.cdist in tiles", by_torch, same_error)] if has_torch() else []
     return Case(f"the complexity group, {shape_of(X)} float32", 1, lambda: measure(X, y), peers)
 

@@ -164,7 +164,7 @@ def _resolved(
     module: Module, kernel: str, dtypes: tuple[Any, ...], given: tuple[tuple[str, object], ...]
 ) -> tuple[str, list[tuple[int, Any, bool]]]:
     """The instantiation for arrays of these dtypes; and each scalar's place, type and whether that
-    is an integer. Remembering it more than halves the host's time for a launch."""
+    is an integer. Working that out anew would be most of the host's time for a launch."""
     signature, template = module.signatures[kernel], dict(given)
     arrays = list(zip((p for p in signature.parameters if p.is_array), dtypes, strict=True))
     for parameter, dtype in arrays:
