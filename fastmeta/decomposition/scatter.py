@@ -7,8 +7,11 @@ import numpy as np
 from fastmeta.engine.scheduler import tally_of
 from fastmeta.summaries.correlation.products import Panel, ProductTally, centring
 from fastmeta.summaries.moments import Floats, Moments
-from fastmeta.summaries.pooling import pooled
+from fastmeta.summaries.pooling import WeightedMoments, pooled
 from fastmeta.summaries.rows.reader import RowReader
+from fastmeta.summaries.sparse import column_moments
+from fastmeta.summaries.weighted.columns import weighted_moments, weighted_products
+from fastmeta.summaries.weighted.weights import Weights
 
 _SAFE_SPREAD = 1e70  # The solvers square variances.
 
@@ -19,7 +22,9 @@ class Scatter(NamedTuple):
     """Of the values times ``moments.scale``. A missing value counts as the mean."""
 
     @classmethod
-    def of(cls, reader: RowReader, moments: Moments) -> "Scatter":
+    def of(cls, reader: RowReader, moments: Moments, weights: Weights | None = None) -> "Scatter":
+        if weights is not None:
+            return cls(moments, weighted_products(reader, weights, WeightedMoments.of(moments)))
         affine = reader.backend.xp.asarray(centring(moments, standardize=False))
         panel = Panel(slice(0, reader.n_columns))
         tally = reader.data.run(tally_of(ProductTally, affine, panel, panel))
@@ -27,12 +32,19 @@ class Scatter(NamedTuple):
 
     def joined(self, later: "Scatter") -> "Scatter":
         both = pooled(self.moments, later.moments)
-        products = np.zeros_like(self.products)
+        products, row_weight = np.zeros_like(self.products), WeightedMoments.of(both).row_weight[0]
         for moments, own in self, later:
             factor = both.scale / moments.scale
             offset = (moments.mean * factor - both.mean) * np.sqrt(moments.count)
-            products += own * factor * factor[:, None] + np.outer(offset, offset)
+            share = WeightedMoments.of(moments).row_weight[0] / row_weight
+            products += (own * factor * factor[:, None] + np.outer(offset, offset)) * share
         return Scatter(both, products)
+
+
+def moments_of(reader: RowReader, weights: Weights | None) -> Moments:
+    if weights is None:
+        return reader.check(column_moments(reader.data))
+    return weighted_moments(reader, weights)
 
 
 def spreads_of(reader: RowReader, moments: Moments, correlation: bool) -> Floats:

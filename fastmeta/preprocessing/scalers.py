@@ -4,12 +4,13 @@ import numpy as np
 
 from fastmeta.data.roles import ColumnKeys
 from fastmeta.options import check_number
-from fastmeta.preprocessing.base import UNBOUNDED, MomentScaler, unscaled, where_seen
+from fastmeta.preprocessing.base import UNBOUNDED, unscaled, where_seen
+from fastmeta.preprocessing.weighted import WeightedScaler
 from fastmeta.progress import Progress
 from fastmeta.summaries.moments import Moments
 
 
-class Scaler(MomentScaler):
+class Scaler(WeightedScaler):
     """``(x - min) / (max - min)`` for each numeric column.
 
     Parameters
@@ -59,7 +60,7 @@ class Scaler(MomentScaler):
         return (0.0, 1.0) if self.clip and self._shifts else UNBOUNDED
 
 
-class MaxAbsScaler(MomentScaler):
+class MaxAbsScaler(WeightedScaler):
     """``x / max(abs(x))`` for each numeric column. A sparse matrix stays sparse.
 
     Parameters
@@ -96,13 +97,14 @@ class MaxAbsScaler(MomentScaler):
         )
 
 
-class Standardizer(MomentScaler):
+class Standardizer(WeightedScaler):
     """``(x - mean) / s`` for each numeric column.
 
     Parameters
     ----------
     ddof : int
-        The variance's divisor is n - ddof. With 0, this is scikit-learn's StandardScaler.
+        The variance's divisor is n - ddof. With 0, this is scikit-learn's StandardScaler. With
+        weights, n is their sum if they are whole numbers, and else ``sum(w)**2 / sum(w**2)``.
     with_mean : bool
         False leaves out the shift, so that a sparse matrix stays sparse.
     categorical : names, positions or a mask, optional

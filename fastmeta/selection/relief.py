@@ -12,9 +12,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fastmeta.backends import Array, Backend
+from fastmeta.backends.protocol.distances import PANEL_ROWS
 from fastmeta.backends.protocol.relief import ReliefKernels, WeightedRows
 from fastmeta.data.roles import ColumnKeys
 from fastmeta.engine.dataset import compute, like_input
+from fastmeta.engine.memory import check_memory
 from fastmeta.engine.scheduler import Summaries
 from fastmeta.errors import warn
 from fastmeta.options import as_generator, check_count
@@ -22,7 +24,7 @@ from fastmeta.progress import Progress, Report, reporter
 from fastmeta.selection.weighing import open_weighted, weighed
 from fastmeta.summaries.distances import Consumer, Points, Sweep, sweep_seconds
 from fastmeta.summaries.geometry.responses import responses
-from fastmeta.summaries.rows.points import labels_of, unit_table
+from fastmeta.summaries.rows.points import labels_of, unit_table, unit_table_bytes
 from fastmeta.summaries.weighted.weights import Weights
 
 ROUNDING = 1e-12
@@ -139,6 +141,10 @@ def _scores(
     y = data[responses] if data.schema.target.task == "regression" else None
     if data.schema.n_groups < 2 and (y is None or not y.any()):
         return xp.zeros(data.schema.n_attributes)
+    schema = data.schema
+    size = unit_table_bytes(schema) + 8 * PANEL_ROWS * schema.n_attributes  # Panels are whole.
+    what = f"Holding {schema.n_rows:,} x {schema.n_attributes:,} values for relieff"
+    check_memory(backend, what, size, "Raise the budget, or select on a sample of the rows.")
     labels = data.run(labels_of(data))
     order = np.argsort(labels, kind="stable")
     table = xp.ascontiguousarray(data.run(unit_table(data, "relieff")).T[xp.asarray(order)])

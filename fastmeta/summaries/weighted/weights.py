@@ -47,6 +47,11 @@ class Weights:
         total = float(self.positive.sum())
         return total if self.are_counts else total**2 / float(np.square(self.positive).sum())
 
+    @property
+    def in_rows(self) -> Floats:
+        """``values``, scaled to add up to ``n_rows``."""
+        return self.values * (self.n_rows / float(self.positive.sum()))
+
     @cached_property
     def whole(self) -> NDArray[np.int64]:
         """``positive`` in fixed point, so that sums are exact in any order."""
