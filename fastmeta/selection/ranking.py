@@ -14,7 +14,7 @@ from fastmeta.data.roles import ColumnKeys, find_columns
 from fastmeta.engine.dataset import Dataset, compute, schema_of
 from fastmeta.errors import unknown_name, warn
 from fastmeta.options import check_count, check_number
-from fastmeta.selection.gains import gains
+from fastmeta.selection.gains import Gains, gains
 from fastmeta.selection.rankers import (
     f_regression,
     information_gain,
@@ -73,22 +73,31 @@ def rank_and_choose(
     """``run_ranker`` and then ``choose``, with a warning if chance may have made the choice."""
     adjusted = options.pop("adjusted", False)
     check_adjustable(ranker, adjusted)
-    if ranker is not information_gain or adjusted:
-        scores = run_ranker(ranker, dataset, adjusted=adjusted or None, **options)
-        return scores, choose(scores, k, threshold)
-    require_target(dataset, "information_gain")
+    if ranker is information_gain and not adjusted:
+        found = _gains(dataset, "information_gain", **options)
+        chosen = choose(found.information, k, threshold)
+        warn_of_chance(dataset, np.flatnonzero(chosen & ~found.beat_chance))
+        return found.information, chosen
+    scores = run_ranker(ranker, dataset, adjusted=adjusted or None, **options)
+    chosen = choose(scores, k, threshold)
+    if ranker is information_value:
+        found = _gains(dataset, "information_value", **options | {"progress": None})
+        remedy = "rank by information_gain with adjusted=True"
+        warn_of_chance(dataset, np.flatnonzero(chosen & ~found.beat_chance), remedy)
+    return scores, chosen
+
+
+def _gains(dataset: Dataset, name: str, **options: Any) -> Gains:
+    require_target(dataset, name)
     weights, bins = options.get("sample_weight"), options.get("bins")
-    found = compute(
+    return compute(
         dataset,
         lambda data: gains(data, weights, bins, with_chance=True),
-        name="information_gain",
+        name=name,
         backend=options.get("backend"),
         progress=options.get("progress"),
         rereads=True,
     )
-    chosen = choose(found.information, k, threshold)
-    warn_of_chance(dataset, np.flatnonzero(chosen & ~found.beat_chance))
-    return found.information, chosen
 
 
 def best_first(scores: Floats) -> NDArray[np.intp]:
@@ -154,7 +163,9 @@ def warn_of_identifiers(dataset: Dataset, chosen: NDArray[np.bool_]) -> None:
         warn(message)
 
 
-def warn_of_chance(dataset: Dataset, kept: NDArray[np.intp]) -> None:
+def warn_of_chance(
+    dataset: Dataset, kept: NDArray[np.intp], remedy: str = "pass adjusted=True"
+) -> None:
     """These features were kept, and are no better than chance. Identifiers have another warning."""
     schema = schema_of(dataset)
     positions = np.setdiff1d(schema.roles.attributes[kept], schema.identifiers)
@@ -165,6 +176,6 @@ def warn_of_chance(dataset: Dataset, kept: NDArray[np.intp]) -> None:
             "Columns {} were kept, but are" if len(positions) > 1 else "Column {} was kept, but is"
         )
         warn(
-            f"{kept_but.format(names + more)} no better than chance. Keep fewer columns, or pass "
-            "adjusted=True, which takes off what chance gives a column with many levels."
+            f"{kept_but.format(names + more)} no better than chance. Keep fewer columns, or "
+            f"{remedy}, which takes off what chance gives a column with many levels."
         )

@@ -112,6 +112,11 @@ def test_useful_columns_give_no_warning(selector):
         assert clone(selector).fit(*load_wine(return_X_y=True)).support_.any()
 
 
+def test_information_value_warns_too():
+    with pytest.warns(UserWarning, match=r"'code' was kept.*information_gain with adjusted=True"):
+        RankSelector("information_value", k=2).fit(*with_random_codes(0))
+
+
 def test_shuffles_come_near_the_formula():
     table, y = with_random_codes(1)
     almost_equal = 1 + np.random.default_rng(0).random(len(y)) / 1000
