@@ -7,6 +7,7 @@ are set beside fastmeta on the plain table: a ratio of 0.5 there means twice the
 """
 
 import warnings
+from functools import partial
 
 import numpy as np
 import pytest
@@ -15,6 +16,7 @@ from numpy.testing import assert_allclose
 from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 from sklearn.feature_selection import f_classif
 from sklearn.linear_model import Ridge
+from sklearn.metrics import get_scorer
 from sklearn.model_selection import PredefinedSplit, check_cv
 from sklearn.naive_bayes import GaussianNB
 from sklearn.neighbors import KNeighborsClassifier
@@ -120,6 +122,29 @@ def note_floor(race, sizes, n_tested, n_weighted):
         f"The floor of the lda fitness is {1000 * operations / rate:.1f} ms: its solves and scores "
         f"are {operations / 1e9:.2f} GFLOP, and BLAS reaches {rate / 1e9:.0f} GFLOP/s here."
     )
+
+
+@pytest.mark.parametrize("scoring", ["f1_macro", "matthews_corrcoef", "average_precision"])
+def test_weighted_fitness(race, quick, usps, scoring):
+    X, y, cv = usps
+    masks, weights = coin_flips(4 if quick else 20, X.shape[1]), 1.0 + np.arange(len(y)) % 3
+    ((train, test),) = cv.split()
+    options = {"estimator": "naive_bayes", "scoring": scoring, "cv": cv, "sample_weight": weights}
+    scorer = fm.ops.SubsetScorer(X, y, **options)
+
+    def fit_and_score(own):
+        model = GaussianNB().fit(own[train], y[train], sample_weight=weights[train])
+        return get_scorer(scoring)(model, own[test], y[test], sample_weight=weights[test])
+
+    def loop():
+        n_jobs = 1 if quick else thread_count()
+        return Parallel(n_jobs)(delayed(fit_and_score)(X[:, mask]) for mask in masks)
+
+    loop()  # Starts the workers.
+    # Its variance floor is unweighted, and chances that round to 0 or 1 tie in other ways.
+    peer = Peer("a scikit-learn loop", loop, partial(assert_allclose, atol=2e-3))
+    case = f"{len(masks)} weighted naive_bayes values of {scoring}, USPS"
+    race(case, lambda: scorer.score(masks), peer, memory=False)
 
 
 def test_fitness_from_scratch(race, quick, usps):

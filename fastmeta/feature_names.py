@@ -52,6 +52,29 @@ class FeatureNames:
             _check_numbered(self._names_in, self._features, [str(given[k]) for k in positions])
         return positions
 
+    def _find_some_features(
+        self, given: Sequence[Any] | None, n_columns: int, warns: bool, needed: NDArray[np.bool_]
+    ) -> Indices:
+        """``_find_features``, but by name if only features that are not ``needed`` are absent."""
+        names, fitted = [*map(str, () if given is None else given)], self._names_in or []
+        places = {name: place for place, name in enumerate(names)}
+        ours = np.array([fitted[k] for k in self._features] if fitted and names else [], object)
+        positions = np.array([places.get(name, -1) for name in ours], np.intp)
+        is_unique = len(places) == len(names) and len({*fitted}) == len(fitted)
+        is_known = all(map(is_saved_index, places.keys() - {*fitted}))
+        # Columns 0, 1, 2 and so on may have been numbered anew, so those numbers say nothing.
+        is_named = _text_names(given) is not None or names != [*map(str, range(len(names)))]
+        if not (is_unique and is_known and is_named and (positions < 0).any()):
+            return FeatureNames._find_features(self, given, n_columns, warns)
+        if absent := ours[needed & (positions < 0)].tolist():
+            more = f" and {len(absent) - 5:,} more" * (len(absent) > 5)
+            raise ValueError(
+                f"{_describe_mismatch(ours.tolist(), ours[positions >= 0].tolist())}"
+                f"Of those, {type(self).__name__} needs only the ones that it keeps: "
+                f"{', '.join(map(repr, absent[:5]))}{more}."
+            )
+        return positions
+
     def _without_left_out(self, names: Sequence[str]) -> Indices:
         """The places of all but the target and the ignored columns, which may come or not."""
         left_out = {*(self._names_in or ())} - {*getattr(self, "feature_names_in_", names)}

@@ -33,12 +33,13 @@ def find_search(method: str, **options: Any) -> Any:
     """The selector with these options, which it must know; None if the method is a ranker."""
     from fastmeta.selection.ranking import RANKERS
 
-    if method not in RANKERS and method not in SEARCHES:
-        raise unknown_name("method", method, [*RANKERS, *SEARCHES])
+    if method not in (methods := [*RANKERS, *SEARCHES]):
+        raise unknown_name("method", method, methods)
     given = {name: value for name, value in options.items() if value is not None}
     for name in sorted(given.keys() - _options_of(method)):
-        takers = (f"--method {other}" for other in SEARCHES if name in _options_of(other))
-        other = "a ranker such as relieff" if name in ("k", "threshold") else " or ".join(takers)
+        takers = (f"--method {other}" for other in methods if name in _options_of(other))
+        is_of_rankers = all(name in _options_of(ranker) for ranker in RANKERS)
+        other = "a ranker such as relieff" if is_of_rankers else " or ".join(takers)
         flag = _FLAGS.get(name, name).replace("_", "-")
         raise ValueError(f"{method} takes no --{flag}. Leave it out, or choose {other}.")
     if method in RANKERS:
@@ -57,8 +58,10 @@ def _class_of(method: str) -> Any:
 def _options_of(method: str) -> set[str]:
     from inspect import signature
 
-    if method not in SEARCHES:
-        return {"k", "threshold"}
+    from fastmeta.selection.ranking import RANKERS
+
+    if method in RANKERS:
+        return {"k", "threshold", *signature(RANKERS[method]).parameters}
     kind = _class_of(method)
     names = {*signature(kind).parameters, *signature(kind.fit).parameters}
     return names | {"k"} if "max_features" in names else names

@@ -1,13 +1,13 @@
 """``fastmeta select``."""
 
 import sys
-from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
 
 import typer
 
+from fastmeta.cli.applying import apply_saved, write_columns
 from fastmeta.cli.destinations import check_destinations, is_stdout
 from fastmeta.cli.files import Opener, find_names, find_positions, reads_files
 from fastmeta.cli.options import (
@@ -26,18 +26,17 @@ from fastmeta.cli.options import (
     column_keys,
 )
 from fastmeta.cli.output import as_csv, as_json, as_table, emit
+from fastmeta.cli.saved import Selection, numbered_names
 from fastmeta.cli.searches import WITH_CURVE, find_search, run_search
 from fastmeta.stored import strict_float
 
-if TYPE_CHECKING:
-    from fastmeta.data.tables import OpenFile
-
 _METHODS = (
-    "A ranker: information_gain, relieff, sum_squares_ratio or signal_noise_ratio; "
-    "or, from a random forest, importance or shap. "
+    "A ranker: information_gain, relieff, f_regression, information_value, sum_squares_ratio or "
+    "signal_noise_ratio; or, from a random forest, importance or shap. "
     "Or a search: auto (the fewest columns that lose nothing), boruta (every relevant column), "
     "sequential, genetic, cfs, consistency, mrmr, or fractal, which needs no target."
 )
+_DEFAULT_METHOD = "information_gain"
 
 _search = partial(typer.Option, rich_help_panel="Searches", show_default=False)
 _genetic = partial(typer.Option, rich_help_panel="Genetic search", show_default=False)
@@ -47,7 +46,7 @@ _genetic = partial(typer.Option, rich_help_panel="Genetic search", show_default=
 def select(
     file: File,
     target: Target = None,
-    method: Annotated[str, typer.Option(help=_METHODS)] = "information_gain",
+    method: Annotated[str, typer.Option(help=_METHODS)] = _DEFAULT_METHOD,
     k: Annotated[
         int | None,
         typer.Option(
@@ -87,15 +86,30 @@ def select(
         _search(help="A column that must be chosen; repeat for more.", callback=column_keys),
     ] = None,
     sample_weight: Annotated[
-        str | None, _search(help="A column that weighs the rows.", callback=column_keys)
+        str | None, typer.Option(help="A column that weighs the rows.", callback=column_keys)
     ] = None,
     time_limit: Annotated[float | None, _search(min=0, help="In seconds.")] = None,
     direction: Annotated[str | None, _search(help="Of sequential: forward or backward.")] = None,
+    adjusted: Annotated[
+        bool,
+        typer.Option(
+            "--adjusted",
+            help="Take off what chance gives a column with many levels: for information_gain, cfs, "
+            "consistency and mrmr.",
+        ),
+    ] = False,
+    save: Annotated[
+        Path | None, typer.Option(help="Write the selection as JSON, for --apply.")
+    ] = None,
+    apply: Annotated[
+        Path | None,
+        typer.Option(help="Choose nothing, and write the file's columns that a selection keeps."),
+    ] = None,
     *,
     open_file: Opener,
 ) -> None:
     """Choose the columns that tell most about the target, and print them with their scores."""
-    check_destinations([file], output=output, plot=plot)
+    check_destinations([file, apply], output=output, plot=plot, save=save)
     from fastmeta.data.files import check_output
     from fastmeta.engine.dataset import as_dataset, schema_of
     from fastmeta.ops.subsets.splits import read_groups
@@ -105,26 +119,39 @@ def select(
     to_stdout = is_stdout(output)
     if output is not None and not to_stdout:
         check_output(output)
+    if is_stdout(save):
+        raise ValueError("--save needs a file's name. --format json prints the chosen columns.")
+    given: dict[str, Any] = {
+        "k": k,
+        "threshold": threshold,
+        "estimator": estimator and estimator.replace("-", "_"),
+        "scoring": scoring,
+        "cv": cv,
+        "groups": groups,
+        "population_size": population_size,
+        "n_generations": n_generations,
+        "tolerance": tolerance,
+        "sample_weight": sample_weight,
+        "time_limit": time_limit,
+        "direction": direction,
+        "adjusted": adjusted or None,
+    }
+    if apply is not None:
+        given |= {
+            "method": None if method == _DEFAULT_METHOD else method,
+            "require": require or None,
+        }
+        given |= {"bins": bins, "plot": plot, "save": save, "format": format}
+        for flag in (name.replace("_", "-") for name in given if given[name] is not None):
+            raise ValueError(f"--apply chooses nothing, so it takes no --{flag}. Leave it out.")
+        roles = {"target": target, "keep": keep, "categorical": categorical}
+        return apply_saved(apply, file, open_file.options, roles, ignore or [], output)
     if plot is not None:
         from fastmeta.plot.canvas import check_picture
 
         check_picture(plot)
-    search = find_search(
-        method := method.lower().replace("-", "_"),
-        k=k,
-        threshold=threshold,
-        estimator=estimator and estimator.replace("-", "_"),
-        scoring=scoring,
-        cv=cv,
-        groups=groups,
-        population_size=population_size,
-        n_generations=n_generations,
-        tolerance=tolerance,
-        keep=require or None,
-        sample_weight=sample_weight,
-        time_limit=time_limit,
-        direction=direction,
-    )
+    method = method.lower().replace("-", "_")
+    search = find_search(method, keep=require or None, **given)
     ranking.check_limits(k, threshold)
     if target is None and method != "fractal":
         raise ValueError(f"--method {method} needs a --target. Only fractal does without one.")
@@ -142,22 +169,33 @@ def select(
         ignore=[*(ignore or ()), *(keep or ()), *filter(None, [groups, sample_weight])],
         progress=True,
     )
-    options = {"bins": bins, "backend": backend, "progress": True, "random_state": random_state}
+    options: dict[str, Any] = {
+        "bins": bins,
+        "backend": backend,
+        "progress": True,
+        "random_state": random_state,
+    }
+    weights = read_weights(table, sample_weight)
     if search is None:
-        scores = ranking.run_ranker(ranking.RANKERS[method], dataset, **options)
-        chosen = ranking.choose(scores, k, threshold)
+        options |= {"adjusted": adjusted, "sample_weight": weights}
+        ranker = ranking.RANKERS[method]
+        scores, chosen = ranking.rank_and_choose(ranker, dataset, k, threshold, **options)
         order = ranking.best_first(scores)
         ranking.warn_of_identifiers(dataset, chosen)
     else:
-        of_fit = {"groups": read_groups(table, groups)}
-        of_fit["sample_weight"] = read_weights(table, sample_weight)
+        of_fit = {"groups": read_groups(table, groups), "sample_weight": weights}
         scores, chosen, order = run_search(search, dataset, of_fit, **options)
 
-    roles, names = schema_of(dataset).roles, dataset.feature_names
+    attributes, names = schema_of(dataset).roles.attributes, dataset.feature_names
+    rows = [(names[j], float(scores[j])) for j in order if chosen[j]]
+    columns = sorted({*attributes[chosen].tolist(), *label, *kept})
+    header = table.column_names
+    named = ([header[k] for k in own] for own in (columns, label, kept, nominal))
+    selection = Selection(*named, numbered=numbered_names(opened))
     if output is not None:
-        columns = {*roles.attributes[chosen].tolist(), *label, *kept}
-        copied = columns & {*label, *kept, *nominal}
-        _write(opened, sorted(columns), copied, roles.target, None if to_stdout else output)
+        write_columns(opened, selection, output)
+    if save is not None:
+        emit(selection.to_json(method, dict(rows)), save)
     if plot is not None and method in WITH_CURVE:
         from fastmeta.plot import canvas, selection_curve
 
@@ -166,39 +204,11 @@ def select(
         from fastmeta.plot import bars
 
         bars.save_bars(bars.Bars(scores, method, names, chosen), plot)
-    rows = [(names[j], float(scores[j])) for j in order if chosen[j]]
     text = _render(rows, format)
     if to_stdout:
         sys.stderr.write(text)
     else:
         emit(text, None)
-
-
-def _write(
-    opened: "OpenFile",
-    columns: list[int],
-    copied: set[int],
-    target: int | None,
-    output: Path | None,
-) -> None:
-    import pyarrow as pa
-
-    from fastmeta.data.copies import for_writing
-    from fastmeta.data.files import check_output, write_table
-    from fastmeta.progress import Report, reporter
-
-    parquet = output is not None and check_output(output) == "parquet"
-
-    def batches(report: Report) -> Iterator[Any]:
-        done = 0
-        for batch, arrays in for_writing(opened, columns, copied, target=target, parquet=parquet):
-            own = batch.select(columns).schema
-            fields = [field.with_type(array.type) for field, array in zip(own, arrays, strict=True)]
-            yield pa.RecordBatch.from_arrays(arrays, schema=pa.schema(fields, own.metadata))
-            report(done := done + batch.num_rows, opened.table.num_rows)
-
-    with reporter(output is not None, "writing") as report:
-        write_table(batches(report), output)
 
 
 def _render(rows: list[tuple[str, float]], format: Format | None) -> str:

@@ -113,6 +113,10 @@ class OpenFile:
         else:
             warn_about(self.path, warnings_of(self.table.schema))
 
+    def refuse_unclear(self, ignore: ColumnKeys) -> None:
+        if isinstance(self.file, CsvFile) and self.file.unclear:
+            self.file.refuse_unclear(self.names_of(ignore))
+
     def names_of(self, ignore: ColumnKeys) -> list[str]:
         table, names = self.table, self.table.column_names
         frame = table.example() if isinstance(table, FileStream) else as_frame(table)
@@ -144,11 +148,13 @@ def open_quietly(
     on_cluster: bool = False,
     bar: bool = False,
     ignore: ColumnKeys = None,
+    lenient: bool = False,
 ) -> OpenFile:
     """A table if it takes at most half the memory budget, or else a stream.
 
     A text file is read through once either way, which ``bar`` shows if the file is large. A column
-    that reads two ways is an error, or text if it is among those to ``ignore``.
+    that reads two ways is an error, or text if it is among those to ``ignore``. A ``lenient``
+    caller does not know those yet, and calls ``refuse_unclear`` itself.
     """
     budget = memory_budget()
     chunk_bytes = min(CHUNK_BYTES, max(budget // 16, _SMALLEST_CHUNK))
@@ -161,8 +167,8 @@ def open_quietly(
     if table is None:
         table = FileStream(file.schema, file.n_rows, file.batches, chunk_bytes, file, on_cluster)
     opened = OpenFile(path, file, table)
-    if isinstance(file, CsvFile) and file.unclear:
-        file.refuse_unclear(opened.names_of(ignore))
+    if not lenient:
+        opened.refuse_unclear(ignore)
     return opened
 
 

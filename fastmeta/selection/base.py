@@ -1,6 +1,7 @@
 """What all selectors share."""
 
 import math
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -39,6 +40,12 @@ class Selector(Estimator, SelectorMixin):  # type: ignore[misc]
         check_is_fitted(self)
         return self.support_.copy()
 
+    def _find_features(
+        self, given: Sequence[Any] | None, n_columns: int, warns: bool = True
+    ) -> Indices:
+        """A table whose columns have names may lack those that were dropped. Their place is -1."""
+        return self._find_some_features(given, n_columns, warns, needed=self.support_)
+
     def _apply_lazily(self, method: str, X: Any, warn: bool) -> Any:
         """Dask's own indexing, with which it may never read the other columns."""
         example = example_of(X)
@@ -47,7 +54,9 @@ class Selector(Estimator, SelectorMixin):  # type: ignore[misc]
 
     def _transform_chunk(self, given: Input) -> Any:
         if not self._passes_gaps():
-            self._refuse_gaps(given.frame, given.positions[~self._is_qualitative])
+            self._refuse_gaps(
+                given.frame, given.positions[~self._is_qualitative & (given.positions >= 0)]
+            )
         positions, names = given.positions[self.support_], given.frame.names
         as_table = self._is_qualitative.any() or is_from(
             self._container(), given.table, "DataFrame"

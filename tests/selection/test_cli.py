@@ -2,6 +2,8 @@ import json
 import subprocess
 import sys
 
+import numpy as np
+import pyarrow as pa
 import pytest
 from pyarrow import parquet
 
@@ -108,3 +110,43 @@ def test_an_interrupted_search_names_its_best(run, path, monkeypatch):
     status, out, err = run(path, "--target", "label", "--method", "genetic", "--ignore", "gappy")
     assert (status, out) == (130, "")
     assert "rising" in err
+
+
+@pytest.fixture
+def weighted(tmp_path):
+    """The column "heavy" tells the target in the heavy rows, and "light" in the many others."""
+    random, is_heavy = np.random.default_rng(0), np.arange(400) % 4 == 0
+    heavy, light = random.normal(size=(2, 400))
+    price = np.where(is_heavy, heavy, light)
+    columns = {"w": np.where(is_heavy, 1, 1e-4), "heavy": heavy, "light": light, "price": price}
+    return save(pa.table(columns | {"sold": price > 0}), tmp_path, "parquet")
+
+
+@pytest.mark.filterwarnings("ignore::UserWarning")
+@pytest.mark.parametrize(
+    "method",
+    [
+        *("information_gain price", "f_regression price", "relieff price", "mrmr price"),
+        *("information_value sold", "sum_squares_ratio sold", "genetic sold --n-generations 0"),
+    ],
+)
+def test_weights_change_the_choice(run, weighted, method):
+    method, target, *more = method.split()
+    options = weighted, "--method", method, "--target", target, "--k", 1, *more
+    options += "--ignore", "sold" if target == "price" else "price"
+    assert run(*options, "--ignore", "w")[1].split()[2] == "light"
+    assert run(*options, "--sample-weight", "w")[1].split()[2] == "heavy"
+
+
+def test_adjusted_scores_and_the_methods_that_refuse_an_option(run, weighted):
+    options = weighted, "--target", "sold", "--ignore", "price", "--k", 1
+    found = json.loads(run(*options, "--adjusted", "--format", "json")[1])
+    scores = fm.selection.information_gain(weighted, "sold", ignore="price", adjusted=True)
+    assert found == [{"column": "light", "score": scores.max()}]
+    assert run(*options, "--adjusted", "--method", "mrmr")[1].split()[2] == "light"
+    refusal = run(*options, "--adjusted", "--method", "relieff")[2]
+    assert (
+        "relieff takes no --adjusted. Leave it out, or choose --method information_gain" in refusal
+    )
+    refusal = run(*options, "--sample-weight", "w", "--method", "fractal")[2]
+    assert "fractal takes no --sample-weight" in refusal

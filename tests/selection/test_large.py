@@ -77,6 +77,16 @@ def test_fitness(large, table, monkeypatch, fitness):
     assert_allclose(scores_of(large, *fitness), expected, rtol=1e-9)
 
 
+def test_weights_from_a_column(large, table, monkeypatch):
+    def score(source):
+        options = {"scoring": "f1_macro", "cv": 3, "ignore": "gappy", "sample_weight": "rising"}
+        return SubsetScorer(source, "label", **options).score(MASKS[:, :4], per_fold=True)
+
+    expected = score(table)
+    monkeypatch.setattr(preparation, "fits", lambda backend, n_bytes: n_bytes < 100_000)
+    assert_allclose(score(large), expected, rtol=1e-9)
+
+
 def test_workers_score_on_their_own_back_end(backend, dask, table):
     frame = table.to_pandas()[::10]
     expected = scores_of(frame, "lda", "label", "neg_log_loss")
