@@ -1,6 +1,7 @@
 """``fastmeta select``."""
 
 import sys
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Annotated, Any
@@ -190,8 +191,8 @@ def select(
     rows = [(names[j], float(scores[j])) for j in order if chosen[j]]
     columns = sorted({*attributes[chosen].tolist(), *label, *kept})
     header = table.column_names
-    named = ([header[k] for k in own] for own in (columns, label, kept, nominal))
-    selection = Selection(*named, numbered=numbered_names(opened))
+    named = [[header[k] for k in own] for own in (columns, label, kept, nominal)]
+    selection = replace(Selection(*named), numbered=numbered_names(opened))
     if output is not None:
         write_columns(opened, selection, output)
     if save is not None:

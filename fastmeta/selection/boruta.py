@@ -95,7 +95,11 @@ class BorutaSelector(Selector):
         check_count("n_rounds", n_rounds, least=math.ceil(1 / self.alpha) - 1)
         X = collected(X)
         name, clock, seed = type(self).__name__, Clock(self.time_limit), as_seed(self.random_state)
-        roles = {"task": self.task, "categorical": self.categorical, "ignore": self.ignore}
+        roles: dict[str, Any] = {
+            "task": self.task,
+            "categorical": self.categorical,
+            "ignore": self.ignore,
+        }
         dataset = self._open(
             X, y, **roles, progress=self.progress is True, sample_weight=sample_weight
         )

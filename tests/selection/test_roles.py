@@ -90,8 +90,8 @@ def test_numbered_columns_must_keep_their_order():
         scaler.transform(numbered[[13, 12, 11, 10]])
     selector = selection.RankSelector(k=1, ignore=[10]).fit(numbered, y)
     assert_array_equal(selector.transform(pd.DataFrame(X[:, 1:])), selector.transform(numbered))
-    with pytest.raises(ValueError, match="features of fit"):
-        selector.transform(numbered.drop(columns=13))
+    with pytest.raises(ValueError, match="only the ones that it keeps"):
+        selector.transform(numbered.drop(columns=11 + selector.get_support(indices=True)))
 
 
 def test_every_kind_of_seed_is_taken_and_a_wrong_one_is_named():
