@@ -247,7 +247,8 @@ def test_refusals(options, message):
 
 @pytest.mark.parametrize(
     "selector",
-    [AutoSelector(cv=2), BorutaSelector(alpha=0.4), SequentialSelector(k=1, cv=2)],
+    # One check wants a table without its last columns refused, which takes keeping one of them.
+    [AutoSelector(cv=2), BorutaSelector(alpha=0.4), SequentialSelector(k=2, keep=[-1], cv=2)],
     ids=repr,
 )
 def test_conventions(selector):
