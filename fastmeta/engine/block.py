@@ -1,12 +1,13 @@
 """The rows that kernels see together, and the tiles that they are loaded as."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
 
 from fastmeta.backends import Array, Backend
 from fastmeta.backends.devices import device_of
+from fastmeta.backends.protocol.scan import Reader, ScanKernels
 from fastmeta.backends.protocol.tiles import Strip, TileKernels
 from fastmeta.data.source import Chunk
 
@@ -102,6 +103,10 @@ class Block:
             return self._tile.values
         order = self.order if order is None else order
         return self.backend.kernels(TileKernels).load(self.strip(columns), order)
+
+    def scan(self, columns: slice, readers: Sequence[Reader]) -> None:
+        kernels = self.backend.kernels(ScanKernels)
+        kernels.scan(self.strip(columns), self.order, self.starts, readers)
 
     def tiles(self) -> Iterator[Tile]:
         return map(self.tile, self.strips())

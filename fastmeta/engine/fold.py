@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator, Sequence
 from typing import Any, NamedTuple, Self
 
 from fastmeta.backends import Backend
+from fastmeta.backends.protocol.scan import Reader
 from fastmeta.data.source import Chunk, Schema, Source
 from fastmeta.engine.block import Block, Tile, spans
 from fastmeta.engine.memory import allowance
@@ -33,6 +34,10 @@ class Tally:
 
     def start_block(self, block: Block) -> None:
         """Called before a block's tiles."""
+
+    def readers(self, columns: slice) -> Sequence[Reader]:
+        """The kernels that it wants run on each strip. Those of all tallies share one scan."""
+        return ()
 
     def add_strip(self, block: Block, columns: slice) -> None:
         """Called with each strip of the quantitative attributes. Most tallies want it loaded."""
@@ -119,6 +124,8 @@ def add_part(
                 return
             for tally in tallies:
                 tally.add_strip(block, columns)
+            if readers := [reader for tally in tallies for reader in tally.readers(columns)]:
+                block.scan(columns, readers)
         for tally in tallies:
             tally.end_block(block)
 

@@ -10,7 +10,8 @@ from numpy.typing import NDArray
 from fastmeta.backends import Array, Backend
 from fastmeta.backends.protocol import moments as fields
 from fastmeta.backends.protocol.moments import MomentKernels
-from fastmeta.engine.block import Block, Tile
+from fastmeta.backends.protocol.scan import AddMoments, Reader
+from fastmeta.engine.block import Block
 from fastmeta.engine.fold import Tally
 from fastmeta.engine.memory import check_memory
 from fastmeta.engine.scheduler import Plan, Summaries, need, summary, tally_of
@@ -33,25 +34,17 @@ class MomentTally(Tally):
         self.scale = scale
         self.state = backend.xp.asarray(empty_state(len(scale), n_groups))
 
-    def add_strip(self, block: Block, columns: slice) -> None:
-        self.backend.kernels(MomentKernels).add_strip_moments(
-            block.strip(columns),
-            block.order,
-            block.starts,
-            self.scale[columns],
-            self.state[columns],
-        )
-
-    def add_tile(self, tile: Tile) -> None:
-        self.backend.kernels(MomentKernels).add_moments(
-            tile.values, tile.starts, self.scale[tile.columns], self.state[tile.columns]
-        )
+    def readers(self, columns: slice) -> list[Reader]:
+        return [AddMoments(self.scale[columns], self.state[columns])]
 
     def merge(self, later: Self) -> None:
         self.backend.kernels(MomentKernels).merge_moments(self.state, later.state)
 
 
 class _ExtremeTally(MomentTally):
+    def readers(self, columns: slice) -> list[Reader]:
+        return []
+
     def add_strip(self, block: Block, columns: slice) -> None:
         assert block.chunk.labels is not None
         self.backend.kernels(MomentKernels).add_strip_extremes(

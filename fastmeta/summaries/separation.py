@@ -6,7 +6,8 @@ import numpy as np
 
 from fastmeta.backends import Array, Backend
 from fastmeta.backends.protocol.moments import MomentKernels
-from fastmeta.engine.block import Tile, spans
+from fastmeta.backends.protocol.scan import AddDeviations, Reader
+from fastmeta.engine.block import spans
 from fastmeta.engine.fold import Tally
 from fastmeta.engine.scheduler import Plan, Summaries, need, summary, tally_of
 from fastmeta.summaries.entries.table import entries, is_sparse
@@ -23,11 +24,8 @@ class DeviationTally(Tally):
         self.scale, self.means = scale, means
         self.totals = backend.xp.zeros(len(scale))
 
-    def add_tile(self, tile: Tile) -> None:
-        own = tile.columns
-        self.backend.kernels(MomentKernels).add_deviations(
-            tile.values, tile.starts, self.scale[own], self.means[own], self.totals[own]
-        )
+    def readers(self, columns: slice) -> list[Reader]:
+        return [AddDeviations(self.scale[columns], self.means[columns], self.totals[columns])]
 
     def merge(self, later: Self) -> None:
         self.totals += later.totals

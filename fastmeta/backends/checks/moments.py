@@ -5,7 +5,6 @@ import numpy as np
 from fastmeta.backends.checks.samples import samples
 from fastmeta.backends.protocol import Array, Backend
 from fastmeta.backends.protocol.moments import MAXIMUM, MEAN, MINIMUM, N_FIELDS, MomentKernels
-from fastmeta.backends.protocol.tiles import TileKernels
 
 
 def results(backend: Backend) -> Iterator[tuple[str, Array]]:
@@ -20,15 +19,11 @@ def results(backend: Backend) -> Iterator[tuple[str, Array]]:
         kernels.add_moments(2 * tile, starts, scale, state)
         kernels.add_moments(-tile, starts, scale, other)
         kernels.merge_moments(other, state)
-        direct = other.copy()
-        order, _ = backend.kernels(TileKernels).group_by_class(sample.labels, sample.n_classes)
         for strip in sample.values, np.asfortranarray(sample.values):
-            kernels.add_strip_moments(strip, order, starts, scale, direct)
             bare = empty.copy()
             kernels.add_strip_extremes(strip, sample.labels, bare)
             yield f"add_strip_extremes, {sample.name}", bare[..., MINIMUM : MAXIMUM + 1]
         for field in range(N_FIELDS):
-            yield f"add_strip_moments, {sample.name}, field {field}", direct[..., field]
             yield f"add_moments, {sample.name}, field {field}", state[..., field]
             yield f"merge_moments, {sample.name}, field {field}", other[..., field]
 

@@ -30,22 +30,11 @@ def _results(backend: Backend, sample: Sample, n_buckets: int) -> Iterator[tuple
     grid = by_column((2.0, 1.0, -(2**21), n_buckets * 2**10))
     histogram = xp.ones((n_columns, n_buckets + 1), np.uint32)
     kernels.add_histogram(tile, grid, histogram)
-    yield "add_histogram", histogram.copy()
-    for strip in sample.values, np.asfortranarray(sample.values):
-        kernels.add_strip_histogram(strip, grid, histogram)
-    yield "add_strip_histogram", histogram
+    yield "add_histogram", histogram
 
     cuts, keep = by_column(_CUTS), by_column(np.arange(n_cells) % 5 == 2, bool)
     sieve = Sieve(grid, kernels.build_lookup(grid, cuts, keep, n_buckets), cuts, keep)
     yield "build_lookup", sieve.lookup
-
-    few = by_column((0.0, 1.0, 1.0001, 3.17, np.inf))
-    narrow = grid, kernels.build_lookup(grid, few, keep[:, :5].copy(), n_buckets), few
-    counts = xp.ones((n_columns, sample.n_classes, 6), np.int64)
-    catch = Catch(xp.zeros(tile.size), xp.zeros(tile.size, np.int64), xp.zeros(1, np.int64))
-    kernels.add_sieved(tile, starts, Sieve(*narrow, keep[:, :5].copy()), counts, _BASE, catch)
-    yield "add_sieved, few cuts, counts", counts
-    yield "add_sieved, few cuts, slots", xp.sort(catch.slots)
 
     for capacity, base in ((3, _BASE), (tile.size, 0)):
         counts = xp.ones((n_columns, sample.n_classes, n_cells + 1), np.int64)

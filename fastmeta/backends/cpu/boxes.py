@@ -35,21 +35,24 @@ def _find_positions(values: Array, frame: Array, positions: Array) -> None:
 
 
 def add_hashed_keys(tile: Array, frame: Array, salts: Array, levels: Array, keys: Array) -> None:
-    _add_hashed_keys(tile, frame, salts, levels, keys, np.empty(BATCH, np.uint64))
+    hash_stretch(tile, 0, 0, frame, salts, levels, keys)
 
 
 @kernel
-def _add_hashed_keys(
-    tile: Array, frame: Array, salts: Array, levels: Array, keys: Array, positions: Array
+def hash_stretch(
+    tile: Array, left: int, top: int, frame: Array, salts: Array, levels: Array, keys: Array
 ) -> None:
-    for column in range(tile.shape[0]):
-        if frame[column, 2] == 0:
-            continue
-        salt = salts[column]
-        for first in range(0, tile.shape[1], BATCH):
-            _find_positions(tile[column, first : first + BATCH], frame[column], positions)
+    """The tile starts at column ``left`` and row ``top`` of the other arrays."""
+    positions = np.empty(BATCH, np.uint64)
+    for first in range(0, tile.shape[1], BATCH):
+        stop = min(first + BATCH, tile.shape[1])
+        for column in range(left, left + len(tile)):
+            if frame[column, 2] == 0:
+                continue
+            _find_positions(tile[column - left, first:stop], frame[column], positions)
+            salt = salts[column]
             for k in range(levels.size):
-                shift, own = np.uint64(FINEST_LEVEL - levels[k]), keys[k, first : first + BATCH]
+                shift, own = np.uint64(FINEST_LEVEL - levels[k]), keys[k, top + first : top + stop]
                 if levels[k] <= 29:  # The same hash, in half the instructions.
                     for row in range(own.size):
                         own[row] += np.uint64(np.uint32(positions[row] >> shift)) * salt
@@ -62,30 +65,40 @@ def _add_hashed_keys(
 def add_interleaved_keys(
     tile: Array, frame: Array, axes: Array, n_axes: int, depth: int, keys: Array
 ) -> None:
-    scratch = np.empty(BATCH, np.uint64)
-    _add_interleaved_keys(tile, frame, axes, n_axes, depth, keys, scratch, np.zeros(256, np.uint64))
+    interleave_stretch(tile, 0, 0, spread_bits(n_axes, depth), frame, axes, n_axes, depth, keys)
 
 
 @kernel
-def _add_interleaved_keys(
+def spread_bits(n_axes: int, depth: int) -> Array:
+    """Each byte with its bits ``n_axes`` apart."""
+    spread = np.zeros(256, np.uint64)
+    for bit in range(min(8, depth)):
+        for byte in range(256):
+            spread[byte] |= np.uint64(byte >> bit & 1) << np.uint64(bit * n_axes)
+    return spread
+
+
+@kernel
+def interleave_stretch(
     tile: Array,
+    left: int,
+    top: int,
+    spread: Array,
     frame: Array,
     axes: Array,
     n_axes: int,
     depth: int,
     keys: Array,
-    positions: Array,
-    spread: Array,
 ) -> None:
-    for byte in range(256):
-        for bit in range(min(8, depth)):
-            spread[byte] |= np.uint64(byte >> bit & 1) << np.uint64(bit * n_axes)
-    for column in range(tile.shape[0]):
-        if frame[column, 2] == 0:
-            continue
-        for first in range(0, tile.shape[1], BATCH):
-            _find_positions(tile[column, first : first + BATCH], frame[column], positions)
-            own = keys[first : first + BATCH]
+    """The tile starts at column ``left`` and row ``top`` of the other arrays."""
+    positions = np.empty(BATCH, np.uint64)
+    for first in range(0, tile.shape[1], BATCH):
+        stop = min(first + BATCH, tile.shape[1])
+        own = keys[top + first : top + stop]
+        for column in range(left, left + len(tile)):
+            if frame[column, 2] == 0:
+                continue
+            _find_positions(tile[column - left, first:stop], frame[column], positions)
             for bit in range(0, depth, 8):
                 source = np.uint64(FINEST_LEVEL - depth + bit)
                 target = np.uint64(bit * n_axes + axes[column])

@@ -3,6 +3,8 @@
 ``bounds`` is float64 (classes, 2, columns): the least and the greatest finite value so far.
 """
 
+import math
+
 import numpy as np
 from numba import carray
 
@@ -16,9 +18,26 @@ AHEAD = 2048  # Bytes.
 STRETCH = 512  # Rows of a column that are held against the same core.
 
 
+def widened_by_rows(matrix: Array, labels: Array, known: Array) -> Array:
+    """The ``known`` bounds with those of a matrix whose rows are contiguous."""
+    n_columns, size = matrix.shape[1], matrix.itemsize
+    # Narrow rows are read with what follows them, against bounds that nothing can pass.
+    bounds = np.empty((len(known), 2, max(n_columns, WIDTH)))
+    bounds[:, 0], bounds[:, 1], bounds[..., :n_columns] = -np.inf, np.inf, known
+    step, excess = matrix.strides[0], size * (WIDTH - n_columns)
+    n_safe = len(matrix)
+    if excess > 0:  # Nothing follows the last rows.
+        n_safe = max(n_safe - math.ceil(excess / step), 0) if step > 0 else 0
+    _widen_by_rows(matrix.ctypes.data, step, size, labels[:n_safe], bounds)
+    if n_safe < len(matrix):
+        rest = np.zeros((len(matrix) - n_safe, WIDTH))
+        rest[:, :n_columns] = matrix[n_safe:]
+        _widen_by_rows(rest.ctypes.data, rest.strides[0], rest.itemsize, labels[n_safe:], bounds)
+    return bounds[..., :n_columns]
+
+
 @kernel
-def widen_by_rows(address: int, step: int, size: int, labels: Array, bounds: Array) -> None:
-    """For rows of at least ``WIDTH`` contiguous values."""
+def _widen_by_rows(address: int, step: int, size: int, labels: Array, bounds: Array) -> None:
     n_columns, known = bounds.shape[2], lanes.pointer_to(bounds)
     for row in range(labels.size):
         for wanted in range(0, n_columns * (labels[row] >= 0), WIDTH):

@@ -4,10 +4,10 @@ import math
 
 import numpy as np
 
-from fastmeta.backends.cpu import extremes, row_moments
+from fastmeta.backends.cpu import extremes
 from fastmeta.backends.cpu.intrinsics import LARGEST, add_in_any_order, greater, lesser
 from fastmeta.backends.cpu.jit import inlined, kernel, read_only
-from fastmeta.backends.cpu.tiles import column_addresses, gather_column, group_by_class, load
+from fastmeta.backends.cpu.tiles import column_addresses, contiguous_rows
 from fastmeta.backends.protocol import Array
 from fastmeta.backends.protocol.moments import (
     COUNT,
@@ -79,74 +79,40 @@ def _power_sums(run: Array, scale: float, mean: float, gaps: bool) -> tuple[floa
 
 
 @kernel
-def _add_line(line: Array, starts: Array, scale: float, state: Array) -> None:
-    for label in range(starts.size - 1):
-        run, cell = line[starts[label] : starts[label + 1]], state[label]
-        count = run.size
-        total, low, high = _scan_complete(run, scale)
-        if not abs(total) <= LARGEST:
-            total, low, high, count, infinite = _scan_with_gaps(run, scale)
-            cell[INFINITE] += infinite
-        if count == 0:
-            continue
-        # The sum of equal values rounds: their mean must still be that value, exactly.
-        mean = low * scale if low == high else total / count
-        if count == run.size:
-            m2, m3, m4 = _power_sums(run, scale, mean, False)
-        else:
-            m2, m3, m4 = _power_sums(run, scale, mean, True)
-        _merge(cell, count, mean, m2, m3, m4)
-        cell[MINIMUM], cell[MAXIMUM] = lesser(cell[MINIMUM], low), greater(cell[MAXIMUM], high)
+def add_run_moments(run: Array, scale: float, cell: Array) -> None:
+    count = run.size
+    total, low, high = _scan_complete(run, scale)
+    if not abs(total) <= LARGEST:
+        total, low, high, count, infinite = _scan_with_gaps(run, scale)
+        cell[INFINITE] += infinite
+    if count == 0:
+        return
+    # The sum of equal values rounds: their mean must still be that value, exactly.
+    mean = low * scale if low == high else total / count
+    if count == run.size:
+        m2, m3, m4 = _power_sums(run, scale, mean, False)
+    else:
+        m2, m3, m4 = _power_sums(run, scale, mean, True)
+    _merge(cell, count, mean, m2, m3, m4)
+    cell[MINIMUM], cell[MAXIMUM] = lesser(cell[MINIMUM], low), greater(cell[MAXIMUM], high)
 
 
 @kernel
 def add_moments(tile: Array, starts: Array, scale: Array, state: Array) -> None:
     for column in range(tile.shape[0]):
-        _add_line(tile[column], starts, scale[column], state[column])
-
-
-def add_strip_moments(
-    strip: Strip, order: Array, starts: Array, scale: Array, state: Array
-) -> None:
-    if columns := column_addresses(strip):
-        _add_columns(*columns, order.view(np.uint32), starts, scale, state, np.empty(len(order)))
-    elif row_moments.suits(strip, scale, len(starts) - 1):
-        merge_moments(state, row_moments.summarise(strip, order, starts))
-    else:
-        add_moments(load(strip, order), starts, scale, state)
+        for label in range(starts.size - 1):
+            run = tile[column, starts[label] : starts[label + 1]]
+            add_run_moments(run, scale[column], state[column, label])
 
 
 def add_strip_extremes(strip: Strip, labels: Array, state: Array) -> None:
-    columns = column_addresses(strip)
-    if len(labels) < row_moments.MIN_ROWS or not (columns or row_moments.has_wide_rows(strip)):
-        grouping = group_by_class(labels, state.shape[1])
-        add_strip_moments(strip, *grouping, np.ones(len(state)), state)
-        return
     known = state[..., MINIMUM : MAXIMUM + 1].transpose(1, 2, 0)
-    bounds, labels = known.copy(), read_only(labels)
-    if columns:
-        extremes.widen_by_columns(*columns[:2], labels, bounds)
+    if columns := column_addresses(strip):
+        bounds = known.copy()
+        extremes.widen_by_columns(*columns[:2], read_only(labels), bounds)
+        known[:] = bounds
     else:
-        rows: Array = strip
-        extremes.widen_by_rows(rows.ctypes.data, rows.strides[0], rows.itemsize, labels, bounds)
-    known[:] = bounds
-
-
-@kernel
-def _add_columns(
-    addresses: Array,
-    sizes: Array,
-    n_rows: int,
-    rows: Array,
-    starts: Array,
-    scale: Array,
-    state: Array,
-    line: Array,
-) -> None:
-    """A tile of one line at a time, which stays in cache."""
-    for column in range(addresses.size):
-        gather_column(addresses, sizes, n_rows, column, rows, line)
-        _add_line(line, starts, scale[column], state[column])
+        known[:] = extremes.widened_by_rows(contiguous_rows(strip), read_only(labels), known)
 
 
 @kernel
@@ -161,16 +127,21 @@ def merge_moments(state: Array, other: Array) -> None:
                 ours[MAXIMUM] = greater(ours[MAXIMUM], theirs[MAXIMUM])
 
 
+@inlined
+def run_deviation(run: Array, scale: float, mean: float) -> float:
+    total = 0.0
+    for row in range(run.size):
+        distance = abs(run[row] * scale - mean)
+        total = add_in_any_order(total, distance if distance <= LARGEST else 0.0)
+    return total
+
+
 @kernel
 def add_deviations(tile: Array, starts: Array, scale: Array, means: Array, totals: Array) -> None:
     for column in range(tile.shape[0]):
         for label in range(starts.size - 1):
             run = tile[column, starts[label] : starts[label + 1]]
-            factor, mean, total = scale[column], means[column, label], 0.0
-            for row in range(run.size):
-                distance = abs(run[row] * factor - mean)
-                total = add_in_any_order(total, distance if distance <= LARGEST else 0.0)
-            totals[column] += total
+            totals[column] += run_deviation(run, scale[column], means[column, label])
 
 
 def overlap_by_class(minimum: Array, maximum: Array, first: int, last: int) -> Array:

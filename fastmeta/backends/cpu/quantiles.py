@@ -1,39 +1,21 @@
 """Histogram and sieve. See ``protocol/quantiles.py``."""
 
-from itertools import pairwise
-
 import numpy as np
 
-from fastmeta.backends.cpu.buckets import count_columns, count_rows, find_buckets
-from fastmeta.backends.cpu.few_cuts import MAX_CUTS, add_compared
+from fastmeta.backends.cpu.buckets import find_buckets
 from fastmeta.backends.cpu.jit import kernel
 from fastmeta.backends.cpu.pool import run_all
-from fastmeta.backends.cpu.scratch import empty
-from fastmeta.backends.cpu.sieve import add_looked_up
-from fastmeta.backends.cpu.tiles import column_addresses, contiguous_rows
+from fastmeta.backends.cpu.scan import scan
 from fastmeta.backends.protocol import Array
 from fastmeta.backends.protocol.quantiles import Catch, Sieve
-from fastmeta.backends.protocol.tiles import Strip
+from fastmeta.backends.protocol.scan import AddHistogram, AddSieved
 
-CACHED_VALUES = 20_000
-NARROW_SIEVE = 32  # Of a few quantiles. In a wider one, columns with few cuts are too rare to seek.
 SORT_TASK = 50_000  # Values that make sorting worth a trip to the pool.
 
 
 def add_histogram(tile: Array, grid: Array, counts: Array) -> None:
-    add_strip_histogram(tile.T, grid, counts)
-
-
-def add_strip_histogram(strip: Strip, grid: Array, counts: Array) -> None:
-    if columns := column_addresses(strip):
-        count_columns(*columns[:2], grid, counts, np.empty(columns[2], np.uint32))
-        return
-    matrix = contiguous_rows(strip)
-    n_rows, n_columns = matrix.shape
-    space = empty((n_columns, n_rows // 4 + 1)).view(np.uint16).ravel()
-    buckets = space[: n_columns * n_rows].reshape(n_columns, n_rows)
-    tile = np.empty((n_columns, min(max(CACHED_VALUES // n_columns, 64), 2000) // 16 * 16 + 8))
-    count_rows(matrix.ctypes.data, matrix.strides[0], matrix.itemsize, grid, counts, tile, buckets)
+    order, starts = np.arange(tile.shape[1], dtype=np.int32), np.array([0, tile.shape[1]])
+    scan(tile.T, order, starts, [AddHistogram(grid, counts)])
 
 
 def build_lookup(grid: Array, cuts: Array, keep: Array, n_buckets: int) -> Array:
@@ -59,16 +41,8 @@ def _build_lookup(grid: Array, cuts: Array, keep: Array, lookup: Array, buckets:
 def add_sieved(
     tile: Array, starts: Array, sieve: Sieve, counts: Array, base: int, catch: Catch
 ) -> None:
-    scratch, few = np.empty((2, tile.shape[1]), np.uint32), np.zeros(len(tile), bool)
-    if sieve.cuts.shape[1] <= NARROW_SIEVE:
-        few = np.isinf(sieve.cuts[:, : MAX_CUTS + 1][:, -1])
-    for first, last in pairwise([0, *(np.flatnonzero(np.diff(few)) + 1).tolist(), len(few)]):
-        own = Sieve(*(array[first:last] for array in sieve))
-        results = counts[first:last], base + first * counts[0].size, *catch
-        if few[first]:
-            add_compared(tile[first:last], starts, own.cuts, own.keep, *results)
-        else:
-            add_looked_up(tile[first:last], starts, *own, *results, scratch)
+    order = np.arange(tile.shape[1], dtype=np.int32)
+    scan(tile.T, order, starts, [AddSieved(sieve, counts, base, catch)])
 
 
 def sort_by_column(values: Array, slots: Array, stride: int, bounds: Array) -> Array:

@@ -15,6 +15,7 @@ from fastmeta.backends.cpu.jit import inlined, kernel
 from fastmeta.backends.cpu.lanes import WIDTH, where
 from fastmeta.backends.protocol import Array
 from fastmeta.backends.protocol.moments import N_FIELDS
+from fastmeta.backends.protocol.tiles import Strip
 
 StripAddress = tuple[int, int, int, int, int]
 """A strip's address, its rows and columns, and the bytes from row to row and of a value."""
@@ -27,13 +28,11 @@ MIN_ROWS = 2000  # A small table is not worth compiling for.
 SHIFT, LOW, HIGH, NOT_FINITE, NAN, S1, S2, S3, S4, N_SUMS = range(0, 10 * WIDTH, WIDTH)
 
 
-def has_wide_rows(strip: Array) -> bool:
-    return bool(strip.shape[1] >= WIDTH and strip.strides[1] == strip.itemsize)
-
-
-def suits(strip: Array, scale: Array, n_classes: int) -> bool:
-    is_long = len(strip) >= max(MIN_ROWS, 32 * n_classes)
-    return bool(is_long and has_wide_rows(strip) and (scale == 1).all())
+def suits(strip: Strip, scale: Array, starts: Array) -> bool:
+    if not isinstance(strip, np.ndarray) or len(strip) < max(MIN_ROWS, 32 * (len(starts) - 1)):
+        return False
+    has_wide_rows = strip.shape[1] >= WIDTH and strip.strides[1] == strip.itemsize
+    return bool(has_wide_rows and (scale == 1).all())
 
 
 def summarise(strip: Array, order: Array, starts: Array) -> Array:

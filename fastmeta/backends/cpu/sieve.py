@@ -1,10 +1,14 @@
-"""The sieve for columns with many cuts: a lookup settles most values, and a search the rest."""
+"""The sieve: a lookup settles most values, and a search the rest."""
+
+from typing import Any
 
 import numpy as np
 
-from fastmeta.backends.cpu.buckets import fetch_table, find_buckets
+from fastmeta.backends.cpu.borrowing import borrowed
+from fastmeta.backends.cpu.buckets import fetch_table
 from fastmeta.backends.cpu.intrinsics import bits_of
 from fastmeta.backends.cpu.jit import inlined, kernel
+from fastmeta.backends.cpu.tiles import value_at
 from fastmeta.backends.protocol import Array
 
 PROBE = 128  # Rows that show whether a column is full of ties.
@@ -27,7 +31,7 @@ def _count_settled(buckets: Array, lookup: Array, counts: Array, doubtful: Array
 
 
 @inlined
-def _is_tied(buckets: Array, lookup: Array) -> bool:
+def is_tied(buckets: Array, lookup: Array) -> bool:
     n_doubtful = 0
     for bucket in buckets[:PROBE]:
         n_doubtful += lookup[bucket] < 0
@@ -78,10 +82,10 @@ def _find_cell(value: float, bucket: int, lookup: Array, cuts: Array) -> int:
 
 
 @kernel
-def add_looked_up(
-    tile: Array,
+def sieve_buckets(
+    buckets: Array,
     starts: Array,
-    grid: Array,
+    values: Any,
     lookup: Array,
     cuts: Array,
     keep: Array,
@@ -90,31 +94,41 @@ def add_looked_up(
     caught: Array,
     slots: Array,
     size: Array,
-    scratch: Array,
 ) -> None:
+    """``lines`` holds the ``tied`` columns. Of the others, the doubtful values are read again."""
+    places, rows, tied, lines = borrowed(values)
+    buckets, lookup, cuts, keep, counts = borrowed((buckets, lookup, cuts, keep, counts))
     n_columns, n_classes, n_slots = counts.shape
-    buckets, doubtful, filled = scratch[0], scratch[1], size[0]
-    guesses = np.zeros((2 * n_slots, 3), np.int64)
+    doubtful, looked_at, filled = np.empty(rows.size, np.uint32), np.empty(rows.size), size[0]
+    guesses = np.zeros((2 * n_slots * tied.any(), 3), np.int64)
     for column in range(n_columns):
         own_lookup, own_cuts, own_keep = lookup[column], cuts[column], keep[column]
-        find_buckets(tile[column], grid[column], lookup.shape[1] - 1, buckets)
-        fetch_table(own_lookup, buckets.size), fetch_table(counts[column], buckets.size)
-        fetch_table(own_cuts, buckets.size)
-        tied = buckets.size > 4 * n_slots and _is_tied(buckets, own_lookup)
-        if tied:
+        fetch_table(own_lookup, rows.size), fetch_table(counts[column], rows.size)
+        fetch_table(own_cuts, rows.size)
+        guessing = tied[column] and rows.size > 4 * n_slots
+        if guessing:
             _make_guesses(own_cuts, own_keep, guesses)
         for label in range(n_classes):
-            run = tile[column, starts[label] : starts[label + 1]]
-            own = buckets[starts[label] : starts[label + 1]]
-            by_cell = counts[column, label]
-            first_slot = base + (column * n_classes + label) * n_slots
-            if tied:
+            first, stop = starts[label], starts[label + 1]
+            run, own, by_cell = (
+                lines[column, first:stop],
+                buckets[column, first:stop],
+                counts[column, label],
+            )
+            if guessing:
                 n_doubtful = _count_guessed(run, own, own_lookup, guesses, by_cell, doubtful)
             else:
                 n_doubtful = _count_settled(own, own_lookup, by_cell, doubtful)
-            for row in doubtful[:n_doubtful]:
-                value = run[row]
-                cell = _find_cell(value, own[row], own_lookup, own_cuts)
+            # A loop of their own lets these reads wait for memory all at once.
+            for k in range(n_doubtful):
+                row = doubtful[k]
+                looked_at[k] = (
+                    run[row] if tied[column] else value_at(places, column, rows[first + row])
+                )
+            first_slot = base + (column * n_classes + label) * n_slots
+            for k in range(n_doubtful):
+                value = looked_at[k]
+                cell = _find_cell(value, own[doubtful[k]], own_lookup, own_cuts)
                 by_cell[np.uint64(cell)] += 1
                 if filled < caught.size:
                     caught[np.uint64(filled)], slots[np.uint64(filled)] = value, first_slot + cell

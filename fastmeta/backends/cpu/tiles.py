@@ -1,5 +1,7 @@
 """Loading a strip into a tile. See ``protocol/tiles.py``."""
 
+from typing import TypeAlias
+
 import numpy as np
 from numba import carray
 
@@ -10,6 +12,10 @@ from fastmeta.backends.protocol import Array
 from fastmeta.backends.protocol.tiles import ColumnSet, Strip
 
 BAND_BYTES = 48_000
+
+Places: TypeAlias = tuple[Array, Array, int, int, bool]
+"""Where a strip's values are: each column's address and item size, the bytes from row to row, the
+number of rows, and whether it is the rows that are contiguous, rather than the columns."""
 
 
 def group_by_class(labels: Array, n_classes: int) -> tuple[Array, Array]:
@@ -50,6 +56,51 @@ def column_addresses(strip: Strip) -> tuple[Array, Array, int] | None:
 
 def contiguous_rows(matrix: Array) -> Array:
     return matrix if matrix.strides[1] == matrix.itemsize else np.ascontiguousarray(matrix)
+
+
+def places_of(strip: Strip) -> Places:
+    """Either its rows or its columns must be contiguous."""
+    if columns := column_addresses(strip):
+        return columns[0], columns[1], 0, columns[2], False
+    matrix: Array = strip
+    (n_rows, n_columns), size, first = matrix.shape, matrix.itemsize, matrix.ctypes.data
+    addresses = np.arange(first, first + size * n_columns, size)
+    return addresses, np.full(n_columns, size), matrix.strides[0], n_rows, True
+
+
+@inlined
+def value_at(places: Places, column: int, row: int) -> float:
+    addresses, sizes, row_step, _, by_rows = places
+    cell = pointer_at(addresses[column] + (row_step if by_rows else sizes[column]) * np.int64(row))
+    if sizes[column] == 8:
+        return float(carray(cell, 1, np.float64)[0])
+    return np.float64(carray(cell, 1, np.float32)[0])
+
+
+@inlined
+def fetch_rows(places: Places, left: int, right: int, rows: Array) -> None:
+    """Start fetching these columns of contiguous rows."""
+    addresses, _, row_step, _, _ = places
+    start, last = addresses[left], addresses[right - 1]
+    for row in rows:
+        offset = row_step * np.int64(row)
+        for line in range((start + offset) & -64, last + offset + 1, 64):
+            prefetch(line)
+
+
+@kernel
+def transpose_rows(places: Places, left: int, rows: Array, tile: Array) -> None:
+    """Fill the tile from contiguous rows, from column ``left`` on."""
+    addresses, sizes, row_step, _, _ = places
+    whole = rows.size - rows.size % 4 if len(tile) >= 4 else 0
+    for first in range(0, whole, 4):
+        if sizes[left] == 8:
+            _transpose_quads(addresses[left], row_step, np.float64, rows, first, tile, 0)
+        else:
+            _transpose_quads(addresses[left], row_step, np.float32, rows, first, tile, 0)
+    for column in range(len(tile)):
+        for place in range(whole, rows.size):
+            tile[column, place] = value_at(places, left + column, rows[place])
 
 
 def load(strip: Strip, order: Array) -> Array:
@@ -146,7 +197,7 @@ def load_rows(
 def _transpose_quads(
     address: int, row_step: int, dtype: type, rows: Array, first: int, tile: Array, ahead: int
 ) -> None:
-    """Copy four rows into the tile, and start fetching the four at ``ahead``."""
+    """Copy four rows into the tile, and start fetching the four at ``ahead``, unless it is 0."""
     n_columns, step = tile.shape[0], tile.strides[0]
     out = np.int64(tile.ctypes.data) + 8 * first
     quad = (
@@ -158,6 +209,7 @@ def _transpose_quads(
     for wanted in range(0, n_columns, 4):
         column = min(wanted, n_columns - 4)  # The last quad overlaps the one before it.
         transpose_quad(quad, column, out + step * column, step)
-        line = ahead + wanted * quad[0].itemsize + (wanted >> 1 & 2) * row_step
-        prefetch(line)
-        prefetch(line + row_step)
+        if ahead:
+            line = ahead + wanted * quad[0].itemsize + (wanted >> 1 & 2) * row_step
+            prefetch(line)
+            prefetch(line + row_step)

@@ -23,14 +23,9 @@ def add_moments(tile: Array, starts: Array, scale: Array, state: Array) -> None:
     _module.map("merge_pieces", n_columns * n_classes * WARP, partials, n_columns, *runs, state)
 
 
-def add_strip_moments(
-    strip: Strip, order: Array, starts: Array, scale: Array, state: Array
-) -> None:
-    add_moments(load(strip, order), starts, scale, state)
-
-
 def add_strip_extremes(strip: Strip, labels: Array, state: Array) -> None:
-    add_strip_moments(strip, *group_by_class(labels, state.shape[1]), xp.ones(len(state)), state)
+    order, starts = group_by_class(labels, state.shape[1])
+    add_moments(load(strip, order), starts, xp.ones(len(state)), state)
 
 
 def merge_moments(state: Array, other: Array) -> None:

@@ -5,10 +5,8 @@ import numpy as np
 from fastmeta.backends.cuda.launch import Module, blocks_for
 from fastmeta.backends.cuda.library import xp
 from fastmeta.backends.cuda.tally import WORD, piece_length, room_for, threads_for_run, typical_run
-from fastmeta.backends.cuda.tiles import load
 from fastmeta.backends.protocol import Array
 from fastmeta.backends.protocol.quantiles import Catch, Sieve
-from fastmeta.backends.protocol.tiles import ColumnSet, Strip
 
 _module = Module("quantiles")
 
@@ -21,11 +19,6 @@ def add_histogram(tile: Array, grid: Array, counts: Array) -> None:
     shape = (-(-n_rows // length), blocks_for(n_columns, 1)), threads_for_run(n_rows, room)
     arguments = tile, n_columns, n_rows, length, grid, n_buckets, room, counts
     _module.launch("count_buckets", *shape, *arguments, shared=room * WORD)
-
-
-def add_strip_histogram(strip: Strip, grid: Array, counts: Array) -> None:
-    n_rows = strip.stop - strip.start if isinstance(strip, ColumnSet) else len(strip)
-    add_histogram(load(strip, xp.arange(n_rows, dtype=np.int32)), grid, counts)
 
 
 def build_lookup(grid: Array, cuts: Array, keep: Array, n_buckets: int) -> Array:

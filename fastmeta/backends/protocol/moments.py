@@ -25,14 +25,6 @@ class MomentKernels(Protocol):
         the infinities among the missing. An empty state is zero, with extremes of +inf and -inf.
         """
 
-    def add_strip_moments(
-        self, strip: Strip, order: Array, starts: Array, scale: Array, state: Array
-    ) -> None:
-        """``add_moments`` of ``load(strip, order)``, for a pass that needs the tile for no more.
-
-        ``order`` ascends within each class.
-        """
-
     def add_strip_extremes(self, strip: Strip, labels: Array, state: Array) -> None:
         """For a caller that reads only MINIMUM and MAXIMUM. ``labels`` as in ``group_by_class``."""
 

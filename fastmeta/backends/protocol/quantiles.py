@@ -19,7 +19,6 @@ of cuts ascends and ends in +inf.
 from typing import NamedTuple, Protocol
 
 from fastmeta.backends.protocol import Array
-from fastmeta.backends.protocol.tiles import Strip
 
 
 class Sieve(NamedTuple):
@@ -48,9 +47,6 @@ class Catch(NamedTuple):
 class QuantileKernels(Protocol):
     def add_histogram(self, tile: Array, grid: Array, counts: Array) -> None:
         """Count values by bucket. ``counts`` is uint32 (columns, buckets + 1), the missing last."""
-
-    def add_strip_histogram(self, strip: Strip, grid: Array, counts: Array) -> None:
-        """``add_histogram`` of all the rows of a strip, for a pass that loads no tile."""
 
     def build_lookup(self, grid: Array, cuts: Array, keep: Array, n_buckets: int) -> Array:
         """int32 (columns, buckets + 1): each bucket's first cell, ``first``.

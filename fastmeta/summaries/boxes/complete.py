@@ -8,7 +8,8 @@ from numpy.typing import NDArray
 
 from fastmeta.backends import Array, Backend
 from fastmeta.backends.protocol.boxes import BoxKernels
-from fastmeta.engine.block import Block, Tile
+from fastmeta.backends.protocol.scan import ScanKernels
+from fastmeta.engine.block import Block
 from fastmeta.engine.fold import Tally
 from fastmeta.engine.scheduler import Plan, Summaries, need, summary, tally_of
 from fastmeta.summaries.entries.table import Entries, entries, is_sparse
@@ -27,10 +28,10 @@ class GapTally(Tally):
         if self.weights is not None:
             self.marks = self.backend.xp.zeros(block.n_rows, np.int32)
 
-    def add_tile(self, tile: Tile) -> None:
+    def add_strip(self, block: Block, columns: slice) -> None:
         if self.weights is not None:
             kernels = self.backend.kernels(BoxKernels)
-            kernels.mark_gaps(tile.values, self.weights[tile.columns], self.marks)
+            kernels.mark_gaps(block.tile(columns).values, self.weights[columns], self.marks)
 
 
 class _MarkCounts(GapTally):
@@ -51,10 +52,11 @@ class _CompleteExtremes(GapTally):
         self.moments = MomentTally(backend, 1, scale)
 
     def end_block(self, block: Block) -> None:
-        order = block.order[self.marks == 0]
-        starts = self.backend.xp.asarray(np.array([0, len(order)], np.int64))
+        xp, kernels = self.backend.xp, self.backend.kernels(ScanKernels)
+        order = xp.sort(block.order[self.marks == 0])  # As one class, whose rows must ascend.
+        starts = xp.asarray(np.array([0, len(order)], np.int64))
         for columns in block.strips() if len(order) else ():
-            self.moments.add_tile(Tile(block.load(columns, order), starts, columns))
+            kernels.scan(block.strip(columns), order, starts, self.moments.readers(columns))
 
     def merge(self, later: Self) -> None:
         self.moments.merge(later.moments)

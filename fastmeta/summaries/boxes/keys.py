@@ -8,9 +8,10 @@ import numpy as np
 
 from fastmeta.backends import Array, Backend
 from fastmeta.backends.protocol.boxes import BoxKernels
+from fastmeta.backends.protocol.scan import AddHashedKeys, AddInterleavedKeys, Reader
 from fastmeta.data.lazy import is_partitioned
 from fastmeta.data.source import MemorySource
-from fastmeta.engine.block import Block, Tile
+from fastmeta.engine.block import Block
 from fastmeta.engine.memory import allowance
 from fastmeta.engine.scheduler import Plan, Summaries, need, tally_of
 from fastmeta.summaries.boxes import sparse
@@ -70,18 +71,16 @@ class KeyTally(GapTally):
         super().start_block(block)
         self.keys = self.backend.xp.zeros((len(self.pieces), block.n_rows), np.uint64)
 
-    def add_tile(self, tile: Tile) -> None:
-        super().add_tile(tile)
-        kernels, own, depth = self.backend.kernels(BoxKernels), tile.columns, self.request.depth
+    def readers(self, columns: slice) -> list[Reader]:
+        frame, depth = self.frame[columns], self.request.depth
+        readers: list[Reader] = []
         if depth:
-            kernels.add_interleaved_keys(
-                tile.values, self.frame[own], self.axes[own], self.n_axes, depth, self.keys[0]
-            )
+            axes = self.axes[columns]
+            readers.append(AddInterleavedKeys(frame, axes, self.n_axes, depth, self.keys[0]))
         if self.request.hashed:
             hashed = self.keys[1:] if depth else self.keys
-            kernels.add_hashed_keys(
-                tile.values, self.frame[own], self.salts[own], self.levels, hashed
-            )
+            readers.append(AddHashedKeys(frame, self.salts[columns], self.levels, hashed))
+        return readers
 
     def end_block(self, block: Block) -> None:
         keys = self.keys if self.weights is None else self.keys[:, self.marks == 0]

@@ -7,8 +7,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fastmeta.backends import Array, Backend
-from fastmeta.backends.protocol.correlation import CorrelationKernels
-from fastmeta.engine.block import Block, Tile, spans
+from fastmeta.backends.protocol.scan import AddRowSums, Reader
+from fastmeta.engine.block import Block, spans
 from fastmeta.engine.scheduler import Plan, Summaries, need, need_all, summary, tally_of
 from fastmeta.summaries.boxes.complete import GapTally
 from fastmeta.summaries.correlation.pearson import (
@@ -58,10 +58,8 @@ class RowSumTally(GapTally):
         super().start_block(block)
         self.sums = self.backend.xp.zeros(block.n_rows)
 
-    def add_tile(self, tile: Tile) -> None:
-        super().add_tile(tile)
-        kernels = self.backend.kernels(CorrelationKernels)
-        kernels.add_row_sums(tile.values, self.affine[tile.columns], self.sums)
+    def readers(self, columns: slice) -> list[Reader]:
+        return [AddRowSums(self.affine[columns], self.sums)]
 
     def end_block(self, block: Block) -> None:
         self.totals[:1] += (self.sums * self.sums).sum()

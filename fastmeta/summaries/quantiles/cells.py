@@ -1,5 +1,6 @@
 """Cuts that divide each column into cells, and the pass that counts and catches by cell."""
 
+import math
 import sys
 from typing import Any, NamedTuple, Self
 
@@ -7,8 +8,8 @@ import numpy as np
 
 from fastmeta.backends import Array, Backend
 from fastmeta.backends.protocol.counting import CountingKernels
-from fastmeta.backends.protocol.quantiles import Catch, QuantileKernels, Sieve
-from fastmeta.engine.block import Tile
+from fastmeta.backends.protocol.quantiles import Catch, Sieve
+from fastmeta.backends.protocol.scan import AddSieved, Reader
 from fastmeta.engine.fold import Tally
 from fastmeta.engine.memory import allowance
 
@@ -87,12 +88,10 @@ class SieveTally(Tally):
         self.nbytes = self.counts.nbytes
         self.heavy = allowance(backend, self.nbytes, 1 / 16) < self.nbytes
 
-    def add_tile(self, tile: Tile) -> None:
-        own = Sieve(*(array[tile.columns] for array in self.sieve))
-        base = tile.columns.start * self.counts[0].size
-        self.backend.kernels(QuantileKernels).add_sieved(
-            tile.values, tile.starts, own, self.counts[tile.columns], base, self.catch
-        )
+    def readers(self, columns: slice) -> list[Reader]:
+        own = Sieve(*(array[columns] for array in self.sieve))
+        base = columns.start * math.prod(self.counts.shape[1:])
+        return [AddSieved(own, self.counts[columns], base, self.catch)]
 
     def __getstate__(self) -> dict[str, Any]:
         """Another process needs what was caught, and neither the empty room nor the sieve."""

@@ -9,7 +9,8 @@ import numpy as np
 
 from fastmeta.backends import Array, Backend
 from fastmeta.backends.protocol.quantiles import QuantileKernels
-from fastmeta.engine.block import Block, Tile
+from fastmeta.backends.protocol.scan import AddHistogram, Reader
+from fastmeta.engine.block import Block
 from fastmeta.engine.fold import Tally
 
 THINNING = 11  # A prime stride avoids aliasing with periodic data.
@@ -60,30 +61,20 @@ class HistogramTally(Tally):
         self.grid = grid
         self.counts = backend.xp.zeros((len(grid), n_buckets + 1), np.uint32)
 
-    def add_tile(self, tile: Tile) -> None:
-        self.backend.kernels(QuantileKernels).add_histogram(
-            tile.values, self.grid[tile.columns], self.counts[tile.columns]
-        )
+    def readers(self, columns: slice) -> list[Reader]:
+        return [AddHistogram(self.grid[columns], self.counts[columns])]
 
     def merge(self, later: Self) -> None:
         self.counts += later.counts
 
 
-class StripHistogramTally(HistogramTally):
-    """For a pass beside the moments, in which no other tally loads a tile."""
-
-    def add_strip(self, block: Block, columns: slice) -> None:
-        if block.n_rows < block.rows.stop - block.rows.start:
-            self.add_tile(block.tile(columns))
-        else:
-            self.backend.kernels(QuantileKernels).add_strip_histogram(
-                block.strip(columns), self.grid[columns], self.counts[columns]
-            )
-
-
 class ThinHistogramTally(HistogramTally):
     """Of every ``THINNING``-th row."""
 
+    def readers(self, columns: slice) -> list[Reader]:
+        return []
+
     def add_strip(self, block: Block, columns: slice) -> None:
         tile = block.load(columns, block.order[::THINNING].copy())
-        self.add_tile(Tile(tile, block.starts, columns))
+        kernels = self.backend.kernels(QuantileKernels)
+        kernels.add_histogram(tile, self.grid[columns], self.counts[columns])

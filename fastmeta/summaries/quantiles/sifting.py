@@ -23,7 +23,6 @@ from fastmeta.summaries.quantiles.cells import Cells, Intervals, SieveTally, fir
 from fastmeta.summaries.quantiles.grid import (
     THINNING,
     HistogramTally,
-    StripHistogramTally,
     ThinHistogramTally,
     bucket_start,
     fit_grid,
@@ -150,7 +149,7 @@ def sift(data: Summaries, ranks_of: RanksOf, n_ranks: int, few: int = 0) -> Plan
     share = n_ranks * slack * THINNING / schema.n_rows  # Ranks come in neighbouring pairs.
     in_memory = isinstance(data.source, MemorySource)
     thin = in_memory and not few and 0 < share < min(MAX_CAUGHT_SHARE, capacity / (1.5 * n_values))
-    kind = ThinHistogramTally if thin else StripHistogramTally if in_memory else HistogramTally
+    kind = ThinHistogramTally if thin else HistogramTally
     histogram = (yield from tally_of(kind, grid, n_buckets)).counts[:, :-1]
 
     distinct = first_of_each(xp, sample)
