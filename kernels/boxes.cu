@@ -2,7 +2,7 @@
 //
 // The kernels that read a tile give a thread one row (x) of one slice of the columns (y), and join
 // the slices with integer atomics.
-#include "common.cuh"
+#include "slices.cuh"
 
 constexpr int FINEST_LEVEL = 52;
 constexpr double STRETCH = (1LL << 52) - (1LL << 32);
@@ -36,15 +36,19 @@ __global__ void hash_cells(const T* __restrict__ tile, i64 n_columns, i64 n_rows
   for (int k = 0; k < LEVELS; k++) shifts[k] = k < n_levels ? FINEST_LEVEL - levels[k] : 0;
   for (i64 row = thread_index(); row < n_rows; row += thread_count()) {
     u64 sums[LEVELS] = {};
-#pragma unroll 4
-    for (i64 column = blockIdx.y; column < n_columns; column += gridDim.y) {
-      double value = widen(tile[column * n_rows + row]);
-      if (frames[3 * column + 2] == 0) continue;
-      u64 position = position_of(value, frames + 3 * column), salt = salts[column];
+    for (i64 first = blockIdx.y; first < n_columns; first += AHEAD * gridDim.y) {
+      T values[AHEAD];
+      load_ahead(values, tile + row, first, n_columns, n_rows);
 #pragma unroll
-      for (int k = 0; k < LEVELS; k++) {
-        u64 cell = position >> shifts[k];
-        sums[k] += (cell ^ cell >> 29) * salt;
+      for (int step = 0; step < AHEAD; step++) {
+        i64 column = first + step * gridDim.y;
+        if (column >= n_columns || frames[3 * column + 2] == 0) continue;
+        u64 position = position_of(widen(values[step]), frames + 3 * column), salt = salts[column];
+#pragma unroll
+        for (int k = 0; k < LEVELS; k++) {
+          u64 cell = position >> shifts[k];
+          sums[k] += (cell ^ cell >> 29) * salt;
+        }
       }
     }
 #pragma unroll

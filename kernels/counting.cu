@@ -31,3 +31,22 @@ __global__ void __launch_bounds__(WIDEST_BLOCK)
     tally.finish();
   }
 }
+
+constexpr int N_SMALL_NUMBERS = 127;
+
+__global__ void code_small_numbers(const double* __restrict__ values, i64 size,
+                                   i8* __restrict__ codes, i64* counts) {
+  __shared__ u32 own_counts[N_SMALL_NUMBERS + 1];
+  for (int code = threadIdx.x; code <= N_SMALL_NUMBERS; code += blockDim.x) own_counts[code] = 0;
+  __syncthreads();
+  for (i64 i = thread_index(); i < size; i += thread_count()) {
+    double value = values[i];
+    bool is_small = value >= 0 && value < N_SMALL_NUMBERS && value == (int)value;
+    int code = is_small ? (int)value : N_SMALL_NUMBERS;
+    codes[i] = code;
+    atomicAdd(own_counts + code, 1u);
+  }
+  __syncthreads();
+  for (int code = threadIdx.x; code <= N_SMALL_NUMBERS; code += blockDim.x)
+    if (own_counts[code]) atomic_add(counts + code, (i64)own_counts[code]);
+}

@@ -135,6 +135,48 @@ __global__ void __launch_bounds__(WIDEST_BLOCK)
   }
 }
 
+// Each cell is filled from its end, which `cursors` holds at first.
+__global__ void group_by_cell(const double* __restrict__ values, const i64* __restrict__ slots,
+                              i64 size, i64 n_classes, i64 n_cells, i64* cursors,
+                              double* __restrict__ grouped) {
+  for (i64 i = thread_index(); i < size; i += thread_count()) {
+    i64 run = slots[i] / (n_cells + 1), cell = slots[i] - run * (n_cells + 1);
+    grouped[atomic_add(cursors + run / n_classes * n_cells + cell, -1LL) - 1] = values[i];
+  }
+}
+
+// A double's bits as an unsigned integer that sorts as the double does.
+constexpr u64 SIGN = 1ULL << 63;
+__device__ inline u64 sort_key(double value) {
+  u64 bits = __double_as_longlong(value);
+  return bits & SIGN ? ~bits : bits | SIGN;
+}
+
+// Radix selection, a byte at a time. A block for each task, which holds the start and the end of a
+// cell, and the wanted place within them.
+__global__ void select_in_cells(const double* __restrict__ grouped, const i64* __restrict__ tasks,
+                                i64 n_tasks, double* __restrict__ chosen) {
+  __shared__ u32 counts[256];
+  for (i64 task = blockIdx.x; task < n_tasks; task += gridDim.x) {
+    i64 begin = tasks[3 * task], end = tasks[3 * task + 1], rank = tasks[3 * task + 2] - begin;
+    u64 known = 0, known_bits = 0;
+    for (int shift = 56; shift >= 0; shift -= 8) {
+      for (int byte = threadIdx.x; byte < 256; byte += blockDim.x) counts[byte] = 0;
+      __syncthreads();
+      for (i64 i = begin + threadIdx.x; i < end; i += blockDim.x) {
+        u64 key = sort_key(grouped[i]);
+        if ((key & known_bits) == known) atomicAdd(counts + (key >> shift & 255), 1u);
+      }
+      __syncthreads();
+      u64 byte = 0;
+      while (rank >= counts[byte]) rank -= counts[byte++];
+      known |= byte << shift, known_bits |= 255ULL << shift;
+      __syncthreads();
+    }
+    if (threadIdx.x == 0) chosen[task] = __longlong_as_double(known & SIGN ? known ^ SIGN : ~known);
+  }
+}
+
 __global__ void count_caught(const double* __restrict__ values, const i64* __restrict__ slots,
                              i64 size, const double* __restrict__ edges, i64 n_edges,
                              const i32* __restrict__ cell_bins, i64 n_slots, i64 n_classes,

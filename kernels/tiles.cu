@@ -50,3 +50,28 @@ __global__ void load_columns(const T* __restrict__ strip, i64 row_stride, i64 co
         if (left + k < n_columns) tile[(left + k) * n_rows + i] = row[(left + k) * column_stride];
     }
 }
+
+// Sorting by these keys groups each block of rows by class, with its unlabelled rows last.
+template <typename Key>
+__global__ void key_rows(const i32* __restrict__ labels, i64 size, i64 block_rows, i64 n_classes,
+                         Key* __restrict__ keys) {
+  for (i64 i = thread_index(); i < size; i += thread_count())
+    keys[i] = i / block_rows * (n_classes + 1) + (labels[i] < 0 ? n_classes : labels[i]);
+}
+
+// From the order that sorts the keys to each block's own, and to where its classes start.
+template <typename Key>
+__global__ void split_order(const Key* __restrict__ keys, const i64* __restrict__ sorting, i64 size,
+                            i64 block_rows, i64 n_classes, i64 n_keys, i32* __restrict__ order,
+                            i64* __restrict__ starts) {
+  for (i64 i = thread_index(); i < size; i += thread_count()) order[i] = sorting[i] % block_rows;
+  for (i64 key = thread_index(); key < n_keys; key += thread_count()) {
+    i64 top = key / (n_classes + 1) * block_rows, low = top, high = min(top + block_rows, size);
+    while (low < high) {
+      i64 middle = (low + high) / 2;
+      if (keys[sorting[middle]] < key) low = middle + 1;
+      else high = middle;
+    }
+    starts[key] = low - top;
+  }
+}

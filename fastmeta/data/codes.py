@@ -8,10 +8,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fastmeta.backends import Array
-from fastmeta.backends.devices import namespace_of, to_host
+from fastmeta.backends.cpu import CpuBackend
+from fastmeta.backends.cuda import CudaBackend
+from fastmeta.backends.devices import device_of, namespace_of, to_host
+from fastmeta.backends.protocol.counting import CountingKernels
 
 _LOOKUP_SPAN = 2**16  # Whole numbers this close together are coded by table, with no sorting.
-_FEW_LEVELS = 16  # Comparing bytes with each of them is quicker than bincount.
+_MIN_KERNEL_ROWS = 100_000  # On the host, a shorter column is not worth loading a kernel for.
 
 
 @dataclass(frozen=True)
@@ -36,6 +39,8 @@ def code_dtype(n_levels: int) -> type[np.signedinteger[Any]]:
 
 def encode_array(values: Array) -> Codes:
     """Code a NumPy or CuPy column of numbers, dates, booleans or text. Levels ascend."""
+    if (coded := _small_numbers(values)) is not None:
+        return coded
     xp = namespace_of(values)
     present = None
     if isinstance(values, np.ma.MaskedArray):
@@ -61,7 +66,7 @@ def _factorize(values: Array) -> tuple[Array, Array, Array]:
             whole = values.astype(np.int64, copy=False)
             if values.dtype.kind != "f" or (whole == values).all():
                 places = whole - int(low) if low else whole
-                places, counts = _counted(places, int(high - low) + 1)
+                counts = xp.bincount(places)
                 occurs = counts > 0
                 levels = (xp.flatnonzero(occurs) + int(low)).astype(values.dtype)
                 if len(levels) == len(occurs):
@@ -72,11 +77,21 @@ def _factorize(values: Array) -> tuple[Array, Array, Array]:
     return levels, codes, counts
 
 
-def _counted(places: Array, span: int) -> tuple[Array, Array]:
-    if not isinstance(places, np.ndarray) or span > min(_FEW_LEVELS, len(places) // 2000):
-        return places, namespace_of(places).bincount(places)
-    places = places.astype(np.int8)
-    return places, np.array([np.count_nonzero(places == place) for place in range(span)])
+def _small_numbers(values: Array) -> Codes | None:
+    """The usual labels, coded in one reading: whole numbers from 0 to 126, none missing."""
+    device = device_of(values)
+    is_long = type(values) is np.ndarray and len(values) >= _MIN_KERNEL_ROWS
+    if values.dtype.kind not in "biuf" or not (is_long or device is not None):
+        return None
+    backend = CpuBackend() if device is None else CudaBackend(device)
+    codes, counts = backend.kernels(CountingKernels).code_small_numbers(values)
+    counts = backend.to_host(counts)
+    if counts[-1]:
+        return None
+    levels = np.flatnonzero(counts)
+    if not counts[: len(levels)].all():
+        codes = backend.xp.asarray((np.cumsum(counts > 0) - 1).astype(np.int8))[codes]
+    return Codes(codes, list(levels.astype(values.dtype)), np.append(counts[levels], 0))
 
 
 def is_missing(value: Any) -> bool:

@@ -1,12 +1,14 @@
 """A file as a source, for tables that are never whole in memory."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import Any
 
 from fastmeta.data.levels import Coder, Labels, LevelCounter, settled_task
 from fastmeta.data.roles import ColumnKeys, assign_roles
 from fastmeta.data.source import Chunk
 from fastmeta.data.tables import FileStream
+from fastmeta.data.values import Values
 from fastmeta.progress import Report
 
 
@@ -45,3 +47,16 @@ class StreamSource:
             stop = start + frame.n_rows
             yield self.coder.chunk(frame, self.labels and self.labels.rows(start, stop))
             start = stop
+
+    def stretches(self, count: int) -> Iterator[tuple[Values, int]]:
+        """The quantitative attributes of a few rows from each of ``count`` places, and how many.
+
+        There are none if the file cannot be read from so many places.
+        """
+        parts = [part for part in self.stream.parts(self.chunk_bytes) if part.num_rows]
+        columns = self.schema.roles.quantitative
+        for k in range(count if len(parts) >= count else 0):
+            part = parts[k * (len(parts) - 1) // (count - 1)]
+            part = replace(part, chunk_bytes=self.chunk_bytes // count)
+            frame = next(part.frames(columns.tolist()))
+            yield frame.values(columns), frame.n_rows

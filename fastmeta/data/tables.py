@@ -73,9 +73,9 @@ class FileStream(Streamed):
         """Read the file again, a batch at a time."""
         return self._counted(self.read(None, self.chunk_bytes))
 
-    def parts(self) -> list["FileStream"]:
+    def parts(self, part_bytes: int | None = None) -> list["FileStream"]:
         """Runs of rows that other processes can read by themselves."""
-        parts = self.file.parts(PART_BYTES) if self.file else []
+        parts = self.file.parts(part_bytes or PART_BYTES) if self.file else []
         own = replace(self, file=None, on_cluster=False)
         return [replace(own, num_rows=rows, read=read) for rows, read in parts] or [own]
 

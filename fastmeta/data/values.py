@@ -69,7 +69,8 @@ class Matrix:
     def strip(self, columns: slice) -> Strip:
         chosen = self.columns[columns]
         index = _as_slice(chosen) or namespace_of(self.array).asarray(chosen)
-        return as_floats(self.array[:, index])
+        is_whole = isinstance(index, slice) and len(chosen) == self.array.shape[1]
+        return as_floats(self.array if is_whole else self.array[:, index])
 
 
 @dataclass(frozen=True)

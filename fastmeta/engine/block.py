@@ -11,6 +11,8 @@ from fastmeta.backends.protocol.scan import Reader, ScanKernels
 from fastmeta.backends.protocol.tiles import Strip, TileKernels
 from fastmeta.data.source import Chunk
 
+GROUPED_BLOCKS = 16
+
 
 class Tile(NamedTuple):
     values: Array
@@ -23,6 +25,21 @@ class Tile(NamedTuple):
 
 def spans(size: int, step: int, start: int = 0) -> Iterator[slice]:
     return (slice(first, min(first + step, size)) for first in range(start, size, step))
+
+
+def lines(array: Array, columns: slice) -> Array:
+    """``array[columns]``. Most strips have all columns, and on a GPU even a view takes time."""
+    return array if columns.stop - columns.start == len(array) else array[columns]
+
+
+def group_blocks(backend: Backend, chunk: Chunk, n_groups: int, block_rows: int) -> None:
+    """Group many blocks of a chunk without unlabelled rows at once, ahead of their use."""
+    for rows in spans(chunk.n_rows, GROUPED_BLOCKS * block_rows):
+        blocks = [(own.start, own.stop) for own in spans(rows.stop, block_rows, rows.start)]
+        if chunk.labels is not None and blocks[0] not in chunk.groupings:
+            kernels, labels = backend.kernels(TileKernels), lines(chunk.labels, rows)
+            grouped = kernels.group_blocks(labels, n_groups, block_rows)
+            chunk.groupings.update(zip(blocks, grouped, strict=True))
 
 
 def _group(backend: Backend, chunk: Chunk, rows: slice, n_groups: int) -> tuple[Array, Array]:
@@ -55,7 +72,9 @@ class Block:
         self.first_row = chunk_start + rows.start
         """Within the source."""
         self.values = chunk.values.rows(rows.start, rows.stop)
-        self.codes = chunk.codes.rows(rows.start, rows.stop)
+        self.codes = (
+            chunk.codes.rows(rows.start, rows.stop) if chunk.codes.n_columns else chunk.codes
+        )
         self._grouped: tuple[Array, Array] | None = None
         self._strip: tuple[slice, Strip] | None = None
         self._tile: Tile | None = None

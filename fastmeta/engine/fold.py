@@ -4,10 +4,13 @@ import threading
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any, NamedTuple, Self
 
+import numpy as np
+
 from fastmeta.backends import Backend
+from fastmeta.backends.devices import device_of
 from fastmeta.backends.protocol.scan import Reader
 from fastmeta.data.source import Chunk, Schema, Source
-from fastmeta.engine.block import Block, Tile, spans
+from fastmeta.engine.block import Block, Tile, group_blocks, spans
 from fastmeta.engine.memory import allowance
 
 # Blocks and parts follow the table's shape and never the threads, so that sums keep their order.
@@ -26,6 +29,8 @@ class Tally:
     nbytes = 0
     """Its size, if that should limit how many there are at once."""
 
+    outputs: tuple[str, ...] = ()
+    """The names of those of its arrays that are in host memory once the pass is over."""
     is_sampling_pass = False
     """It reads so few rows that, in memory, it gets a pass ahead of the others."""
 
@@ -97,12 +102,26 @@ class Part(NamedTuple):
     chunk_start: int
 
 
-def _parts(source: Source, part_rows: int) -> Iterator[Part]:
-    chunk_start = 0
+def _parts(source: Source, backend: Backend, geometry: Geometry) -> Iterator[Part]:
+    chunk_start, schema = 0, source.schema
     for chunk in source.chunks():
-        for rows in spans(chunk.n_rows, part_rows):
+        on_gpu = backend.device is not None and device_of(chunk.labels) == backend.device
+        if on_gpu and not schema.target.n_unlabelled:
+            group_blocks(backend, chunk, schema.n_groups, geometry.block_rows)
+        for rows in spans(chunk.n_rows, geometry.part_rows):
             yield Part(chunk, rows, chunk_start)
         chunk_start += chunk.n_rows
+
+
+def _download(backend: Backend, tallies: Sequence[Tally]) -> None:
+    """Bring the ``outputs`` of all tallies to the host in one transfer."""
+    owners = [(tally, name) for tally in tallies for name in tally.outputs]
+    if arrays := [getattr(*owner) for owner in owners]:
+        joined = backend.xp.concatenate([array.ravel().view(np.uint8) for array in arrays])
+        ends = np.cumsum([array.nbytes for array in arrays])[:-1]
+        pieces = np.split(backend.to_host(joined), ends)
+        for owner, array, piece in zip(owners, arrays, pieces, strict=True):
+            setattr(*owner, np.require(piece.view(array.dtype), None, "A").reshape(array.shape))
 
 
 def add_part(
@@ -139,12 +158,14 @@ def fold(
     schema, geometry = source.schema, Geometry.of(source.schema, backend)
     totals = [start(backend) for start in starts]
     stop = threading.Event()
-    parts = _parts(source, geometry.part_rows)
+    parts = _parts(source, backend, geometry)
     is_one_part = schema.n_rows + schema.target.n_unlabelled <= geometry.part_rows
     if is_one_part or not backend.threaded or any(tally.heavy for tally in totals):
         for part in parts:
             add_part(totals, part, schema, geometry, stop)
             advance(part.rows.stop - part.rows.start)
+        if backend.device is not None:
+            _download(backend, totals)
         return totals
 
     def summarise(part: Part) -> tuple[list[Tally], int]:

@@ -34,7 +34,7 @@ Arguments = ParamSpec("Arguments")
 
 Plan: TypeAlias = Generator["Request | Summary[Any] | tuple[Summary[Any], ...]", Any, T]
 
-USUAL_PASSES = 3
+USUAL_PASSES = 2
 SECONDS_PER_VALUE = 1e-8  # Of one core, for the usual passes.
 
 

@@ -11,7 +11,7 @@ from fastmeta.backends import Array, Backend
 from fastmeta.backends.protocol import moments as fields
 from fastmeta.backends.protocol.moments import MomentKernels
 from fastmeta.backends.protocol.scan import AddMoments, Reader
-from fastmeta.engine.block import Block
+from fastmeta.engine.block import Block, lines
 from fastmeta.engine.fold import Tally
 from fastmeta.engine.memory import check_memory
 from fastmeta.engine.scheduler import Plan, Summaries, need, summary, tally_of
@@ -29,13 +29,15 @@ def empty_state(n_columns: int, n_groups: int) -> Floats:
 
 
 class MomentTally(Tally):
+    outputs = ("state",)
+
     def __init__(self, backend: Backend, n_groups: int, scale: Array) -> None:
         super().__init__(backend)
         self.scale = scale
         self.state = backend.xp.asarray(empty_state(len(scale), n_groups))
 
     def readers(self, columns: slice) -> list[Reader]:
-        return [AddMoments(self.scale[columns], self.state[columns])]
+        return [AddMoments(lines(self.scale, columns), lines(self.state, columns))]
 
     def merge(self, later: Self) -> None:
         self.backend.kernels(MomentKernels).merge_moments(self.state, later.state)

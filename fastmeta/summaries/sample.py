@@ -2,13 +2,23 @@
 
 from typing import Self
 
+import numpy as np
+
 from fastmeta.backends import Array, Backend
-from fastmeta.engine.block import Block
+from fastmeta.backends.cpu import CpuBackend
+from fastmeta.backends.devices import to_host
+from fastmeta.backends.protocol.tiles import TileKernels
+from fastmeta.data.source import MemorySource
+from fastmeta.data.values import Columns, Matrix, Values, as_floats
+from fastmeta.engine.block import Block, spans
 from fastmeta.engine.fold import Tally
 from fastmeta.engine.memory import allowance
-from fastmeta.engine.scheduler import Plan, Summaries, summary, tally_of
+from fastmeta.engine.scheduler import Plan, Summaries, need, summary, tally_of
+from fastmeta.summaries.moments import Floats
 
 SAMPLE_ROWS = 2000
+STRETCHES = 8
+STRIP_COLUMNS = 64
 
 
 class SampleTally(Tally):
@@ -34,11 +44,42 @@ class SampleTally(Tally):
         self.pieces += later.pieces
 
 
-@summary
-def row_sample(data: Summaries) -> Plan[Array]:
-    """(quantitative attributes, rows), on the back end."""
-    xp, n_rows, n_columns = data.backend.xp, data.schema.n_rows, data.schema.n_quantitative
+def _wanted_rows(data: Summaries) -> int:
+    n_rows, n_columns = data.schema.n_rows, data.schema.n_quantitative
     size = allowance(data.backend, 8 * n_columns * min(SAMPLE_ROWS, n_rows // 16), 1 / 32)
-    step = n_rows // max(size // (8 * n_columns), 1) | 1  # An odd stride seldom aliases.
-    tally = yield from tally_of(SampleTally, step, n_columns)
-    return xp.concatenate(tally.pieces, axis=1)
+    return max(size // (8 * n_columns), 1)
+
+
+def _every(step: int, values: Values) -> Floats | None:
+    """Every ``step``-th row, if those can be picked without converting the others."""
+    if isinstance(values, Matrix):
+        picked = to_host(Matrix(values.array[::step], values.columns).strip(slice(None))).T
+    elif isinstance(values, Columns) and all(isinstance(c, np.ndarray) for c in values.columns):
+        picked = [as_floats(c[values.start : values.stop : step]) for c in values.columns]
+    else:
+        return None
+    return np.array(picked, np.float64, order="C")
+
+
+@summary
+def row_sample(data: Summaries) -> Plan[Floats]:
+    """(quantitative attributes, rows), on the host."""
+    schema = data.schema
+    step = schema.n_rows // _wanted_rows(data) | 1  # An odd stride seldom aliases.
+    in_memory = isinstance(data.source, MemorySource) and not schema.target.n_unlabelled
+    if in_memory and (sample := _every(step, data.source.chunk.values)) is not None:
+        return sample
+    tally = yield from tally_of(SampleTally, step, schema.n_quantitative)
+    return data.backend.to_host(data.backend.xp.concatenate(tally.pieces, axis=1))
+
+
+@summary
+def early_sample(data: Summaries) -> Plan[Floats]:
+    """Like ``row_sample``, but from a few stretches of a file where that saves a pass."""
+    stretches = None if row_sample in data.known else getattr(data.source, "stretches", None)
+    host, pieces = CpuBackend(), []
+    for values, n_rows in stretches(STRETCHES) if stretches else ():
+        order = np.arange(0, n_rows, n_rows * STRETCHES // _wanted_rows(data) | 1, dtype=np.int32)
+        strips = (values.strip(columns) for columns in spans(values.n_columns, STRIP_COLUMNS))
+        pieces.append(np.vstack([host.kernels(TileKernels).load(own, order) for own in strips]))
+    return np.hstack(pieces) if pieces else (yield from need(row_sample))

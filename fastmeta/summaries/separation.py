@@ -5,9 +5,10 @@ from typing import Self
 import numpy as np
 
 from fastmeta.backends import Array, Backend
+from fastmeta.backends.cpu import CpuBackend
 from fastmeta.backends.protocol.moments import MomentKernels
 from fastmeta.backends.protocol.scan import AddDeviations, Reader
-from fastmeta.engine.block import spans
+from fastmeta.engine.block import lines, spans
 from fastmeta.engine.fold import Tally
 from fastmeta.engine.scheduler import Plan, Summaries, need, summary, tally_of
 from fastmeta.summaries.entries.table import entries, is_sparse
@@ -19,13 +20,19 @@ OVERLAP_TASK = 2**22  # Pairs times columns.
 class DeviationTally(Tally):
     """Sums of absolute distances to the class mean."""
 
+    outputs = ("totals",)
+
     def __init__(self, backend: Backend, scale: Array, means: Array) -> None:
         super().__init__(backend)
         self.scale, self.means = scale, means
         self.totals = backend.xp.zeros(len(scale))
 
     def readers(self, columns: slice) -> list[Reader]:
-        return [AddDeviations(self.scale[columns], self.means[columns], self.totals[columns])]
+        return [
+            AddDeviations(
+                lines(self.scale, columns), lines(self.means, columns), lines(self.totals, columns)
+            )
+        ]
 
     def merge(self, later: Self) -> None:
         self.totals += later.totals
@@ -68,6 +75,8 @@ def overlap(data: Summaries, alone: bool = False) -> Plan[float]:
     backend, n_classes = data.backend, data.schema.n_groups
     if n_classes < 2 or not stats.varies.any():
         return np.nan
+    if n_classes * stats.class_count.size < OVERLAP_TASK:
+        backend = CpuBackend()  # The extremes are on the host, and not worth sending.
     low, high = (
         backend.xp.asarray(np.ascontiguousarray(extreme.T * stats.scale))
         for extreme in (stats.class_minimum, stats.class_maximum)

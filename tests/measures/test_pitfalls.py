@@ -186,9 +186,9 @@ def test_a_cheap_measure_runs_only_its_own_passes(passes, measures, expected):
     assert passes == expected
 
 
-def test_all_measures_share_three_passes_and_a_prepared_table_remembers_them(passes):
+def test_all_measures_share_two_passes_and_a_prepared_table_remembers_them(passes):
     prepared = fm.prepare(*gaussian(20_000))
     first = fm.characterize(prepared)
     assert fm.characterize(prepared) == first
     assert fm.ops.overlap_volume(prepared) == first["overlap_volume"]
-    assert len(passes) == 3
+    assert len(passes) == 2

@@ -56,10 +56,10 @@ def test_quantiles(backend, X, levels, limits):
 def test_quantiles_stay_exact_when_the_first_sieve_overflows(backend):
     X = np.stack([shape(np.random.default_rng(0), 1001) for shape in SHAPES.values()], axis=1)
     with limited({(fold, "MAX_BLOCK_ROWS"): 400}):
-        assert quantiles_and_passes(X, (0.25, 0.5))[1] == 3
+        assert quantiles_and_passes(X, (0.25, 0.5))[1] == 2
         with limited({(sifting, "MAX_CATCH"): 2, (sifting, "MAX_BUCKETS"): 4}):
             found, passes = quantiles_and_passes(X, (0.25, 0.5))
-    assert passes > 3
+    assert passes > 2
     assert_array_equal(found, np.sort(X, axis=0)[[250, 500]].T)
 
 
@@ -74,7 +74,7 @@ def test_the_dimension_is_exact_whatever_levels_are_guessed(X, first, span):
 
 
 @pytest.mark.parametrize("layout", ["C", "F"])
-def test_a_long_skewed_table_with_ties_takes_a_glance_and_two_passes(layout):
+def test_a_long_skewed_table_with_ties_takes_two_passes(layout):
     random = np.random.default_rng(0)
     X = np.asarray(random.standard_t(1.5, (60_000, 40)).round(1), order=layout)
     y = random.integers(3, size=len(X))
@@ -85,7 +85,7 @@ def test_a_long_skewed_table_with_ties_takes_a_glance_and_two_passes(layout):
 
     bins = binned.given(bins=39)
     curve, found, passes = compute(fm.prepare(X, y), job, name="test", backend="cpu")
-    assert passes == 3
+    assert passes == 2
     assert curve.first > 0
     assert fit_dimension(curve).dimension == fm.ops.box_count(X).dimension
     for column, tables in zip(X.T, found.tables, strict=True):

@@ -133,7 +133,7 @@ def test_the_cache_survives_a_race_damage_and_a_folder_that_cannot_be_made(tmp_p
     (stored,) = tmp_path.glob("*/*")
     stored.write_bytes(stored.read_bytes()[:-9])
     for folder in tmp_path, stored:
-        assert start(folder).communicate() == ("[[1]]\n", "compiling _search_rows\n")
+        assert start(folder).communicate() == ("[[1]]\n", "compiling _compare_rows\n")
 
 
 def test_nothing_is_left_to_compile_after_warmup():

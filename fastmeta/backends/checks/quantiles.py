@@ -43,12 +43,15 @@ def _results(backend: Backend, sample: Sample, n_buckets: int) -> Iterator[tuple
         yield "add_sieved, counts", counts
         yield "add_sieved, size", catch.size
         yield "add_sieved, base", catch.slots.min() >= base
-    size, stride = int(catch.size[0]), counts[0].size
+    size = int(catch.size[0])
     values, slots = catch.values[:size], catch.slots[:size]
     yield "add_sieved, slots", xp.sort(slots)
 
-    bounds = xp.searchsorted(xp.sort(slots), xp.arange(n_columns + 1) * stride)
-    yield "sort_by_column", kernels.sort_by_column(values - 0.5, slots, stride, bounds)
+    by_cell = (backend.to_host(counts) - 1)[..., :-1].sum(axis=1) * backend.to_host(keep)
+    ends = np.cumsum(by_cell).reshape(by_cell.shape)
+    grouped = kernels.group_caught(values - 0.5, slots, ends, sample.n_classes)
+    yield "group_caught", xp.sort(grouped)
+    yield "select_caught", kernels.select_caught(grouped, ends, np.arange(9) * (size - 1) // 8)
 
     lowest_bins = np.searchsorted(_EDGES, (-np.inf, *_CUTS), side="right")
     tables = xp.ones((n_columns, sample.n_classes, len(_EDGES) + 2), np.int64)

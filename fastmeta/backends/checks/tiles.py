@@ -15,6 +15,8 @@ def results(backend: Backend) -> Iterator[tuple[str, Array]]:
         yield f"group_by_class, {name}, order", order
         order, _ = kernels.group_by_class(xp.asarray(labels), n_classes)
         yield f"group_by_class, {name}, resident labels", order
+        for own in kernels.group_blocks(xp.asarray(abs(labels)), n_classes, len(labels) // 3 + 1):
+            yield from ((f"group_blocks, {name}", array) for array in own)
         columns = np.asfortranarray(values)
         strips: dict[str, Strip] = {
             "rows": values,

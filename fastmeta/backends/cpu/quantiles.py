@@ -4,13 +4,13 @@ import numpy as np
 
 from fastmeta.backends.cpu.buckets import find_buckets
 from fastmeta.backends.cpu.jit import kernel
-from fastmeta.backends.cpu.pool import run_all
+from fastmeta.backends.cpu.pool import ordered_map, run_all
 from fastmeta.backends.cpu.scan import scan
 from fastmeta.backends.protocol import Array
 from fastmeta.backends.protocol.quantiles import Catch, Sieve
 from fastmeta.backends.protocol.scan import AddHistogram, AddSieved
 
-SORT_TASK = 50_000  # Values that make sorting worth a trip to the pool.
+TASK_VALUES = 50_000  # Caught values that are worth a trip to the pool.
 
 
 def add_histogram(tile: Array, grid: Array, counts: Array) -> None:
@@ -45,33 +45,67 @@ def add_sieved(
     scan(tile.T, order, starts, [AddSieved(sieve, counts, base, catch)])
 
 
-def sort_by_column(values: Array, slots: Array, stride: int, bounds: Array) -> Array:
-    grouped = np.empty_like(values)
-    _group(values, slots, stride, bounds[:-1].copy(), grouped)
-    ends = bounds.tolist()
-    n_columns = len(ends) - 1
-    step = max(1, n_columns * SORT_TASK // max(len(values), 1))
+def group_caught(values: Array, slots: Array, ends: Array, n_classes: int) -> Array:
+    """Sorts each column whole, which NumPy does sooner than a kernel could select in each cell."""
+    n_columns, stride = len(ends), n_classes * (ends.shape[1] + 1)
+    tasks = list(enumerate(_tasks(len(values), n_columns)))
+    counts, grouped = np.zeros((len(tasks), n_columns), np.int64), np.empty_like(values)
+    run_all(lambda task: _count_by_column(slots[task[1]], stride, counts[task[0]]), tasks)
+    cursors = np.ascontiguousarray(np.cumsum(counts.T).reshape(n_columns, -1).T) - counts
+    run_all(lambda t: _group(values[t[1]], slots[t[1]], stride, cursors[t[0]], grouped), tasks)
+    bounds, step = [0, *ends[:, -1].tolist()], -(-n_columns // len(tasks))
 
     def sort_columns(first: int) -> None:
         for column in range(first, min(first + step, n_columns)):
-            grouped[ends[column] : ends[column + 1]].sort()
+            grouped[bounds[column] : bounds[column + 1]].sort()
 
     run_all(sort_columns, range(0, n_columns, step))
     return grouped
+
+
+def select_caught(grouped: Array, ends: Array, places: Array) -> Array:
+    return grouped[places]
+
+
+def _tasks(n_values: int, state_size: int) -> list[slice]:
+    step = max(TASK_VALUES, 4 * state_size)
+    return [slice(first, first + step) for first in range(0, max(n_values, 1), step)]
+
+
+@kernel
+def _count_by_column(slots: Array, stride: int, counts: Array) -> None:
+    first = 0
+    while first < slots.size:  # Columns come in runs: divide seldom.
+        column, stop = slots[first] // stride, first + 1
+        while stop < slots.size and 0 <= slots[stop] - column * stride < stride:
+            stop += 1
+        counts[column] += stop - first
+        first = stop
 
 
 @kernel
 def _group(values: Array, slots: Array, stride: int, cursors: Array, grouped: Array) -> None:
     column = 0
     for k in range(values.size):
-        if not 0 <= slots[k] - column * stride < stride:  # Columns come in runs: divide seldom.
+        if not 0 <= slots[k] - column * stride < stride:
             column = slots[k] // stride
         grouped[np.uint64(cursors[column])] = values[k]
         cursors[column] += 1
 
 
-@kernel
 def add_caught(values: Array, slots: Array, edges: Array, cell_bins: Array, tables: Array) -> None:
+    def count(task: slice) -> Array:
+        own = np.zeros_like(tables) if task.start else tables
+        _add_caught(values[task], slots[task], edges, cell_bins, own)
+        return own
+
+    for own in ordered_map(count, _tasks(len(values), tables.size), tables.nbytes):
+        if own is not tables:
+            tables += own
+
+
+@kernel
+def _add_caught(values: Array, slots: Array, edges: Array, cell_bins: Array, tables: Array) -> None:
     n_classes, n_slots, n_edges = tables.shape[1], cell_bins.shape[1], edges.shape[1]
     column = label = first_slot = np.uint64(0)
     for k in range(values.size):

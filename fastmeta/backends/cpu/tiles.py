@@ -24,6 +24,11 @@ def group_by_class(labels: Array, n_classes: int) -> tuple[Array, Array]:
     return order[: starts[-1]], starts[:-1]
 
 
+def group_blocks(labels: Array, n_classes: int, block_rows: int) -> list[tuple[Array, Array]]:
+    firsts = range(0, len(labels), block_rows)
+    return [group_by_class(labels[first : first + block_rows], n_classes) for first in firsts]
+
+
 @kernel
 def _counting_sort(labels: Array, order: Array, starts: Array) -> None:
     # Counts sit two places up, so that filling moves each cursor to the next class's start.

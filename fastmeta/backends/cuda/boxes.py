@@ -18,9 +18,9 @@ def mark_gaps(tile: Array, weights: Array, marks: Array) -> None:
 
 def add_hashed_keys(tile: Array, frame: Array, salts: Array, levels: Array, keys: Array) -> None:
     for first in range(0, len(levels), _LEVELS[-1]):
-        part = slice(first, first + _LEVELS[-1])
-        n_levels = len(levels[part])
-        arguments = tile, *tile.shape, frame, salts, levels[part], n_levels, keys[part]
+        n_levels = min(len(levels) - first, _LEVELS[-1])
+        rest = (levels[first:], n_levels, keys[first:]) if first else (levels, n_levels, keys)
+        arguments = tile, *tile.shape, frame, salts, *rest
         enough = min(size for size in _LEVELS if size >= n_levels)
         _module.launch("hash_cells", *rows_by_slices(tile), *arguments, LEVELS=enough)
 

@@ -17,9 +17,10 @@ def standardize(tile: Array, affine: Array, out: Array) -> None:
 
 def add_row_sums(tile: Array, affine: Array, sums: Array) -> None:
     grid, block = rows_by_slices(tile)
-    partials = xp.empty((grid[1], tile.shape[1]))
+    partials = sums if grid[1] == 1 else xp.zeros((grid[1], tile.shape[1]))
     _module.launch("sum_rows", grid, block, tile, *tile.shape, affine, partials)
-    sums += partials[0] if len(partials) == 1 else partials.sum(axis=0)
+    if partials is not sums:
+        sums += partials.sum(axis=0)
 
 
 def add_products(left: Array, right: Array, out: Array) -> None:

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from fastmeta.backends.cuda.launch import Module, blocks_for
+from fastmeta.backends.cuda.launch import Module, blocks_for, threads_for
 from fastmeta.backends.cuda.library import xp
 from fastmeta.backends.cuda.tally import WORD, piece_length, room_for, threads_for_run, typical_run
 from fastmeta.backends.protocol import Array
@@ -48,11 +48,21 @@ def add_sieved(
     )
 
 
-def sort_by_column(values: Array, slots: Array, stride: int, bounds: Array) -> Array:
-    # Two radix sorts, where CuPy's lexsort would compare.
-    by_value = xp.argsort(values)
-    columns = (slots // stride).astype(np.min_scalar_type(len(bounds)))
-    return values[by_value[xp.argsort(columns[by_value])]]  # CuPy's sort is stable.
+def group_caught(values: Array, slots: Array, ends: Array, n_classes: int) -> Array:
+    grouped, cursors = xp.empty(len(values)), xp.asarray(ends)
+    arguments = values, slots, len(values), n_classes, ends.shape[1], cursors, grouped
+    _module.map("group_by_cell", len(values), *arguments)
+    return grouped
+
+
+def select_caught(grouped: Array, ends: Array, places: Array) -> Array:
+    bounds = np.append(0, ends)
+    cells = np.searchsorted(bounds, places.ravel(), side="right")
+    tasks = np.column_stack([bounds[cells - 1], bounds[cells], places.ravel()])
+    chosen, threads = xp.empty(places.shape), threads_for(int(np.diff(bounds).max()) // 8)
+    arguments = grouped, xp.asarray(tasks), places.size, chosen
+    _module.launch("select_in_cells", blocks_for(places.size, 1), threads, *arguments)
+    return chosen
 
 
 def add_caught(values: Array, slots: Array, edges: Array, cell_bins: Array, tables: Array) -> None:

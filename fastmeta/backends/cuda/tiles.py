@@ -8,7 +8,7 @@ from fastmeta.backends.cuda.upload import uploaded
 from fastmeta.backends.protocol import Array
 from fastmeta.backends.protocol.tiles import Strip
 
-_module = Module("tiles")
+_module = Module("tiles", Key=("u8", "i32"))
 
 _PATCH = 64
 _GROUP = 4
@@ -16,13 +16,27 @@ _MIN_COLUMNS_TO_TURN = 9
 
 
 def group_by_class(labels: Array, n_classes: int) -> tuple[Array, Array]:
+    order, starts = _grouped(labels, n_classes, max(len(labels), 1))
+    n_labelled = int(starts[0, -1] if on_device(labels) else np.count_nonzero(labels >= 0))
+    return order[:n_labelled], starts[0]
+
+
+def group_blocks(labels: Array, n_classes: int, block_rows: int) -> list[tuple[Array, Array]]:
+    order, starts = _grouped(labels, n_classes, block_rows)
+    return [(order[k * block_rows : (k + 1) * block_rows], starts[k]) for k in range(len(starts))]
+
+
+def _grouped(labels: Array, n_classes: int, block_rows: int) -> tuple[Array, Array]:
+    """The blocks' orders, each with its unlabelled rows last, and a line of starts for each."""
+    size, n_blocks = len(labels), max(-(-len(labels) // block_rows), 1)
     # A radix sort makes one pass for each byte of its keys.
-    narrow = np.min_scalar_type(-n_classes - 1)
-    keys = xp.asarray(labels.astype(narrow))
-    order = xp.argsort(keys)
-    starts = xp.searchsorted(keys[order], xp.arange(n_classes + 1, dtype=narrow))
-    unlabelled = int(starts[0] if on_device(labels) else np.count_nonzero(labels < 0))
-    return order[unlabelled:].astype(np.int32), starts - unlabelled
+    keys = xp.empty(size, np.uint8 if n_blocks * (n_classes + 1) <= 256 else np.int32)
+    shape = size, block_rows, n_classes
+    _module.map("key_rows", size, xp.ascontiguousarray(xp.asarray(labels)), *shape, keys)
+    order, starts = xp.empty(size, np.int32), xp.empty((n_blocks, n_classes + 1), np.int64)
+    arguments = keys, xp.argsort(keys), *shape, starts.size, order, starts  # CuPy's sort is stable.
+    _module.map("split_order", max(size, starts.size), *arguments)
+    return order, starts
 
 
 def fetch(strip: Strip) -> Strip:

@@ -65,10 +65,16 @@ class QuantileKernels(Protocol):
         of the whole counts, and starts at their flat index ``base``.
         """
 
-    def sort_by_column(self, values: Array, slots: Array, stride: int, bounds: Array) -> Array:
-        """The caught values ordered by column (``slot // stride``), then by value.
+    def group_caught(self, values: Array, slots: Array, ends: Array, n_classes: int) -> Array:
+        """The caught values, ordered by column and cell.
 
-        ``bounds`` (int64, columns + 1) says where each column starts in the result.
+        ``ends`` (int64, columns, cells; on the host) says where each cell ends in the result.
+        """
+
+    def select_caught(self, grouped: Array, ends: Array, places: Array) -> Array:
+        """What would stand at these places of ``group_caught``'s result, if each cell were sorted.
+
+        ``places`` is int64, of any shape, and on the host like ``ends``.
         """
 
     def add_caught(

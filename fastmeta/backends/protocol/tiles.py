@@ -53,6 +53,11 @@ class TileKernels(Protocol):
         ``labels`` is int32, possibly in host memory. Rows labelled -1 are left out.
         """
 
+    def group_blocks(
+        self, labels: Array, n_classes: int, block_rows: int
+    ) -> list[tuple[Array, Array]]:
+        """``group_by_class`` of each ``block_rows`` labels, none of them -1, in one sort."""
+
     def fetch(self, strip: Strip) -> Strip:
         """The strip in the back end's own memory, for a caller that will load it more than once."""
 

@@ -30,7 +30,7 @@ def box_curve(data: Summaries, to_floor: bool = False) -> Plan[BoxCurve]:
         rows, sample = (yield from need(complete_rows)), None
     if not rows.n_axes:
         return BoxCurve([rows.n_rows**2], rows.n_rows**2, rows)
-    guess = None if sample is None else box_levels.guess_levels(data, sample, rows)
+    guess = None if sample is None else box_levels.guess_levels(sample, rows)
     search = _Search(rows, to_floor, 0 if to_floor or guess is None else guess.first)
     request = _first_request(data, search, guess)
     while True:

@@ -11,7 +11,7 @@ from fastmeta.backends.protocol.boxes import BoxKernels
 from fastmeta.backends.protocol.scan import AddHashedKeys, AddInterleavedKeys, Reader
 from fastmeta.data.lazy import is_partitioned
 from fastmeta.data.source import MemorySource
-from fastmeta.engine.block import Block
+from fastmeta.engine.block import Block, lines
 from fastmeta.engine.memory import allowance
 from fastmeta.engine.scheduler import Plan, Summaries, need, tally_of
 from fastmeta.summaries.boxes import sparse
@@ -57,9 +57,12 @@ class KeyTally(GapTally):
             backend, upload(rows.required.astype(np.int32)) if rows.required.any() else None
         )
         self.request, self.n_axes, self.spool = request, rows.n_axes, spool
-        self.frame, self.salts = upload(rows.frame), upload(salts_of(len(rows.frame)))
-        self.axes = upload(np.cumsum(rows.frame[:, 2] > 0, dtype=np.int64) - 1)
-        self.levels = upload(np.array(request.hashed, np.int64))
+        self.frame = upload(rows.frame)
+        if request.depth:
+            self.axes = upload(np.cumsum(rows.frame[:, 2] > 0, dtype=np.int64) - 1)
+        if request.hashed:
+            self.salts = upload(salts_of(len(rows.frame)))
+            self.levels = upload(np.array(request.hashed, np.int64))
         self.pieces: list[list[Array]] = [[] for _ in range(request.n_keys)]
         self.runs: list[list[Run]] = [[] for _ in self.pieces]
         self.n_held = 0
@@ -72,14 +75,14 @@ class KeyTally(GapTally):
         self.keys = self.backend.xp.zeros((len(self.pieces), block.n_rows), np.uint64)
 
     def readers(self, columns: slice) -> list[Reader]:
-        frame, depth = self.frame[columns], self.request.depth
+        frame, depth = lines(self.frame, columns), self.request.depth
         readers: list[Reader] = []
         if depth:
-            axes = self.axes[columns]
+            axes = lines(self.axes, columns)
             readers.append(AddInterleavedKeys(frame, axes, self.n_axes, depth, self.keys[0]))
         if self.request.hashed:
             hashed = self.keys[1:] if depth else self.keys
-            readers.append(AddHashedKeys(frame, self.salts[columns], self.levels, hashed))
+            readers.append(AddHashedKeys(frame, lines(self.salts, columns), self.levels, hashed))
         return readers
 
     def end_block(self, block: Block) -> None:

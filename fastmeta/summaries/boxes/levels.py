@@ -7,12 +7,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fastmeta.backends import Array
+from fastmeta.backends.cpu import CpuBackend
 from fastmeta.backends.protocol.boxes import FINEST_LEVEL, BoxKernels
-from fastmeta.backends.protocol.tiles import TileKernels
-from fastmeta.engine.scheduler import Summaries
 from fastmeta.summaries.boxes.complete import CompleteRows
 from fastmeta.summaries.boxes.keys import salts_of
+from fastmeta.summaries.moments import Floats
 
 MIN_ROWS = 10_000  # Of a table whose keys cost more than the guess.
 CROWDED = 120  # Times the floor: an S2 that is well above any that the fit takes.
@@ -27,24 +26,18 @@ class Guess(NamedTuple):
     """Here the sample's distinct rows are all alone."""
 
 
-def guess_levels(data: Summaries, sample: Array, rows: CompleteRows) -> Guess | None:
-    backend, xp, kernels = data.backend, data.backend.xp, data.backend.kernels(BoxKernels)
-    complete = xp.isfinite(sample[xp.asarray(np.flatnonzero(rows.required))]).all(axis=0)
-    order = xp.flatnonzero(complete).astype(np.int32)
-    if (size := len(order)) < 2:
+def guess_levels(sample: Floats, rows: CompleteRows) -> Guess | None:
+    kernels, salts = CpuBackend().kernels(BoxKernels), salts_of(len(sample))
+    if rows.required.any():
+        sample = sample.compress(np.isfinite(sample[rows.required]).all(axis=0), axis=1)
+    if (size := sample.shape[1]) < 2:
         return None
-    # In the table's own type, or the kernels would be compiled once more.
-    strip = sample.astype(np.float32 if data.schema.float32 else np.float64, copy=False).T
-    tile, frame = backend.kernels(TileKernels).load(strip, order), xp.asarray(rows.frame)
-    salts, no_shift = xp.asarray(salts_of(len(tile))), xp.zeros(1, np.int64)
 
     def pairs_at(levels: list[int]) -> list[int]:
-        keys = xp.zeros((len(levels), size), np.uint64)
-        kernels.add_hashed_keys(tile, frame, salts, xp.asarray(np.array(levels, np.int64)), keys)
-        sums = xp.concatenate(
-            [kernels.squared_runs(own, no_shift) for own in xp.sort(keys, axis=1)]
-        )
-        return [(total - size) // 2 for total in backend.to_host(sums).tolist()]
+        keys, no_shift = np.zeros((len(levels), size), np.uint64), np.zeros(1, np.int64)
+        kernels.add_hashed_keys(sample, rows.frame, salts, np.array(levels, np.int64), keys)
+        keys.sort()
+        return [(kernels.squared_runs(own, no_shift).item() - size) // 2 for own in keys]
 
     copies, *pairs = pairs_at([FINEST_LEVEL, 1])
     while pairs[-1] > copies:

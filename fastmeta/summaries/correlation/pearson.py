@@ -128,5 +128,5 @@ def _settle(
 
 def _medians(xp: Any, sample: Array, panel: Panel) -> Array:
     """A value that most rows of a column hold is its median."""
-    ascending = sorted_lines(xp, sample[xp.asarray(panel.positions)])
-    return ascending[xp.arange(panel.width), xp.isfinite(ascending).sum(axis=1) // 2]
+    ascending = sorted_lines(sample[panel.positions])
+    return xp.asarray(ascending[np.arange(panel.width), np.isfinite(ascending).sum(axis=1) // 2])

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from fastmeta.backends import Array, Backend
 from fastmeta.backends.protocol.scan import AddRowSums, Reader
-from fastmeta.engine.block import Block, spans
+from fastmeta.engine.block import Block, lines, spans
 from fastmeta.engine.scheduler import Plan, Summaries, need, need_all, summary, tally_of
 from fastmeta.summaries.boxes.complete import GapTally
 from fastmeta.summaries.correlation.pearson import (
@@ -48,10 +48,12 @@ class CorrelationSum(NamedTuple):
 class RowSumTally(GapTally):
     """The sum of the squared row sums of the mapped table, and how many rows have a marked gap."""
 
+    outputs = ("squares",)
+
     def __init__(self, backend: Backend, affine: Array, weights: Array | None) -> None:
         super().__init__(backend, weights)
         self.affine = affine
-        self.totals = backend.xp.zeros(2)
+        self.squares, self.n_marked = backend.xp.zeros(1), 0
         self.sums: Array = None
 
     def start_block(self, block: Block) -> None:
@@ -59,16 +61,17 @@ class RowSumTally(GapTally):
         self.sums = self.backend.xp.zeros(block.n_rows)
 
     def readers(self, columns: slice) -> list[Reader]:
-        return [AddRowSums(self.affine[columns], self.sums)]
+        return [AddRowSums(lines(self.affine, columns), self.sums)]
 
     def end_block(self, block: Block) -> None:
-        self.totals[:1] += (self.sums * self.sums).sum()
+        self.squares += (self.sums * self.sums).sum()
         if self.weights is not None:
-            self.totals[1:] += self.marks.sum()
+            self.n_marked += self.marks.sum()
         self.sums = None
 
     def merge(self, later: Self) -> None:
-        self.totals += later.totals
+        self.squares += later.squares
+        self.n_marked += later.n_marked
 
 
 @summary
@@ -120,10 +123,9 @@ def _among_fullest(data: Summaries) -> Plan[CorrelationSum | None]:
     n_gaps = data.schema.n_rows - n_present
     weights = upload(fullest.astype(np.int32)) if n_gaps else None
     tally = yield from tally_of(RowSumTally, upload(affine), weights)
-    squares, n_marked = data.backend.to_host(tally.totals).tolist()
-    if n_marked > n_gaps:
+    if int(tally.n_marked) > n_gaps:
         return None
-    return CorrelationSum.of_row_sums(squares, n_present, int(fullest.sum()))
+    return CorrelationSum.of_row_sums(tally.squares.item(), n_present, int(fullest.sum()))
 
 
 @summary

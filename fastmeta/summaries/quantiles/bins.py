@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fastmeta.backends import Array, Backend, host
+from fastmeta.backends.cpu.histograms import add_counted_cells
 from fastmeta.backends.protocol.counting import CountingKernels
 from fastmeta.backends.protocol.quantiles import QuantileKernels
 from fastmeta.engine.block import Tile
@@ -17,6 +18,7 @@ from fastmeta.summaries.entries.codes import Cells, bin_codes
 from fastmeta.summaries.entries.ranks import Runs, ranked
 from fastmeta.summaries.entries.table import is_sparse
 from fastmeta.summaries.moments import Floats
+from fastmeta.summaries.quantiles.cells import search_rows
 from fastmeta.summaries.quantiles.exact import SortTally, between, can_sort
 from fastmeta.summaries.quantiles.sifting import Sifted, sift
 
@@ -89,7 +91,7 @@ def binned(data: Summaries, bins: int) -> Plan[Binned]:
     if can_sort(data):
         found = (yield from tally_of(SortTally, partial(_bin_sorted, backend, bins))).joined()
     else:
-        sifted = yield from sift(data, partial(_ranks, backend.xp, bins), bins + 2, few=bins)
+        sifted = yield from sift(data, partial(_ranks, np, bins), bins + 2, few=bins)
         found = _bin_sifted(sifted, bins)
     edges, tables, middle = map(backend.to_host, found)
     return Binned(edges, tables, between(middle[:, 0], middle[:, 1], 0.5))
@@ -136,31 +138,22 @@ def _bin_sorted(
 
 
 def _bin_sifted(sifted: Sifted, bins: int) -> list[Array]:
-    backend, xp = sifted.backend, sifted.backend.xp
-    below = backend.kernels(CountingKernels).search_rows
     values = sifted.values_at_ranks()
-    edges = xp.where(sifted.n_present > 0, edges_of(xp, values[:, :-2]), np.inf)
+    edges = np.where(sifted.n_present > 0, edges_of(np, values[:, :-2]), np.inf)
     if sifted.listed.any():
         distinct = sifted.distinct_values(bins + 1)
-        few = sifted.listed[:, None] & xp.isinf(distinct[:, -1:])
-        edges = xp.where(few, distinct[:, :-2], edges)
-    edges = xp.ascontiguousarray(edges)
+        few = sifted.listed[:, None] & np.isinf(distinct[:, -1:])
+        edges = np.where(few, distinct[:, :-2], edges)
 
     # No edge lies inside a cell that was only counted, so all of that cell goes to one bin.
     n_columns, n_groups, n_slots = sifted.counts.shape
-    cell_bins = xp.full((n_columns, n_slots), bins, np.int32)
-    cell_bins[:, :-1] = below(edges, sifted.cells.least)
-    counted = xp.zeros((n_columns, n_groups, n_slots + 1), np.int64)
-    counted[:, :, 1:] = sifted.counts
-    counted[:, :, 1:-1] *= ~sifted.keep[:, None, :]
-    first_cells = below(
-        cell_bins.astype(np.float64), xp.zeros((n_columns, 1)) + xp.arange(bins + 2)
-    )
-    xp.cumsum(counted, axis=2, out=counted)
-    running = xp.take_along_axis(counted, first_cells[:, None, :], axis=2)
-    tables = xp.ascontiguousarray(running[:, :, 1:] - running[:, :, :-1])
-
-    if size := sifted.n_caught:
-        caught, slots = sifted.catch.values[:size], sifted.catch.slots[:size]
-        backend.kernels(QuantileKernels).add_caught(caught, slots, edges, cell_bins, tables)
-    return [edges, xp.ascontiguousarray(tables.transpose(0, 2, 1)), values[:, -2:]]
+    cell_bins = np.full((n_columns, n_slots), bins, np.int32)
+    cell_bins[:, :-1] = search_rows(edges, sifted.cells.least)
+    tables = np.zeros((n_columns, n_groups, bins + 1), np.int64)
+    add_counted_cells(sifted.counts, sifted.keep, cell_bins, tables)
+    if sifted.n_caught:
+        backend = sifted.backend
+        *bins_of_cells, tables = map(backend.xp.asarray, (edges, cell_bins, tables))
+        backend.kernels(QuantileKernels).add_caught(*sifted.caught, *bins_of_cells, tables)
+        tables = backend.to_host(tables)
+    return [edges, np.ascontiguousarray(tables.transpose(0, 2, 1)), values[:, -2:]]

@@ -7,13 +7,19 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 
 from fastmeta.backends import Array, Backend
+from fastmeta.backends.cpu import CpuBackend
 from fastmeta.backends.protocol.counting import CountingKernels
 from fastmeta.backends.protocol.quantiles import Catch, Sieve
 from fastmeta.backends.protocol.scan import AddSieved, Reader
+from fastmeta.engine.block import lines
 from fastmeta.engine.fold import Tally
 from fastmeta.engine.memory import allowance
 
 LARGEST = sys.float_info.max
+
+
+def search_rows(edges: Array, values: Array) -> Array:
+    return CpuBackend().kernels(CountingKernels).search_rows(edges, values)
 
 
 class Intervals(NamedTuple):
@@ -22,18 +28,17 @@ class Intervals(NamedTuple):
     lows: Array
     highs: Array
 
-    def hold(self, backend: Backend, values: Array) -> Array:
-        below = backend.kernels(CountingKernels).search_rows
-        return below(self.lows, values) > below(self.highs, values)
+    def hold(self, values: Array) -> Array:
+        return search_rows(self.lows, values) > search_rows(self.highs, values)
 
-    def split(self, xp: Any, pieces: int) -> Array:
+    def split(self, pieces: int) -> Array:
         """Cuts that leave each piece of a range an equal share of the doubles in it."""
         first = _in_order(
-            xp.clip(xp.nextafter(self.lows, np.inf), -LARGEST, LARGEST).view(np.int64)
+            np.clip(np.nextafter(self.lows, np.inf), -LARGEST, LARGEST).view(np.int64)
         )
-        last = _in_order(xp.clip(self.highs, -LARGEST, LARGEST).view(np.int64))
-        step = xp.maximum(last // pieces - first // pieces, 1)
-        places = xp.minimum(first[..., None] + step[..., None] * xp.arange(pieces), last[..., None])
+        last = _in_order(np.clip(self.highs, -LARGEST, LARGEST).view(np.int64))
+        step = np.maximum(last // pieces - first // pieces, 1)
+        places = np.minimum(first[..., None] + step[..., None] * np.arange(pieces), last[..., None])
         return _in_order(places).view(np.float64).reshape(len(places), -1)
 
 
@@ -42,16 +47,16 @@ def _in_order(bits: Array) -> Array:
     return bits ^ ((bits >> 63) & (2**63 - 1))
 
 
-def packed(xp: Any, chosen: Array, values: Array) -> Array:
+def packed(chosen: Array, values: Array) -> Array:
     """Each line's chosen values in ascending order, then at least one +inf."""
     width = int(chosen.sum(axis=1).max())
-    kept = xp.sort(xp.where(chosen, values, np.inf), axis=1)[:, :width]
-    return xp.concatenate([kept, xp.full((len(kept), 1), np.inf)], axis=1)
+    kept = np.sort(np.where(chosen, values, np.inf), axis=1)[:, :width]
+    return np.concatenate([kept, np.full((len(kept), 1), np.inf)], axis=1)
 
 
-def first_of_each(xp: Any, ascending: Array) -> Array:
+def first_of_each(ascending: Array) -> Array:
     """Marks the finite values that differ from their left neighbour."""
-    marks = xp.isfinite(ascending)
+    marks = np.isfinite(ascending)
     marks[:, 1:] &= ascending[:, 1:] > ascending[:, :-1]
     return marks
 
@@ -67,18 +72,20 @@ class Cells(NamedTuple):
     """Marks the cells that hold one double only, and so need just a count."""
 
     @classmethod
-    def cut_at(cls, xp: Any, *places: Array) -> "Cells":
-        every = xp.sort(xp.concatenate(places, axis=1), axis=1)
-        cuts = packed(xp, first_of_each(xp, every), every)
-        floors = xp.concatenate([xp.full((len(cuts), 1), -np.inf), cuts[:, :-1]], axis=1)
-        least = xp.nextafter(floors, np.inf)
+    def cut_at(cls, *places: Array) -> "Cells":
+        every = np.sort(np.concatenate(places, axis=1), axis=1)
+        cuts = packed(first_of_each(every), every)
+        floors = np.concatenate([np.full((len(cuts), 1), -np.inf), cuts[:, :-1]], axis=1)
+        least = np.nextafter(floors, np.inf)
         return cls(cuts, floors, least, least == cuts)
 
-    def intervals(self, xp: Any, chosen: Array) -> Intervals:
-        return Intervals(packed(xp, chosen, self.floors), packed(xp, chosen, self.cuts))
+    def intervals(self, chosen: Array) -> Intervals:
+        return Intervals(packed(chosen, self.floors), packed(chosen, self.cuts))
 
 
 class SieveTally(Tally):
+    outputs = ("counts",)
+
     def __init__(self, backend: Backend, sieve: Sieve, n_groups: int, capacity: int) -> None:
         super().__init__(backend)
         xp, (n_columns, n_cells) = backend.xp, sieve.cuts.shape
@@ -89,9 +96,9 @@ class SieveTally(Tally):
         self.heavy = allowance(backend, self.nbytes, 1 / 16) < self.nbytes
 
     def readers(self, columns: slice) -> list[Reader]:
-        own = Sieve(*(array[columns] for array in self.sieve))
+        own = Sieve(*(lines(array, columns) for array in self.sieve))
         base = columns.start * math.prod(self.counts.shape[1:])
-        return [AddSieved(own, self.counts[columns], base, self.catch)]
+        return [AddSieved(own, lines(self.counts, columns), base, self.catch)]
 
     def __getstate__(self) -> dict[str, Any]:
         """Another process needs what was caught, and neither the empty room nor the sieve."""

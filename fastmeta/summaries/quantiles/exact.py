@@ -1,13 +1,14 @@
 """Exact quantiles of the quantitative attributes."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any, NamedTuple, Self
 
 import numpy as np
 
 from fastmeta.backends import Array, Backend
 from fastmeta.data.source import MemorySource
-from fastmeta.engine.block import Tile
+from fastmeta.engine.block import Tile, lines, spans
 from fastmeta.engine.fold import Geometry, Tally
 from fastmeta.engine.scheduler import Plan, Summaries, need, summary, tally_of
 from fastmeta.summaries.entries.ranks import ranked
@@ -16,6 +17,7 @@ from fastmeta.summaries.moments import Floats
 from fastmeta.summaries.quantiles.sifting import sift
 
 MAX_SORTED_ROWS = 10_000
+SORT_TASK = 120_000  # Values that stay in cache, and are worth a trip to the pool.
 
 
 def can_sort(data: Summaries) -> bool:
@@ -37,18 +39,29 @@ class SortTally(Tally):
         self.pieces: list[tuple[Array, ...]] = []
 
     def add_tile(self, tile: Tile) -> None:
-        xp = self.backend.xp
-        present = xp.isfinite(tile.values)
-        values = xp.where(present, tile.values, np.nan).astype(np.float64, copy=False)
-        n_present = present.sum(axis=1, keepdims=True)
-        self.pieces.append(
-            self.read(tile._replace(values=values), xp.sort(values, axis=1), n_present)
-        )
+        n_columns, n_rows = tile.values.shape
+        step = max(SORT_TASK // n_rows, 1) if self.backend.threaded else n_columns
+        self.pieces += self.backend.map(partial(self._sort, tile), spans(n_columns, step))
+
+    def _sort(self, tile: Tile, columns: slice) -> tuple[Array, ...]:
+        xp, values = self.backend.xp, lines(tile.values, columns).astype(np.float64, copy=False)
+        ascending = xp.sort(values, axis=1)
+        if xp.isfinite(ascending[:, :: max(values.shape[1] - 1, 1)]).all():
+            n_present = xp.full((len(values), 1), values.shape[1])
+        else:
+            present = xp.isfinite(values)
+            n_present = present.sum(axis=1, keepdims=True)
+            if xp.isinf(values).any():
+                values = xp.where(present, values, np.nan)
+                ascending = xp.sort(values, axis=1)
+        return self.read(tile._replace(values=values), ascending, n_present)
 
     def merge(self, later: Self) -> None:
         raise AssertionError("Sorting is for tables of one block.")
 
     def joined(self) -> list[Array]:
+        if len(self.pieces) == 1:
+            return list(self.pieces[0])
         return [self.backend.xp.concatenate(arrays) for arrays in zip(*self.pieces, strict=True)]
 
 
@@ -71,19 +84,18 @@ def quantiles(data: Summaries, levels: tuple[float, ...]) -> Plan[Quantiles]:
     backend, xp = data.backend, data.backend.xp
     if not data.schema.n_quantitative:
         return Quantiles(np.empty((0, len(levels))), np.empty(0, np.int64))
-    shares = xp.asarray(np.array(levels, np.float64))
 
     def ranks_of(n_present: Array) -> Array:
-        places = shares * xp.maximum(n_present - 1, 0)
-        return xp.concatenate([xp.floor(places), xp.ceil(places)], axis=1).astype(np.int64)
+        places = np.array(levels, np.float64) * np.maximum(n_present - 1, 0)
+        return np.concatenate([np.floor(places), np.ceil(places)], axis=1).astype(np.int64)
 
     def read(tile: Tile, ascending: Array, n_present: Array) -> tuple[Array, Array]:
-        return xp.take_along_axis(ascending, ranks_of(n_present), axis=1), n_present
+        ranks = xp.asarray(ranks_of(backend.to_host(n_present)))
+        return xp.take_along_axis(ascending, ranks, axis=1), n_present
 
     if is_sparse(data):
         runs, _ = yield from need(ranked)
-        n_present = xp.asarray(runs.n_present)
-        values = xp.asarray(runs.at(backend.to_host(ranks_of(n_present))))
+        values, n_present = runs.at(ranks_of(runs.n_present)), runs.n_present
     elif can_sort(data):
         values, n_present = (yield from tally_of(SortTally, read)).joined()
     else:
