@@ -54,4 +54,5 @@ def _results(backend: Backend, sample: Sample, strip: Strip) -> Iterator[tuple[s
     backend.kernels(kinds.ScanKernels).scan(strip, order, starts, readers)
     yield from ((f"moment {field}", state[..., field]) for field in range(N_FIELDS))
     yield from {"deviations": totals, "row sums": sums, "keys": keys}.items()
-    yield from {"histogram": histogram, "counts": counts, "catch": xp.sort(catch.values)}.items()
+    caught = xp.sort(catch.values[: int(catch.size[0])])
+    yield from {"histogram": histogram, "counts": counts, "catch": caught}.items()
