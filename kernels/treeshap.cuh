@@ -3,6 +3,8 @@
 // A thread takes one row, and a warp walks one tree in step: the splits are broadcast, and the
 // tile and the credit are read in whole lines. The y axis shares out the trees of each output among
 // `n_groups` groups. Each group adds to a (terms, rows) plane of its own, so every sum has one owner.
+#ifndef FASTMETA_TREESHAP_CUH
+#define FASTMETA_TREESHAP_CUH
 #include "common.cuh"
 
 // As SPLIT and TREE in protocol/treeshap.py.
@@ -56,3 +58,5 @@ struct PairTerms {
 
   __device__ const i32* of(int player) const { return terms + player * n_players; }
 };
+
+#endif

@@ -130,7 +130,7 @@ def _trace_by_names(step: Any, sources: Sources) -> Sources:
         names = twin.get_feature_names_out(np.array([*map(_MARK.format, sources)], object))
     except (AttributeError, ValueError):
         names = step.get_feature_names_out()
-    traced = []
+    traced: list[int] = []
     for name in map(str, names):
         found = {fitted[name]} if name in fitted else {*map(int, _MARKS.findall(name))}
         if len(found := found or {*sources.tolist()}) > 1:

@@ -50,6 +50,13 @@ CASES = {
         [by_columns((fm.preprocessing.OneHotEncoder(), [2, 0]), remainder="passthrough")],
         [2, 2, 0, 0, 0, 0, 0, 1, 3],
     ),
+    "imputed, with rare levels": (
+        [
+            fm.preprocessing.Imputer(add_indicator=True),
+            fm.preprocessing.OneHotEncoder(min_frequency=10),
+        ],
+        [0, 0, 0, 0, 1, 2, 2, 3, 3],
+    ),
     "rare and dropped levels, indicators": (
         [
             by_columns(

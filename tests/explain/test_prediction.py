@@ -137,6 +137,17 @@ def test_effects_that_cancel_keep_the_slope_and_two_classes_are_logistic():
     assert_allclose(both, np.concatenate([values, -values], axis=2), atol=1e-14)
 
 
+def test_quantiles_are_refused_where_xgboost_sorts_them():
+    xgboost = pytest.importorskip("xgboost")
+    options = {"objective": "reg:quantileerror", "quantile_alpha": [0.45, 0.5, 0.55], "n_jobs": 1}
+    model = xgboost.XGBRegressor(n_estimators=10, **options).fit(X, y)
+    if np.array_equal(model.predict(X), model.predict(X, output_margin=True)):
+        assert_predicts(model, X[:20], X[-5:])
+    else:
+        with pytest.raises(ValueError, match="several quantiles"):
+            TreeExplainer(model, output="prediction")
+
+
 def test_an_unknown_output_or_objective_is_named():
     with pytest.raises(ValueError, match=r"probability.*prediction"):
         TreeExplainer(Boosting(n_estimators=1).fit(X, TARGETS[2]), output="probability")

@@ -221,7 +221,8 @@ class _BackgroundWalks:
             add(self.background[:, row : row + 1], single := np.zeros_like(values))
             self.rescale(_finished(single, self.pairs), row)
             values += single
-        return values.T / n_background
+        values /= n_background
+        return values.T
 
     def _buffers(self, n_rows: int) -> tuple[tuple[Any, ...], tuple[Any, ...] | None]:
         work = (

@@ -62,7 +62,7 @@ def list_of(node: int, walk: Any) -> Any:
 
 
 @inlined
-def _shares(at: int, window: int, low: int, high: int, without: Any, walk: Any) -> Any:
+def _shares(at: int, window: int, low: Any, high: Any, without: Any, walk: Any) -> Any:
     """An entry's Shapley weights for WIDTH slots, summed over the background rows in these bits.
 
     ``without`` is how many of the row's strays, and of each background row's, are left out.

@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from fastmeta.explain.forest import (
     Forest,
     Inputs,
+    Link,
     Tree,
     bitset,
     find_link,
@@ -63,9 +64,10 @@ def read_xgboost(model: Any) -> Forest | None:
     base = _base_margin(document, inputs.n_features)
     labels = getattr(model, "classes_", ())
     names = list(map(str, labels)) if len(labels) == len(base) else None
-    return Forest(
-        trees, base, inputs, names, link=find_link(learner["objective"]["name"], _OBJECTIVES)
-    )
+    link = find_link(objective := learner["objective"]["name"], _OBJECTIVES)
+    if objective == "reg:quantileerror" and len(base) > 1 and version > (3, 2):
+        link = Link(f"{objective} with several quantiles")  # predict sorts each row's.
+    return Forest(trees, base, inputs, names, link=link)
 
 
 def _floats(numbers: Any) -> NDArray[np.float32]:
