@@ -19,6 +19,7 @@ from fastmeta.data.target import class_order
 from fastmeta.data.values import Indices, SparseMatrix
 from fastmeta.engine.dataset import Dataset, as_dataset, schema_of
 from fastmeta.engine.scheduler import Summaries
+from fastmeta.errors import warn
 from fastmeta.progress import Progress
 from fastmeta.summaries.information import level_tables
 from fastmeta.summaries.rows.numeric import InputColumns, numeric_columns
@@ -63,6 +64,20 @@ def recoded(coded: Codes, known: dict[Any, int], unknown: int, missing: int) -> 
     """A column's own codes as those of ``fit``: int32, where the column is."""
     places = [*(known.get(plain(level), unknown) for level in coded.levels), missing]
     return namespace_of(coded.codes).asarray(np.array(places, np.int32))[coded.codes]
+
+
+def warn_if_retyped(frame: Frame, position: int, coded: Codes, fitted: NDArray[Any]) -> None:
+    """A reader may take "020" for text in one file and for 20 in the next."""
+    if len(coded.levels) and len(fitted) and fitted[0] is not None:
+        is_text = isinstance(coded.levels[0], str)
+        if all(isinstance(v, str) != is_text for v in fitted if v is not None) and all(
+            isinstance(v, str) == is_text for v in coded.levels
+        ):
+            warn(
+                f"Column {title_of(frame, position)!r} has levels such as "
+                f"{plain(coded.levels[0])!r}, but fit saw such as {fitted[0]!r}, so all count as "
+                "unseen. Give it the type that it had in fit."
+            )
 
 
 def title_of(frame: Frame, position: int) -> Any:

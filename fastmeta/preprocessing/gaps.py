@@ -22,11 +22,18 @@ from fastmeta.preprocessing.columns import (
     as_levels,
     ascending,
     beside,
+    plain,
     read_numbers,
     recoded,
     with_blanks,
 )
-from fastmeta.preprocessing.refill import from_seconds, kind_of, refilled, time_origin
+from fastmeta.preprocessing.refill import (
+    from_seconds,
+    kind_of,
+    kind_of_value,
+    refilled,
+    time_origin,
+)
 from fastmeta.summaries.moments import Floats
 from fastmeta.summaries.rows.numeric import InputColumns
 from fastmeta.summaries.rows.reader import rows_per_step
@@ -179,7 +186,8 @@ class BaseImputer(Estimator):
         frame = given.frame
         if isinstance(frame, ColumnFrame) or frame.names is not None:
             own = [(frame.names or range(frame.n_columns))[k] for k in given.positions.tolist()]
-            names = [*own, *self.get_feature_names_out()[len(own) :]]
+            # scikit-learn refuses numbered columns beside named ones.
+            names = self.get_feature_names_out() if self.indicated_.any() else own
             return rebuild(given.table, frame, [*zip(names, columns, strict=True)])
         columns = [frame.column(c).numbers() if isinstance(c, int) else c for c in columns]
         if {column.dtype.kind for column in columns} <= {*"mMO"}:
@@ -227,16 +235,17 @@ def level_fills(
         schema.roles.qualitative.tolist(), schema.levels, counts, strict=True
     ):
         column = None if survey.example is None else survey.example.column(position)
-        is_text = (
-            isinstance(levels[0], str) if levels else column is None or kind_of(column) == "labels"
-        )
+        if levels:
+            is_text = any(kind_of_value(plain(level)) == "labels" for level in levels)
+            is_flag = isinstance(plain(levels[0]), bool)
+        else:
+            is_text = column is None or kind_of(column) == "labels"
+            is_flag = column is not None and is_boolean(column)
         if own[:-1].any() and not (constant or (is_text and text is not None)):
             best = [levels[k] for k in np.flatnonzero(own[:-1] == own[:-1].max())]
             fills.append(best[ascending(best)[0]])
         elif is_text:
             fills.append(MISSING_LEVEL if text is None else text)
-        elif isinstance(levels[0], bool | np.bool_) if levels else column and is_boolean(column):
-            fills.append(bool(number))
         else:
-            fills.append(number)
+            fills.append(bool(number) if is_flag else number)
     return fills

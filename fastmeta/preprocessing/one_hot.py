@@ -29,6 +29,7 @@ from fastmeta.preprocessing.columns import (
     recoded,
     title_of,
     typed_features,
+    warn_if_retyped,
     with_blanks,
     without_values,
 )
@@ -283,6 +284,7 @@ class OneHotEncoder(Estimator):
                 f' in row {row:,}, a level that fit did not see. handle_unknown="ignore" gives '
                 "zeros for it."
             )
+        warn_if_retyped(frame, position, coded, columns.levels)
         return codes
 
 

@@ -40,7 +40,7 @@ def from_seconds(origin: Any, seconds: float) -> Any:
     return origin + dt.timedelta(seconds=seconds)
 
 
-def _kind_of_value(value: Any) -> str:
+def kind_of_value(value: Any) -> str:
     if isinstance(value, dt.date | dt.time | dt.timedelta):
         return "dates"
     return "numbers" if isinstance(value, int | float) or hasattr(value, "is_finite") else "labels"
@@ -85,8 +85,8 @@ def _has_room(column: Any, given: Any, values: list[Any]) -> bool:
         return True
     if hasattr(column, "coded") or name.startswith("dictionary"):
         values = [*values, *column.codes().levels[:1]]
-        return len({_kind_of_value(plain(value)) for value in values}) == 1
-    return name != "null" and {kind_of(column)} == {*map(_kind_of_value, values)}
+        return len({kind_of_value(plain(value)) for value in values}) == 1
+    return name != "null" and {kind_of(column)} == {*map(kind_of_value, values)}
 
 
 def _misfit(frame: Frame, position: int, value: Any) -> ValueError:

@@ -28,6 +28,7 @@ from fastmeta.preprocessing.columns import (
     beside,
     read_numbers,
     recoded,
+    warn_if_retyped,
     with_blanks,
     without_values,
 )
@@ -229,7 +230,8 @@ class TargetEncoder(Estimator):
         def encode(job: tuple[int, NDArray[np.object_], Floats]) -> None:
             k, levels, table = job
             known = {level: code for code, level in enumerate(levels)}
-            coded = frame.column(int(given.positions[k])).codes()
+            coded = frame.column(position := int(given.positions[k])).codes()
+            warn_if_retyped(frame, position, coded, levels)
             codes = recoded(coded, known, len(levels), known.get(None, len(levels)))
             made[:, int(starts[k]) : int(starts[k + 1])] = xp.asarray(table)[codes, own_folds]
 

@@ -53,6 +53,13 @@ def test_bad_limits_for_rare_levels(option):
         OneHotEncoder(**option).fit([["a"]])
 
 
+def test_levels_that_turn_from_text_into_numbers_are_pointed_out():
+    for encoder in OneHotEncoder(handle_unknown="ignore"), fm.preprocessing.TargetEncoder():
+        encoder.fit({"code": ["020", "120"]}, [0, 1])
+        with pytest.warns(UserWarning, match="'code' has levels such as 120, but fit saw"):
+            encoder.transform({"code": [120]})
+
+
 def test_a_later_column_of_numbers_may_be_empty_text():
     seen, later = {"n": [1, 2]}, pa.table({"n": pa.nulls(1, pa.string())})
     for step in OneHotEncoder(), fm.preprocessing.Standardizer():

@@ -104,6 +104,13 @@ def test_knn_finds_the_same_neighbours_on_any_scale(factor, shift):
     assert_allclose((moved - shift) / factor, KNNImputer().fit_transform(X), atol=1e-6)
 
 
+@pytest.mark.parametrize("digits", [0, 12])
+def test_knn_in_a_long_sorted_table(digits):
+    X = gappy(400, 2, 0.05, digits)
+    X = X[np.argsort(X[:, 0])]
+    assert_allclose(KNNImputer(3).fit_transform(X), slow_knn(X, 3, 2), atol=1e-14)
+
+
 def test_knn_can_measure_in_standard_deviations():
     X = gappy(80, 4) * [1, 1000, 0.01, 5]
     spread = np.nanstd(X, axis=0, ddof=1)
@@ -195,6 +202,13 @@ def test_declared_levels_and_views_take_a_new_level():
     views = pa.table({"a": pa.array(["z", None], pa.string_view())})
     assert imputer.fit_transform(views)["a"].to_pylist() == ["z", "?"]
     assert imputer.fit_transform([["z"], [None]]).tolist() == [["z"], ["?"]]
+
+
+def test_bins_take_a_new_level_and_numbered_columns_get_names_beside_indicators():
+    pd = pytest.importorskip("pandas")
+    frame = pd.DataFrame({0: pd.cut([1, np.nan, 5], 2)})
+    filled = Imputer("constant", add_indicator=True).fit_transform(frame)
+    assert filled.iloc[1].to_dict() == {"x0": "missing", "missingindicator_x0": 1}
 
 
 def test_knn_fills_levels_and_dates_from_the_neighbours():

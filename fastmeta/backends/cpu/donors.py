@@ -28,6 +28,8 @@ PANEL = 2 * WIDTH  # Rows. One sum of lanes alone would wait for its own last ad
 LINE = 2 * PANEL  # A column of a panel: its values, 0 for a gap, and then their presence as 1 or 0.
 BAND = 48  # This many columns of a panel stay in the first-level cache for all queries.
 HALF_STEP = 1 << (DROPPED_BITS - 1)
+SLACK, TINY = 2.0 ** (DROPPED_BITS - 50), 1e-300  # More than rounding takes off a distance.
+STRIDE = 31  # A prime stride avoids aliasing with periodic data.
 
 
 def nearest_donors(
@@ -49,8 +51,18 @@ def nearest_donors(
     space = aligned_zeros(n_columns + 2, LINE), aligned_zeros(len(queries), PANEL)
     rows = np.full((n_gaps.sum(), k), -1, np.int32)
     distances = np.full(rows.shape, np.inf)
-    bars = np.full(len(rows), np.inf), np.full(len(queries), np.inf)
-    _nearest_donors(read_only(table), scales, *asking, *space, *bars, rows, distances)
+
+    def search(candidates: Array, bars: Array) -> None:
+        highest_bars = np.full(len(queries), np.inf)
+        lists = bars, highest_bars, rows, distances
+        _nearest_donors(read_only(candidates), scales, *asking, *space, *lists)
+
+    # In a sorted table every row would be the nearest so far. A shuffled sample sets bars first.
+    sample = np.random.default_rng(0).permutation(table.shape[1] // STRIDE) * STRIDE
+    search(table.take(sample, axis=1), np.full(len(rows), np.inf))
+    bars = distances[:, -1] * (1 + SLACK) + TINY
+    rows[:], distances[:] = -1, np.inf
+    search(table, bars)
     return rows, distances
 
 
@@ -175,6 +187,7 @@ def _nearest_donors(
                         lane = lowest_bit(close)
                         close &= close - 1
                         row, distance = top + lane, lanes[means + lane]
-                        bar = _admit(best_rows, best_distances, first, last, row, distance)
+                        own = _admit(best_rows, best_distances, first, last, row, distance)
+                        bar = min(bar, own)
                     bars[gap], highest = bar, max(highest, bar)
                 highest_bars[query] = highest
