@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from fastmeta.backends import Array, Backend, dispatch
 from fastmeta.backends.devices import namespace_of
 from fastmeta.data.codes import Codes
-from fastmeta.data.column import ArrayColumn
+from fastmeta.data.column import ArrayColumn, CodedColumn, is_from
 from fastmeta.data.frames import ColumnFrame, Frame
 from fastmeta.data.rebuild import is_boolean
 from fastmeta.data.roles import ColumnKeys
@@ -47,6 +47,24 @@ def level_counts(data: Summaries) -> list[NDArray[np.int64]]:
 def ascending(levels: Sequence[Any]) -> list[int]:
     """The places of the levels in sorted order, if they can be compared."""
     return class_order(levels, [1] * len(levels))
+
+
+def declares_order(survey: InputColumns, position: int) -> bool:
+    if survey.example is None:
+        return True
+    if is_from("polars", survey.table, "DataFrame"):
+        return is_from("polars", survey.table.dtypes[position], "Enum")
+    column = survey.example.column(position)
+    if not is_from("pyarrow", kind := getattr(column, "type", None), "DictionaryType"):
+        return isinstance(column, CodedColumn)
+    from fastmeta.data.files import detected_in
+    from fastmeta.data.files.cells import LEVELS
+
+    # The readers of these formats give any text a dictionary, in order of appearance.
+    schema = getattr(survey.table, "schema", None)
+    return (
+        kind != LEVELS or not schema or detected_in(schema).get("format") not in ("csv", "parquet")
+    )
 
 
 def plain(level: Any) -> Any:

@@ -242,7 +242,7 @@ def level_fills(
             is_text = column is None or kind_of(column) == "labels"
             is_flag = column is not None and is_boolean(column)
         if own[:-1].any() and not (constant or (is_text and text is not None)):
-            best = [levels[k] for k in np.flatnonzero(own[:-1] == own[:-1].max())]
+            best = [levels[k] for k in np.flatnonzero(own[:-1] == own[:-1].max()).tolist()]
             fills.append(best[ascending(best)[0]])
         elif is_text:
             fills.append(MISSING_LEVEL if text is None else text)

@@ -117,7 +117,7 @@ class Imputer(BaseImputer):
             data.compute([moments, level_tables])
             own = reader.check(data[moments])
             return own.mean / own.scale, own.count, level_counts(data)
-        wanted = quantiles.given(levels=(0.5,)) if self.strategy == "median" else modes
+        wanted: Any = quantiles.given(levels=(0.5,)) if self.strategy == "median" else modes
         # Only moments tell infinity from NaN. In memory they can wait until one is found.
         in_memory = isinstance(data.source, MemorySource)
         data.compute([wanted, level_tables] if in_memory else [wanted, level_tables, moments])

@@ -1,8 +1,7 @@
 """A column for each level."""
 
 from functools import partial
-from numbers import Integral
-from typing import Any, NamedTuple, Self
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -11,7 +10,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from fastmeta.backends import Array, Backend, dispatch, host
 from fastmeta.backends.devices import namespace_of, to_host
-from fastmeta.data.column import CodedColumn, as_array, is_from
+from fastmeta.data.column import as_array
 from fastmeta.data.frames import Frame, as_frame
 from fastmeta.data.rebuild import unique_names
 from fastmeta.data.roles import ColumnKeys
@@ -19,10 +18,11 @@ from fastmeta.data.values import as_floats
 from fastmeta.engine.dataset import compute, schema_of
 from fastmeta.engine.memory import Memory, check_memory
 from fastmeta.estimator import Estimator, Input
-from fastmeta.options import check_choice, check_count, check_number
+from fastmeta.options import check_choice
 from fastmeta.preprocessing.columns import (
     as_levels,
     ascending,
+    declares_order,
     holds_labels,
     level_counts,
     plain,
@@ -33,40 +33,17 @@ from fastmeta.preprocessing.columns import (
     with_blanks,
     without_values,
 )
+from fastmeta.preprocessing.infrequent import LevelColumns, check_limits, infrequent_levels
 from fastmeta.stored import Content
-from fastmeta.summaries.rows.numeric import InputColumns, numeric_columns
+from fastmeta.summaries.rows.numeric import numeric_columns
 
 _NOWHERE, _REFUSED = -1, -2
-_INFREQUENT = "infrequent_sklearn"  # The name that programs written for scikit-learn look for.
 
 
 def _without_infrequent_levels(state: Content) -> Content:
     if "categories_" not in state:
         return state
     return {**state, "infrequent_categories_": [None] * len(state["categories_"])}
-
-
-class _Columns(NamedTuple):
-    """What one feature becomes: a column for each frequent level, and one for all the others."""
-
-    levels: NDArray[np.object_]
-    infrequent: NDArray[np.object_] | None
-
-    @property
-    def width(self) -> int:
-        return len(self.levels) - (0 if self.infrequent is None else len(self.infrequent) - 1)
-
-    def labels(self) -> NDArray[np.object_]:
-        if self.infrequent is None:
-            return self.levels
-        rare = {*self.infrequent}
-        return as_levels([*(level for level in self.levels if level not in rare), _INFREQUENT])
-
-    def places(self) -> dict[Any, int]:
-        if self.infrequent is None:
-            return {level: place for place, level in enumerate(self.levels)}
-        frequent = {level: place for place, level in enumerate(self.labels()[:-1])}
-        return frequent | dict.fromkeys(self.infrequent, self.width - 1)
 
 
 class OneHotEncoder(Estimator):
@@ -148,11 +125,13 @@ class OneHotEncoder(Estimator):
         ):
             if counts[-1] and self.handle_missing == "error":
                 raise _missing_error(schema.names(np.array([position]))[0], "")
-            order = [*range(len(own))] if _declares_order(survey, int(position)) else ascending(own)
+            order = [*range(len(own))] if declares_order(survey, int(position)) else ascending(own)
             if counts[-1] and self.handle_missing == "column":
                 order.append(len(own))
             levels = as_levels([*own, None])[order]
-            is_rare = self._infrequent(counts[order], schema.n_rows)
+            is_rare = infrequent_levels(
+                counts[order], schema.n_rows, self.min_frequency, self.max_categories
+            )
             categories.append(levels)
             infrequent.append(levels[is_rare] if is_rare.any() else None)
         self.encoded_, self._empty = schema.roles.is_qualitative, without_values(dataset)
@@ -165,25 +144,10 @@ class OneHotEncoder(Estimator):
             "handle_unknown", self.handle_unknown, ("error", "ignore", "infrequent_if_exist")
         )
         check_choice("handle_missing", self.handle_missing, ("column", "ignore", "error"))
-        if isinstance(self.min_frequency, Integral):
-            check_count("min_frequency", self.min_frequency)
-        elif self.min_frequency is not None:
-            check_number(
-                "min_frequency, as a share of the rows,", self.min_frequency, least=0, most=1
-            )
-        if self.max_categories is not None:
-            check_count("max_categories", self.max_categories)
+        check_limits(self.min_frequency, self.max_categories)
 
-    def _infrequent(self, counts: NDArray[np.int64], n_rows: int) -> NDArray[np.bool_]:
-        least = self.min_frequency or 0
-        is_rare = counts < (least if isinstance(least, Integral) else least * n_rows)
-        if self.max_categories is not None:
-            n_rarest = max(len(counts) - (self.max_categories - 1), 0)
-            is_rare[np.argsort(counts, kind="stable")[:n_rarest]] = True
-        return is_rare
-
-    def _columns(self) -> list[_Columns]:
-        return [*map(_Columns, self.categories_, self.infrequent_categories_)]
+    def _columns(self) -> list[LevelColumns]:
+        return [*map(LevelColumns, self.categories_, self.infrequent_categories_)]
 
     def get_feature_names_out(self, input_features: Any = None) -> NDArray[np.object_]:
         """``feature_level`` for each level, and ``feature_nan`` for the missing value."""
@@ -241,7 +205,7 @@ class OneHotEncoder(Estimator):
                 places[k], values[k] = np.where(codes < 0, 0, starts[k] + codes), codes >= 0
             elif not is_numeric[k]:
                 # Refuses them, unless asked.
-                self._codes(frame, position, _Columns(np.empty(0, object), None))
+                self._codes(frame, position, LevelColumns(np.empty(0, object), None))
                 coded = frame.column(position).codes()
                 places[k], values[k] = (
                     starts[k],
@@ -269,7 +233,7 @@ class OneHotEncoder(Estimator):
                 made[:, starts[k]] = _finite_or_nan(frame, position)
         return made
 
-    def _codes(self, frame: Frame, position: int, columns: _Columns) -> Array:
+    def _codes(self, frame: Frame, position: int, columns: LevelColumns) -> Array:
         known, unknown = columns.places(), _REFUSED if self.handle_unknown == "error" else _NOWHERE
         if self.handle_unknown == "infrequent_if_exist" and columns.infrequent is not None:
             unknown = columns.width - 1
@@ -309,21 +273,3 @@ def _finite_or_nan(frame: Frame, position: int) -> Any:
             f"row {row:,}. Replace or drop it."
         )
     return values
-
-
-def _declares_order(survey: InputColumns, position: int) -> bool:
-    if survey.example is None:
-        return True
-    if is_from("polars", survey.table, "DataFrame"):
-        return is_from("polars", survey.table.dtypes[position], "Enum")
-    column = survey.example.column(position)
-    if not is_from("pyarrow", kind := getattr(column, "type", None), "DictionaryType"):
-        return isinstance(column, CodedColumn)
-    from fastmeta.data.files import detected_in
-    from fastmeta.data.files.cells import LEVELS
-
-    # The readers of these formats give any text a dictionary, in order of appearance.
-    schema = getattr(survey.table, "schema", None)
-    return (
-        kind != LEVELS or not schema or detected_in(schema).get("format") not in ("csv", "parquet")
-    )

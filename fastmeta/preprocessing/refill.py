@@ -113,7 +113,7 @@ def _in_array(column: Any, rows: Array, picks: Array, values: list[Any], has_roo
     return filled
 
 
-def _in_pandas(series: Any, values: list[Any], index: Array) -> Any:
+def _in_pandas(series: Any, values: list[Any], index: Array, /) -> Any:
     import pandas as pd
 
     if series is None:

@@ -18,10 +18,10 @@ BYTES_PER_SUM = 48  # With the arrays that turn the sums into encodings.
 class TargetRows:
     """A class adds its weight. A continuous target adds its powers, as ``(y - centre) / unit``."""
 
-    def __init__(self, schema: Schema, targets: Targets, weights: Floats | None) -> None:
+    def __init__(self, schema: Schema, targets: Targets, given: Floats | None) -> None:
         labels, self.schema = targets.labels, schema
-        weights = (
-            (labels >= 0) * 1.0 if weights is None else valid_weights(weights, len(labels), labels)
+        weights = valid_weights(
+            np.ones(len(labels)) if given is None else given, len(labels), labels
         )
         shares, self.labels = weights / weights.sum(), np.maximum(labels, 0)
         if targets.responses is None:

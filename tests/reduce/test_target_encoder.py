@@ -11,6 +11,7 @@ from sklearn.pipeline import make_pipeline
 import fastmeta as fm
 from fastmeta.preprocessing import TargetEncoder
 from tests.cuda_harness import on_device, to_device
+from tests.reduce.conventions import check_conventions
 
 KINDS = "binary", "multiclass", "continuous"
 
@@ -68,6 +69,12 @@ def test_a_rows_own_target_never_reaches_its_code():
     assert np.abs(after - before).max() > 1
 
 
+def test_scikit_learns_checks_with_a_column_to_encode():
+    by_design = "check_transformer_general", "check_transformer_data_not_an_array"
+    reasons = dict.fromkeys(by_design, "fit_transform is cross-fitted, and transform is not")
+    check_conventions(TargetEncoder(categorical=[0]), expected_failed_checks=reasons)
+
+
 def test_the_weight_of_evidence():
     table, y = {"a": [*"uuuvvvvvww"]}, [1, 1, 0, 1, 0, 0, 0, 0, 1, 1]
     later = {"a": [*"uvw", "new", None]}
@@ -119,7 +126,7 @@ def test_one_class_a_rare_class_and_an_empty_column():
     table = {"a": [*"uuvvww"], "none": [None] * 6}
     assert_array_equal(TargetEncoder().fit_transform(table, ["k"] * 6)[:, 0], 1)
     encoder = TargetEncoder(encoding="woe")
-    assert np.isfinite(encoder.fit_transform(table, [*"kkklll"][:5] + ["m"])[:, :3]).all()
+    assert np.isfinite(encoder.fit_transform(table, [*"kkkllm"])[:, :3]).all()
     assert list(encoder.get_feature_names_out()) == ["a_k", "a_l", "a_m", "none"]
     assert_array_equal(encoder.transform({"a": ["x"], "none": ["word"]}), [[0, 0, 0, np.nan]])
 

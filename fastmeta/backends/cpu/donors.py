@@ -122,8 +122,8 @@ def _admit(rows: Any, distances: Any, first: int, last: int, row: int, distance:
             distances[slot], rows[slot] = distances[slot - 1], rows[slot - 1]
             slot -= 1
         distances[slot], rows[slot] = distance, row
-    bits = max(np.float64(distances[last]).view(np.int64) - HALF_STEP, 0)
-    return np.int64(bits).view(np.float64)
+    bits = np.float64(distances[last]).view(np.int64)
+    return np.int64(bits - HALF_STEP).view(np.float64) if bits else 0.0
 
 
 @kernel
