@@ -20,6 +20,8 @@ from fastmeta.backends.protocol.comoments import (
     WEIGHT,
 )
 
+PIECE_ROWS = 1024  # With their weights and responses, they stay in the first cache.
+
 
 def add_comoments(
     tile: Array, starts: Array, scale: Array, weights: Array, responses: Array, state: Array
@@ -69,32 +71,29 @@ def _measure_rows(run: Array, weights: Array, responses: Array, out: Array) -> N
 
 
 @inlined
-def _measure_values(run: Array, scale: float, weights: Array, responses: Array, out: Array) -> None:
-    """The other fields, given those of ``_measure_rows``."""
+def _measure_values(
+    run: Array, scale: float, weights: Array, responses: Array, out: Array, gaps: bool
+) -> bool:
+    """The other fields, given those of ``_measure_rows``. Without ``gaps``, one gives False."""
     total, low, high = 0.0, LARGEST, -LARGEST
     for row in range(run.size):
         value = run[row]
-        present = abs(value) <= LARGEST
+        present = not gaps or abs(value) <= LARGEST
         total = add_product(total, weights[row], value * scale if present else 0.0)
         low = lesser(low, value if present else LARGEST)
         high = greater(high, value if present else -LARGEST)
+    if not (gaps or abs(total) <= LARGEST):
+        return False
     # The sum of equal values rounds: their mean must still be that value, exactly.
     mean, centre = low * scale if low == high else total / out[WEIGHT], out[RESPONSE_MEAN]
     m2 = product = 0.0
     for row in range(run.size):
-        distance = run[row] * scale - mean if abs(run[row]) <= LARGEST else 0.0
+        distance = run[row] * scale - mean if not gaps or abs(run[row]) <= LARGEST else 0.0
         weighted = weights[row] * distance
         m2 = add_product(m2, weighted, distance)
         product = add_product(product, weighted, responses[row] - centre)
     out[MEAN], out[M2], out[PRODUCT], out[MINIMUM], out[MAXIMUM] = mean, m2, product, low, high
-
-
-@inlined
-def _is_complete(run: Array) -> bool:
-    total = 0.0
-    for row in range(run.size):
-        total = add_in_any_order(total, run[row])
-    return abs(total) <= LARGEST
+    return True
 
 
 @kernel
@@ -109,18 +108,18 @@ def _add_comoments(
     with_gaps: Array,
 ) -> None:
     for label in range(starts.size - 1):
-        first, stop = starts[label], starts[label + 1]
-        if first == stop:
-            continue
-        own_weights, own_responses = weights[first:stop], responses[first:stop]
-        _measure_rows(own_weights, own_weights, own_responses, complete)  # No weight is missing.
-        for column in range(len(tile)):
-            run, measured = tile[column, first:stop], complete
-            if not _is_complete(run):
-                measured = with_gaps
-                _measure_rows(run, own_weights, own_responses, measured)
-            _measure_values(run, scale[column], own_weights, own_responses, measured)
-            _merge(state[column, label], measured)
+        for first in range(starts[label], starts[label + 1], PIECE_ROWS):
+            stop = min(first + PIECE_ROWS, starts[label + 1])
+            w, y = weights[first:stop], responses[first:stop]
+            _measure_rows(w, w, y, complete)  # No weight is missing.
+            for column in range(len(tile)):
+                run = tile[column, first:stop]
+                if _measure_values(run, scale[column], w, y, complete, False):
+                    _merge(state[column, label], complete)
+                else:
+                    _measure_rows(run, w, y, with_gaps)
+                    _measure_values(run, scale[column], w, y, with_gaps, True)
+                    _merge(state[column, label], with_gaps)
 
 
 @kernel
