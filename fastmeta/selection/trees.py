@@ -85,7 +85,8 @@ def tree_shap(
 def _weighted_mean_abs(
     explainer: Any, X: Any, weights: Floats, backend: str | None, progress: Progress
 ) -> Any:
-    total, width = 0.0, X.shape[1] * np.size(explainer.expected_value)
+    total: Any = 0.0
+    width = X.shape[1] * np.size(explainer.expected_value)
     step = max(allowance(host, EXPLAINED_BYTES, 1 / 8) // (8 * width), 1)
     with reporter(progress, "explaining") as report:
         for rows in spans(len(weights), step):

@@ -147,7 +147,7 @@ def _of_lines(found: Comoments, are_counts: bool) -> Floats:
 
 
 def _of_level_means(found: Comoments, are_counts: bool) -> float:
-    if (n_levels := np.count_nonzero(found[weighted.COUNT])) < 2:
+    if (n_levels := int(np.count_nonzero(found[weighted.COUNT]))) < 2:
         return 0.0
     totals = found.moments(found.row_weight(are_counts))
     explained = (totals.class_count * totals.class_offset**2).sum(axis=1) * totals.varies

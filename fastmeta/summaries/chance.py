@@ -45,8 +45,8 @@ class Margins:
         """Each column's mean information, in bits, over all shuffles of one with these sizes."""
         (sizes, places), n_rows = self._distinct, float(others.sum())
         others, repeats = np.unique(others[others > 0], return_counts=True)
-        arrays = (backend.xp.asarray(own.astype(np.float64)) for own in (sizes, others, repeats))
-        terms = backend.to_host(backend.kernels(ChanceKernels).expected_terms(*arrays, n_rows))
+        a, b, n = (backend.xp.asarray(own.astype(np.float64)) for own in (sizes, others, repeats))
+        terms = backend.to_host(backend.kernels(ChanceKernels).expected_terms(a, b, n, n_rows))
         return np.asarray(self.sum(terms[places]) / (n_rows * np.log(2)))
 
 

@@ -171,7 +171,8 @@ class Discrete:
             chance = self._chance(column, sizes)
             shared, entropies = _without_rounding(shared - chance), entropies - 2 * chance
         # Shuffles only estimate chance, which can then exceed an entropy.
-        return 2 * shared / np.maximum(entropies, np.maximum(2 * shared * adjusted, ROUNDING))
+        least = np.maximum(2 * shared, ROUNDING) if adjusted else ROUNDING
+        return np.asarray(2 * shared / np.maximum(entropies, least))
 
     @cached_property
     def with_class(self) -> tuple[Floats, Counts]:

@@ -24,7 +24,8 @@ def _by_columns(
     step = ABREAST * (TASK_VALUES // max(ABREAST * len(rows), 1) + 1)
 
     def task(first: int) -> None:
-        own, scratch = slice(first, first + step), np.zeros((ABREAST, n_codes), counter)
+        own = slice(first, first + step)
+        scratch: Array = np.zeros((ABREAST, n_codes), counter)
         function(codes[own], rows.view(np.uint32), *more, scratch, sums[own])
 
     run_all(task, range(0, len(codes), step))
