@@ -18,10 +18,9 @@ from fastmeta.data.roles import ColumnKeys
 from fastmeta.engine.dataset import compute, like_input
 from fastmeta.engine.memory import check_memory
 from fastmeta.engine.scheduler import Summaries
-from fastmeta.errors import warn
 from fastmeta.options import as_generator, check_count
 from fastmeta.progress import Progress, Report, reporter
-from fastmeta.selection.weighing import open_weighted, weighed
+from fastmeta.selection.weighing import open_weighted, warn_of_large_counts, weighed
 from fastmeta.summaries.distances import Consumer, Points, Sweep, sweep_seconds
 from fastmeta.summaries.geometry.responses import responses
 from fastmeta.summaries.rows.points import labels_of, unit_table, unit_table_bytes
@@ -95,7 +94,7 @@ def relieff(
 
     def job(data: Summaries) -> Array:
         data, weights = weighed(data, given)
-        _warn_of_copies(weights, n_neighbors)
+        warn_of_large_counts(weights, n_neighbors, "most have only their own copies as neighbours")
         queries = queries_among(data.schema.n_rows)
         with reporter(progress, "relieff") as report:
             scores = _scores(data, weights, queries, int(n_neighbors), report)
@@ -103,14 +102,6 @@ def relieff(
 
     rate = sweep_seconds(min(sample or n_rows, n_rows), *dataset.shape) / math.prod(dataset.shape)
     return compute(dataset, job, name="relieff", backend=backend, seconds_per_value=rate)
-
-
-def _warn_of_copies(weights: Weights | None, n_neighbors: int) -> None:
-    if weights is not None and weights.are_counts and np.median(weights.positive) > n_neighbors:
-        warn(
-            "sample_weight holds whole numbers, which count rows: most rows have only their own "
-            "copies as neighbours. If they are survey weights, divide them by their mean."
-        )
 
 
 class _Total(Consumer):

@@ -2,10 +2,13 @@
 
 from typing import Any
 
+import numpy as np
+
 from fastmeta.data.interchange import collected
 from fastmeta.data.roles import ColumnKeys, with_column
 from fastmeta.engine.dataset import Dataset, as_dataset, schema_of
 from fastmeta.engine.scheduler import Plan, Summaries, summary
+from fastmeta.errors import warn
 from fastmeta.ops.subsets.weights import check_has_column, read_weights, valid_weights
 from fastmeta.progress import Progress
 from fastmeta.summaries.moments import Floats
@@ -13,6 +16,8 @@ from fastmeta.summaries.quantiles.bins import choose_bins
 from fastmeta.summaries.relabelling import only_rows, row_targets
 from fastmeta.summaries.weighted.bins import with_binned_target
 from fastmeta.summaries.weighted.weights import Weights
+
+LARGE_COUNT = 100
 
 
 def open_weighted(
@@ -50,6 +55,14 @@ def weighed(data: Summaries, given: Floats | None) -> tuple[Summaries, Weights |
     return data, None if (weights.positive == 1).all() else weights
 
 
+def warn_of_large_counts(weights: Weights | None, most: int, consequence: str) -> None:
+    if weights is not None and weights.are_counts and np.median(weights.positive) > most:
+        warn(
+            f"sample_weight holds whole numbers, which count rows: {consequence}. "
+            "If they are survey weights, divide them by their mean."
+        )
+
+
 def n_rows_of(data: Summaries, weights: Weights | None) -> float:
     return data.schema.n_rows if weights is None else weights.n_rows
 
@@ -59,6 +72,8 @@ def binned_by_class(
 ) -> tuple[Summaries, Weights | None, int]:
     """``weighed``, with a continuous target cut into classes; and the number of bins."""
     data, weights = weighed(data, given)
+    consequence = f"bins and chance go by {n_rows_of(data, weights):,.0f} of them"
+    warn_of_large_counts(weights, LARGE_COUNT, consequence)
     bins = choose_bins(bins, round(n_rows_of(data, weights)))
     by_class = with_binned_target(data, bins, weights)
     if given is None and by_class is not data:

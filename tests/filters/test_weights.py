@@ -216,10 +216,11 @@ def test_what_cannot_honour_weights_refuses_them():
             selector.fit(X, y, sample_weight=weights)
 
 
-def test_relieff_warns_of_large_counts():
+@pytest.mark.parametrize("ranker", [relieff, information_gain])
+def test_large_counts_give_a_warning(ranker):
     X, y, _ = two_populations()
     with pytest.warns(UserWarning, match="divide them by their mean"):
-        relieff(X, y, sample_weight=np.arange(300) + 1000)
+        ranker(X, y, sample_weight=np.arange(300) + 1000)
 
 
 @pytest.mark.parametrize(
