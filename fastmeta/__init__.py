@@ -18,6 +18,7 @@ if TYPE_CHECKING:
         preprocessing,
         selection,
     )
+    from fastmeta.auditing.audit import audit
     from fastmeta.compilation import warmup
     from fastmeta.data.read import read
     from fastmeta.data.roles import if_present
@@ -45,6 +46,7 @@ _SUBPACKAGES = (
 _HOMES = {
     "Dataset": "engine.dataset",
     "Profile": "measures.profile",
+    "audit": "auditing.audit",
     "characterize": "measures.characterize",
     "characterize_many": "measures.many",
     "hardness": "measures.geometry.hardness",
@@ -66,6 +68,7 @@ __all__ = [
     "MemoryBudgetError",
     "Profile",
     "__version__",
+    "audit",
     "characterize",
     "characterize_many",
     "compat",

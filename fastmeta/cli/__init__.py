@@ -10,6 +10,7 @@ from typing import Annotated, Any
 
 import typer
 
+from fastmeta.cli.audit import audit
 from fastmeta.cli.catalogue import measures, warmup
 from fastmeta.cli.characterize import characterize
 from fastmeta.cli.info import info
@@ -24,7 +25,8 @@ from fastmeta.errors import USER_ERRORS
 from fastmeta.version import __version__
 
 app = typer.Typer(add_completion=False, pretty_exceptions_enable=False, no_args_is_help=True)
-for command in (characterize, select, reduce, recommend, learn, evaluate, measures, info, warmup):
+_TABLE_COMMANDS = characterize, audit, select, reduce, recommend
+for command in (*_TABLE_COMMANDS, learn, evaluate, measures, info, warmup):
     app.command()(command)
 
 

@@ -1,5 +1,6 @@
 """What the engine reads: a schema, and chunks of rows that can be gone through again."""
 
+import datetime
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -8,6 +9,7 @@ from typing import Any, Protocol
 import numpy as np
 
 from fastmeta.backends import Array
+from fastmeta.data.codes import is_missing
 from fastmeta.data.frames import Frame, MatrixFrame
 from fastmeta.data.roles import Roles
 from fastmeta.data.target import Target
@@ -15,6 +17,7 @@ from fastmeta.data.values import Indices, Numbers, Values
 
 MIN_IDENTIFIER_ROWS = 20  # Rows. Fewer may well all differ by chance.
 _NARROW_FLOATS = {"e": 2, "halffloat": 2, "f": 4, "float": 4}
+_DATE_TYPES = ("M", "date", "timestamp")
 
 
 @dataclass(frozen=True)
@@ -32,6 +35,8 @@ class Schema:
     notes: Sequence[str]
     float_sizes: Sequence[int] = (8,)
     """The bytes of each quantitative attribute's float, or of all. Other numbers count as 8."""
+    dates: Sequence[bool] = (False,)
+    """Whether each quantitative attribute holds dates, read as seconds since 1970; or all."""
 
     @classmethod
     def of(
@@ -51,8 +56,10 @@ class Schema:
         if target.n_unlabelled:
             notes.append(f"Rows without a label were dropped: {target.n_unlabelled:,}.")
         float32 = frame.is_float32(roles.quantitative)
-        n_rows, sizes = n_rows - target.n_unlabelled, _float_sizes(frame, roles.quantitative)
-        return cls(frame.names, roles, levels, n_rows, target, float32, notes, sizes)
+        n_rows, types = n_rows - target.n_unlabelled, _type_names(frame, roles.quantitative)
+        sizes = [_NARROW_FLOATS.get(name, 8) for name in types]
+        dates = [name.startswith(_DATE_TYPES) for name in types]
+        return cls(frame.names, roles, levels, n_rows, target, float32, notes, sizes, dates)
 
     @property
     def n_attributes(self) -> int:
@@ -89,13 +96,20 @@ class Schema:
         return ", ".join(map(repr, self.names(positions[:5]))) + more
 
 
-def _float_sizes(frame: Frame, positions: Indices) -> list[int]:
-    """By the name of each NumPy or Arrow type: converting a column to see would take longer."""
+def _type_names(frame: Frame, positions: Indices) -> list[str]:
+    """Of each NumPy or Arrow type: converting a column to see would take longer."""
     if isinstance(frame, MatrixFrame):
-        return [_NARROW_FLOATS.get(frame.matrix.dtype.char, 8)]
-    columns: list[Any] = [frame.column(position) for position in positions.tolist()]
-    types = (own.array.dtype.char if hasattr(own, "array") else str(own.type) for own in columns)
-    return [_NARROW_FLOATS.get(name, 8) for name in types]
+        return [frame.matrix.dtype.char]
+    return [_type_name(frame.column(position)) for position in positions.tolist()]
+
+
+def _type_name(column: Any) -> str:
+    if not hasattr(column, "array"):
+        return str(column.type)
+    if column.array.dtype.kind != "O":
+        return str(column.array.dtype.char)
+    first = next((value for value in column.array if not is_missing(value)), None)
+    return "M" if isinstance(first, datetime.date | np.datetime64) else "O"
 
 
 @dataclass(frozen=True)

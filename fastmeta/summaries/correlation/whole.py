@@ -107,6 +107,16 @@ def whole_lines(data: Summaries, attributes: Indices, step: int = 1) -> Plan[Arr
     return lines
 
 
+def room_for_lines(
+    data: Summaries, wanted: int, bytes_per_value: int, least: int
+) -> tuple[int, int]:
+    """How many lines to hold at a time; and the step, over 1 if not even the ``least`` fit."""
+    line_bytes = bytes_per_value * all_rows(data.schema)
+    room = allowance(data.backend, line_bytes * max(wanted, least), 1 / 4)
+    step = max(-(-least * line_bytes // room), -(-all_rows(data.schema) // MAX_RANKED_ROWS))
+    return max(room // line_bytes, least), step
+
+
 def ranks_of(backend: Backend, lines: Array) -> Array:
     """As ``protocol/ranks.py`` defines them."""
     ranks, n_rows = backend.xp.empty(lines.shape, np.int32), lines.shape[1]
