@@ -25,7 +25,10 @@ Run = tuple[str, set[str]]
 
 def generated(n_runs: int) -> Iterator[Run]:
     for seed in range(n_runs):
-        n_rows, task = (40, 150, 1000, 8000)[seed % 4], ("classification", "regression")[seed // 4 % 2]
+        n_rows, task = (
+            (40, 150, 1000, 8000)[seed % 4],
+            ("classification", "regression")[seed // 4 % 2],
+        )
         table = clean_table(2 * n_rows, task, seed)
         findings = fm.audit(table[:n_rows], "y", reference=table[n_rows:])
         yield f"{n_rows} rows, seed {seed}", set(findings.by_kind())

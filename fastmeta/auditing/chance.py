@@ -21,7 +21,7 @@ def is_excess(observed: float, expected: float, risk: float) -> bool:
     return observed >= 1 and bool(special.pdtrc(observed - 1, expected) < risk)
 
 
-def share_p_values(ours: Floats, n_ours: Any, theirs: Floats, n_theirs: Any) -> Floats:
+def share_p_values(ours: Any, n_ours: Any, theirs: Any, n_theirs: Any) -> Floats:
     """That two samples have the same share of an event: the G-test with Yates's correction."""
     total, n_all = ours + theirs, np.maximum(n_ours + n_theirs, 1)
     expected = total * n_ours / n_all

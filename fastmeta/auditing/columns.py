@@ -1,5 +1,6 @@
 """Columns that say nothing, identifiers, and a target that cannot be learnt or validated."""
 
+import math
 import re
 from collections.abc import Iterator
 
@@ -87,8 +88,10 @@ def _looks_assigned(table: Survey, attribute: int, n_distinct: int, n_present: i
     span = high - low + 1
     if _ID_NAME.search(table.names[attribute]):
         return True
-    if low >= LONG_NUMBER and high < 1e20 and len(str(int(low))) == len(str(int(high))):
-        return not 5e8 < low < high < 2.2e9  # Those are more often times, in seconds.
+    if low >= 0 and LONG_NUMBER <= high < 1e20 and not 5e8 < low < high < 2.2e9:  # Those are times.
+        is_even = abs(float(table.moments.std[place]) * math.sqrt(12) / span - 1) < 0.1
+        if len(f"{low:.0f}") == len(f"{high:.0f}") or (is_even and span >= 10 * LONG_NUMBER):
+            return True
     # Independent draws repeat least when they are even over the span. These repeat less still.
     expected = n_present + span * np.expm1(-n_present / span) if span < 1e18 else 0.0
     return bool(expected >= max(LEAST_EXPECTED_REPEATS, 3 * (n_present - n_distinct)))

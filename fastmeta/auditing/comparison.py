@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from functools import partial
-from itertools import chain, islice
+from itertools import chain, compress, islice
 from typing import Any
 
 import numpy as np
@@ -46,7 +46,7 @@ def _of_levels(
 ) -> tuple[Iterator[Finding], Iterator[Finding]]:
     """Drift, and new levels. The counts have the missing last."""
     codes = match_levels(*levels)[:-1]
-    names = [*levels[0], None, *(levels[1][k] for k in np.flatnonzero(codes > len(levels[0])))]
+    names = [*levels[0], None, *compress(levels[1], codes > len(levels[0]))]
     ours, theirs = np.zeros((2, len(names)), np.int64)
     ours[: len(levels[0])] = counts[0][:-1]
     np.add.at(theirs, codes, counts[1][:-1])

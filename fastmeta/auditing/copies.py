@@ -73,7 +73,7 @@ def _same_grouping(a: Ranks, b: Ranks, slack: float) -> _Match | None:
     """Whether each predicts the other. A level's first row is no evidence: it shows the coding."""
     n_rows, codes = len(a), (a >> 1, b >> 1)
     totals = [np.bincount(own) for own in codes]
-    n_levels = [np.count_nonzero(own) for own in totals]
+    n_levels = [int(np.count_nonzero(own)) for own in totals]
     if slack == 1 and ROWS_PER_LEVEL * max(n_levels) > n_rows:  # A sample may have fewer.
         return None
     blind = [n_rows - int(totals[1 - k].max()) - n_levels[k] + 1 for k in (0, 1)]
@@ -97,7 +97,7 @@ def _same_grouping(a: Ranks, b: Ranks, slack: float) -> _Match | None:
 
 
 def _compare(table: Survey, pair: Pair, a: Ranks, b: Ranks, slack: float) -> _Match | None:
-    n_filled = max(np.count_nonzero(a), np.count_nonzero(b))
+    n_filled = max(int(np.count_nonzero(own)) for own in (a, b))
     if not (a.all() and b.all()):
         shared = (a > 0) & (b > 0)
         if 2 * np.count_nonzero(shared) < max(n_filled, 1):

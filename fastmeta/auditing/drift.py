@@ -20,7 +20,8 @@ LEAST_SHIFT = 0.05
 LEAST_RATIO = 3  # A rare event may shift by less, if its share changes by this factor.
 LEAST_RARE_SHIFT = 0.01
 LEAST_EXPECTED = 5
-TESTS_PER_COLUMN = 3
+LEAST_RANKED_CELLS = 8
+TESTS_PER_COLUMN = 4
 
 _DRIFT = "Find out why. A model fitted on one table may do worse on the other."
 _NEW = "Check their spelling, and that the encoder has a rule for levels that it has not seen."
@@ -39,17 +40,25 @@ class Subject(NamedTuple):
 
 
 def _greatest_shift(
-    subject: Subject, ours: Counts, theirs: Counts, sizes: Any, describe: Callable[[int], str]
+    subject: Subject,
+    ours: Counts,
+    theirs: Counts,
+    sizes: Any,
+    describe: Callable[[int], str],
+    is_sure: bool = False,
 ) -> Iterator[Finding]:
-    """Among events with these counts, out of ``sizes``: the significant one that moved most."""
+    """Among events with these counts, out of ``sizes``: the significant one that moved most.
+
+    If another test ``is_sure`` of a difference, it only has to be large.
+    """
     if not (sizes[0] and sizes[1] and len(ours)):
         return
     a, b = ours / sizes[0], theirs / sizes[1]
     shift, rarer = abs(a - b), np.minimum(np.minimum(a, b), 1 - np.maximum(a, b))
     least = np.clip((LEAST_RATIO - 1) * rarer, LEAST_RARE_SHIFT, LEAST_SHIFT)
     if len(large := np.flatnonzero(shift >= least)):
-        p = share_p_values(ours[large] * 1.0, sizes[0], theirs[large] * 1.0, sizes[1])
-        if len(sure := large[p < subject.risk / (TESTS_PER_COLUMN * len(ours))]):
+        p = share_p_values(ours[large] * 1.0, float(sizes[0]), theirs[large] * 1.0, float(sizes[1]))
+        if len(sure := large[is_sure | (p < subject.risk / (TESTS_PER_COLUMN * len(ours)))]):
             k = int(sure[shift[sure].argmax()])
             problem = f"{percent(a[k])} {describe(k)}, against {percent(b[k])} in the reference"
             yield subject.drifted(float(shift[k]), problem)
@@ -59,6 +68,18 @@ def gap_drift(subject: Subject, ours: Counts, theirs: Counts) -> Iterator[Findin
     """Both have the missing last."""
     sizes = ours.sum(), theirs.sum()
     return _greatest_shift(subject, ours[-1:], theirs[-1:], sizes, lambda _: "of it is missing")
+
+
+def _ranks_differ(ours: Counts, theirs: Counts, risk: float) -> bool:
+    """In their middle (Mann and Whitney) or in their spread (Ansari and Bradley)."""
+    totals, n, m = ours + theirs, float(ours.sum()), float(theirs.sum())
+    if len(totals) < LEAST_RANKED_CELLS or min(n, m) < 4 * LEAST_RANKED_CELLS:
+        return False
+    ranks = (totals.cumsum() - totals / 2) / (n + m) - 0.5
+    scores = np.array([ranks, abs(ranks)])
+    scores -= scores @ totals[:, None] / (n + m)
+    variances = scores**2 @ totals * n * m / (n + m) / (n + m - 1)
+    return bool(((scores @ ours) ** 2 > variances * special.chdtri(1, risk / 2)).any())
 
 
 def value_drift(
@@ -83,7 +104,8 @@ def value_drift(
         return "of its values are " + " and ".join([*low, bound(stops[k], ("at most", "under"))])
 
     a, b = (own[stops] - own[firsts] for own in running)
-    return _greatest_shift(subject, a, b, (ours.sum(), theirs.sum()), describe)
+    is_sure = _ranks_differ(ours[used], theirs[used], subject.risk / TESTS_PER_COLUMN)
+    return _greatest_shift(subject, a, b, (ours.sum(), theirs.sum()), describe, is_sure)
 
 
 def level_drift(

@@ -24,7 +24,8 @@ from fastmeta.summaries.quantiles.bins import edges_of
 # The lower bounds that make a leak.
 CLASSES, BALANCED, VARIANCE, GAPS = 0.85, 0.92, 0.95, 0.5
 NEARLY_PERFECT, ITS_BOUND = 0.98, 0.5  # For a table too short to reach those.
-TESTS_PER_COLUMN = 6
+MARKED, LEAST_MARKED = 0.75, 0.25  # The latter is the share of a class that its mark must cover.
+TESTS_PER_COLUMN = 8
 LEAST_FILLED = 0.1
 LEAST_INFORMATION = 0.2  # Of the classes' entropy, for a column to get cuts between the classes.
 MAX_LEVELS = 10_000
@@ -36,6 +37,9 @@ _ERRORS = "predicts the target alone: it removes {} of the errors of always gues
 _RARE = "predicts the target alone: it removes {} of the errors, with both classes weighted alike."
 _VARIANCE = "predicts the target alone: it explains {} of the variance of the target's ranks."
 _GAPS = "is missing according to the target: either removes {} of the errors in guessing the other."
+_MARK = (
+    "{} almost only in one class, which removes {{}} of the errors in guessing it on those rows."
+)
 
 
 class _Score(NamedTuple):
@@ -83,6 +87,15 @@ def _variance_explained(tables: Counts, risk: float) -> _Score:
     return _Score(1 - left, 1 - left * evidence / special.chdtri(evidence, 1 - risk) - unseen)
 
 
+def _marks_a_class(marked: Counts, sizes: Counts, risk: float) -> _Score:
+    """Of (columns, classes) counts of some rows: how surely they are those of a single class."""
+    top, n_marked, size = marked.max(axis=1), marked.sum(axis=1), sizes[marked.argmax(axis=1)]
+    blind = np.where(top >= LEAST_MARKED * size, 1 - size / sizes.sum(), np.nan)
+    errors = n_marked - top
+    bound = most_errors(errors, n_marked, risk / len(sizes))
+    return _Score(1 - errors / np.maximum(n_marked, 1) / blind, 1 - bound / blind)
+
+
 def _judge(tables: Counts, has_classes: bool, risk: float) -> Iterator[tuple[int, float, str]]:
     """Of (columns, cells + 1, groups), with the missing last: the leaks, the best test first."""
     values, n_rows = tables[:, :-1], tables[0].sum()
@@ -100,6 +113,10 @@ def _judge(tables: Counts, has_classes: bool, risk: float) -> Iterator[tuple[int
         score = _errors_removed(pattern, risk)
         for k in np.flatnonzero(score.bound >= GAPS).tolist():
             yield int(gappy[k]), float(score.value[k]), _GAPS
+    for side, verb in enumerate(["has a value", "is missing"] * has_classes):
+        score = _marks_a_class(gaps[:, side], tables[0].sum(axis=0), risk)
+        for k in np.flatnonzero(score.bound >= MARKED).tolist():
+            yield int(gappy[k]), float(score.value[k]), _MARK.format(verb)
 
 
 def _class_cuts(data: Summaries, table: Survey) -> Cuts:

@@ -57,7 +57,8 @@ def _partners(
             r *= 2 * shared >= np.maximum(n_present[band, None], sizes)
             r *= np.sqrt(n_present[band, None] * sizes) / np.maximum(shared, 1)
         r[:, band] *= np.tri(len(r), k=-1, dtype=np.float32)
-        lines, pairs = np.arange(len(r)), []
+        lines = np.arange(len(r))
+        pairs: list[tuple[int, int]] = []
         for _ in range(PARTNERS):
             best = r.argmax(axis=1)
             near = r[lines, best] >= least

@@ -63,7 +63,7 @@ def duplicates(data: Summaries) -> Plan[list[Finding]]:
             "duplicate_rows",
             (),
             n_repeats,
-            f"An earlier row is repeated in {{}}{aside}.",
+            f"{{}} repeat{'s' * (n_repeats == 1)} an earlier row{aside}.",
             "Drop the repeats, or keep them on one side of every split: they flatter validation.",
         ),
         (

@@ -143,7 +143,7 @@ class Survey:
     @cached_property
     def n_levels(self) -> Counts:
         """That occur; 0 for a quantitative attribute."""
-        counts, occurs = np.zeros(len(self.names), np.int64), self.levels.counts.any(axis=1)
+        counts, occurs = np.zeros(len(self.names), np.int64), self.levels.counts.sum(axis=1) > 0
         occurs[self.levels.offsets[1:] - 1] = False
         counts[self.nominal] = np.add.reduceat(occurs, self.levels.offsets[:-1], dtype=np.int64)
         return counts

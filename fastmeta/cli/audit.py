@@ -99,6 +99,6 @@ def _render(findings: "Findings", format: Format) -> str:
     if format is Format.table:
         return f"{findings!r}\n"
     if format is Format.csv:
-        rows = ([f.severity, f.kind, ";".join(f.columns), f.figure, f.message] for f in findings)
-        return as_csv([["severity", "kind", "columns", "figure", "message"], *rows])
+        rows = ((f.severity, f.kind, ";".join(f.columns), f.figure, f.message) for f in findings)
+        return as_csv([("severity", "kind", "columns", "figure", "message"), *rows])
     return as_json([finding.to_dict() for finding in findings], format)

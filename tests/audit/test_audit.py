@@ -54,6 +54,7 @@ PLANTED = {
     "row number": (lambda t: np.arange(N), "identifier"),
     "some of the serial numbers": (lambda t: 7.0 + 3 * ORDER, "identifier"),
     "account number": (lambda t: 10**11 + (UNIFORM * 1e11).round(), "identifier"),
+    "random number": (lambda t: (UNIFORM * 1e9).round(), "identifier"),
     "text identifier": (lambda t: [f"u{k:x}" for k in ORDER], "identifier"),
     "other units": (lambda t: 32 - 1.8 * t.tails, "copy", "tails"),
     "logarithm": (lambda t: np.log(t.income), "copy", "income"),
@@ -73,7 +74,14 @@ PLANTED = {
     "leak in the size": (lambda t: (1 + 3 * yes(t) + UNIFORM) * np.sign(NOISE), "leak"),
     "leak in many levels": (lambda t: (2 * CODES + yes(t)).astype(str), "leak"),
     "leak by gaps": (lambda t: np.where(yes(t), NOISE, np.nan), "leak"),
-    "leak by most gaps": (lambda t: np.where(yes(t) & (UNIFORM < 0.8), None, CODES % 3 > 0), "leak"),
+    "leak by most gaps": (
+        lambda t: np.where(yes(t) & (UNIFORM < 0.8), None, CODES % 3 > 0),
+        "leak",
+    ),
+    "a value for some of a class": (
+        lambda t: t.age[ORDER].values / (yes(t) & (UNIFORM < 0.35)),
+        "leak",
+    ),
     "-999": (lambda t: np.where(UNIFORM < 0.05, -999, NOISE), "placeholder"),
     "one 9999": (lambda t: np.where(ORDER == 0, 9999, NOISE), "placeholder"),
     "-999 in sums": (lambda t: np.where(UNIFORM < 0.01, -999, np.exp(12 + NOISE)), "placeholder"),
@@ -115,7 +123,7 @@ def test_leaks_of_a_continuous_target(backend, make):
 def test_leaks_in_short_tables_and_of_many_classes(n_rows, n_classes):
     X, y = np.random.default_rng(0).normal(size=(n_rows, 6)), np.arange(n_rows) % n_classes
     X[:, 4] = 0.05 * X[:, 4] + y * 7 % n_classes
-    assert found(X, y) == [("leak", "x4")]
+    assert found(X, y, task="classification") == [("leak", "x4")]
 
 
 def test_leaks_of_a_rare_class():
@@ -174,7 +182,7 @@ def test_faults_of_the_target():
 
 
 DRIFTS = {
-    "strong": lambda t: t.strong + 0.3,
+    "strong": lambda t: t.strong + 0.15,
     "tails": lambda t: t.tails * 1.6,
     "age": lambda t: t.age.mask(UNIFORM < 0.1, 45),
     "income": lambda t: t.income.mask(UNIFORM < 0.03),
@@ -200,7 +208,9 @@ def test_what_a_drift_says_is_so(backend):
     of_y, of_age = fm.audit(table, "y", reference=reference)
     assert of_y.figure == pytest.approx(stats.ks_2samp(table.y, reference.y).statistic, abs=0.01)
     edge = int(of_age.message.partition("at most ")[2].partition(",")[0])
-    assert of_age.figure == pytest.approx(np.mean(reference.age <= edge) - np.mean(table.age <= edge))
+    assert of_age.figure == pytest.approx(
+        np.mean(reference.age <= edge) - np.mean(table.age <= edge)
+    )
 
 
 def test_p_values_are_near_the_exact_ones():
@@ -226,7 +236,10 @@ def test_new_levels_and_shared_rows(backend):
 def test_references_of_other_shapes():
     table, reference = clean_table(N), clean_table(N, seed=1)
     changed = reference.drop(columns="age").assign(weak=reference.weak.astype(str), more=1)
-    assert found(table, "y", reference=changed) == [("changed_type", "weak"), ("missing_column", "age")]
+    assert found(table, "y", reference=changed) == [
+        ("changed_type", "weak"),
+        ("missing_column", "age"),
+    ]
     assert found(table, "y", reference=changed, ignore=["age", "weak"]) == []
     assert found(fm.prepare(table, "y"), reference=fm.prepare(reference, "y")) == []
     assert found(table, "y", categorical="age", reference=reference.assign(y=None)) == []
@@ -264,7 +277,7 @@ def test_any_table_gets_figures_within_bounds_on_any_path(X, kind, limits):
 
 
 def test_sparse_input():
-    X = sparse.random_array((500, 8), density=0.2, random_state=0).toarray()
+    X = sparse.random_array((500, 30), density=0.3, random_state=0).toarray()
     X[:, 5], X[:, 7] = 2 * X[:, 1], 0
     findings = found(sparse.csr_array(X), X[:, 2] > 0, reference=sparse.csr_array(X[:20]))
     assert findings == [("leak", "x2"), ("shared_rows",), ("copy", "x1", "x5"), ("constant", "x7")]
@@ -294,12 +307,12 @@ def test_it_keeps_to_the_budget():
     X[:, 1], X[:, 2], X[:, 3] = X[:, 0] ** 3, X[:, 2] + 20 * y, rng.permutation(len(X))
     X[:50], y[:50] = X[50:100], y[50:100]
     expected = fm.audit(X, y, reference=X[:900])
-    with fm.config_context(memory=8_000_000, threads=1):
+    with fm.config_context(memory=12_000_000, threads=1):
         tracemalloc.start()
         findings = fm.audit(X, y, reference=X[:900])
         peak = tracemalloc.get_traced_memory()[1]
         tracemalloc.stop()
-    assert peak < 8_000_000
+    assert peak < 12_000_000
     assert [(f.kind, f.columns) for f in findings] == [(f.kind, f.columns) for f in expected]
     by_kind = findings.by_kind()
     assert by_kind["duplicate_rows"][0].figure == 50 / 200_000

@@ -12,6 +12,7 @@ from fastmeta.backends.cpu.scratch import empty
 from fastmeta.backends.protocol import Array
 
 LAST_KEY = 2**63 - 1
+STRETCH = 512
 
 
 def rank(lines: Array, ranks: Array) -> None:
@@ -24,7 +25,7 @@ def rank(lines: Array, ranks: Array) -> None:
 @inlined
 def _sort_key(value: float) -> int:
     bits = bits_of(value + 0.0)  # Adding zero turns -0 into 0.
-    return bits ^ (bits >> 63 & LAST_KEY) if abs(value) <= LARGEST else LAST_KEY  # type: ignore[no-any-return]
+    return bits ^ (bits >> 63 & LAST_KEY) if abs(value) <= LARGEST else LAST_KEY
 
 
 @kernel
@@ -81,7 +82,7 @@ def _unpack(lines: Array, row_bits: int, keys: Array, ranks: Array) -> None:
 def correlate_shared(line: Array, ranks: Array) -> Array:
     r, drops = np.empty(len(ranks)), np.empty((2, len(line) + 1), np.int32)
     gaps = np.empty((2, len(line) + 1), np.uint32)
-    _correlate_shared(line, ranks, gaps, drops, r)
+    _correlate_shared(line, ranks, gaps, drops, np.empty((2, STRETCH), np.int32), r)
     return r
 
 
@@ -109,18 +110,25 @@ def _find_drops(line: Array, lost: Array, drops: Array) -> int:
 
 
 @kernel
-def _correlate_shared(line: Array, ranks: Array, gaps: Array, drops: Array, r: Array) -> None:
+def _correlate_shared(
+    line: Array, ranks: Array, gaps: Array, drops: Array, fallen: Array, r: Array
+) -> None:
     own_gaps, of_x, of_y = _list_gaps(line, gaps[0]), drops[0], drops[1]
     for column in range(len(ranks)):
         other = ranks[column]
         n_lost = _find_drops(line, _list_gaps(other, gaps[1]), of_x)
         _find_drops(other, own_gaps, of_y)
-        centre = line.size - own_gaps.size - n_lost + 1
+        centre = np.float64(line.size - own_gaps.size - n_lost + 1)
         xx = yy = xy = 0.0
-        for row in range(line.size):
-            a, b = line[row], other[row]
-            shared = np.float64((a > 0) & (b > 0))
-            x = shared * (a - of_x[np.uint32(a >> 1)] - centre)
-            y = shared * (b - of_y[np.uint32(b >> 1)] - centre)
-            xx, yy, xy = add_product(xx, x, x), add_product(yy, y, y), add_product(xy, x, y)
+        for first in range(0, line.size, STRETCH):
+            a, b = line[first : first + STRETCH], other[first : first + STRETCH]
+            # The look-ups go first, so that the arithmetic can be vectorised.
+            for row in range(a.size):
+                fallen[0, row] = of_x[np.uint32(a[row] >> 1)]
+                fallen[1, row] = of_y[np.uint32(b[row] >> 1)]
+            for row in range(a.size):
+                is_shared = (a[row] > 0) & (b[row] > 0)
+                x = (np.float64(np.int32(a[row] - fallen[0, row])) - centre) * is_shared
+                y = (np.float64(np.int32(b[row] - fallen[1, row])) - centre) * is_shared
+                xx, yy, xy = add_product(xx, x, x), add_product(yy, y, y), add_product(xy, x, y)
         r[column] = xy / np.sqrt(xx * yy)

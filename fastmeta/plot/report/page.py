@@ -1,25 +1,42 @@
 """One HTML file that needs no other, and runs no script."""
 
 import base64
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
+from functools import partial
 from importlib.resources import files
 from itertools import groupby
 from typing import Any
 
+import numpy as np
 from numpy.typing import NDArray
 
 from fastmeta import ops
-from fastmeta.engine.dataset import Dataset, schema_of
+from fastmeta.auditing.audit import audit
+from fastmeta.auditing.findings import counted
+from fastmeta.auditing.survey import Survey, survey
+from fastmeta.engine.dataset import Dataset, compute, schema_of
+from fastmeta.engine.scheduler import Summaries
 from fastmeta.escaping import as_html
 from fastmeta.measures.choice import list_measures
 from fastmeta.measures.profile import Profile, format_value
-from fastmeta.plot.report import pictures
+from fastmeta.plot.report import columns, lead, markup, pictures
 from fastmeta.plot.report.readings import reading
+from fastmeta.selection.rankers import information_gain
+from fastmeta.summaries.correlation.associations import associate_panels
+from fastmeta.summaries.histograms import sorted_responses
 
+OPEN_ROWS = 100
 MAX_ROWS = 500
+STATISTICS = (
+    "mean",
+    "std",
+    "asymmetry",
+    "kurtosis",
+    "entropy",
+    "mutual_information",
+    "fisher_ratio",
+)
 _POLICY = "default-src 'none'; img-src data:; style-src 'unsafe-inline'"
-
-Row = dict[str, Any]
 
 
 def report_page(
@@ -30,20 +47,30 @@ def report_page(
     backend: str | None,
 ) -> str:
     """``keeping(positions)`` is the same table with only those of the input's columns."""
-    rows = profile.attributes.to_pylist()
-    names, bits = ([row[key] for row in rows] for key in ("name", "mutual_information"))
-    best_first = sorted(range(len(rows)), key=lambda k: -(bits[k] or 0))
-    varying = [k for k in best_first if rows[k]["minimum"] != rows[k]["maximum"]]
+    run = partial(compute, dataset, name="report", backend=backend)
+    findings, schema = audit(dataset, backend=backend, progress=True), schema_of(dataset)
+    table: Survey = run(lambda data: data[survey])
+    gains, opening = np.zeros(schema.n_attributes), ""
+    if task := schema.target.task:
+        responses = run(lambda data: data[sorted_responses]) if task == "regression" else gains[:0]
+        opening = lead.target_section(table.target_names, schema.target, responses)
+        if "constant_target" not in findings.by_kind():
+            gains = information_gain(dataset, adjusted=True, backend=backend)
+            opening += lead.ranking_section(table.names, gains, findings)
+    best_first = np.argsort(-gains, kind="stable").tolist()
+    shown = best_first[:MAX_ROWS]
+    lines = run(partial(columns.column_lines, shown, lead.column_tags(findings)))
+    identifiers = {name for own in findings.by_kind().get("identifier", ()) for name in own.columns}
+    varying = [k for k in best_first if table.varies[k] and table.names[k] not in identifiers]
 
     def correlate(chosen: list[int]) -> NDArray[Any]:
-        narrow = keeping(schema_of(dataset).roles.attributes[chosen])
-        r: NDArray[Any] = ops.correlation(narrow, backend=backend)
-        return r
+        narrow = keeping(schema.roles.attributes[chosen])
+        return np.asarray(ops.correlation(narrow, backend=backend))
 
     drawn = [
-        pictures.ranking(names, bits),
+        pictures.associations(table.names, varying, lambda own: run(partial(_associate, own))),
+        pictures.components([k for k in varying if not schema.roles.is_qualitative[k]], correlate),
         pictures.box_counting(dataset, backend),
-        *pictures.correlations(names, varying, correlate),
     ]
     style = (files(__package__) / "style.css").read_text("utf-8")
     return f"""<!doctype html>
@@ -54,24 +81,63 @@ def report_page(
 <title>{as_html(title)}</title>
 <style>{style}</style>
 <h1>{as_html(title)}</h1>
-{_overview(profile, dataset)}
-<div class="pictures">{"".join(map(_figure, drawn))}</div>
+{_overview(table)}
+{lead.findings_section(findings)}
+{_reading_notes(profile)}
+<div class="pair">{opening}</div>
+<h2>Columns</h2>
+{_columns(lines, schema.n_attributes, ranked=bool(gains.any()))}
+<div class="pair">{"".join(map(_figure, drawn))}</div>
 <h2>Measures</h2>
 {_measures(profile)}
-<h2>Attributes</h2>
-{_attributes([rows[k] for k in best_first], ranked=None not in bits)}
+{_statistics(profile, table, shown)}
+<footer>fastmeta {profile.settings["version"]}, on {profile.backend}, with \
+{profile.settings["bins"]} bins.</footer>
 </html>
 """
 
 
-def _overview(profile: Profile, dataset: Dataset) -> str:
-    (n_rows, n_attributes), settings = dataset.shape, profile.settings
-    facts = (
-        f"Rows: {n_rows:,}. Attributes: {n_attributes:,}. Task: {settings['task'] or 'none'}. "
-        f"Bins: {settings['bins']}. fastmeta {settings['version']}, on {profile.backend}."
+def _associate(chosen: list[int], data: Summaries) -> NDArray[Any]:
+    matrix = np.empty((len(chosen), len(chosen)))
+
+    def store(rows: slice, others: slice, r: Any) -> None:
+        matrix[rows, others] = data.backend.to_host(r)
+        matrix[others, rows] = matrix[rows, others].T
+
+    data.run(associate_panels(data, store, attributes=np.array(chosen)))
+    return matrix
+
+
+def _overview(table: Survey) -> str:
+    schema, n_dates = table.schema, int(table.is_date.sum())
+    kinds = {
+        "numbers": schema.n_quantitative - n_dates,
+        "categories": schema.n_qualitative,
+        "dates": n_dates,
+    }
+    mix = ", ".join(
+        f"{counted(count, 'column')} of {kind}" for kind, count in kinds.items() if count
     )
-    note = profile.notes.get("data")
-    return f"<p>{facts}</p>" + (f'<p class="note">{as_html(note)}</p>' if note else "")
+    target = f", and a target for {schema.target.task}" if schema.target.task else ""
+    return f"<p>{counted(schema.n_rows, 'row')}; {mix}{target}.</p>"
+
+
+def _reading_notes(profile: Profile) -> str:
+    if not (note := profile.notes.get("data")):
+        return ""
+    return markup.folded("Notes on how it was read", f'<p class="remark">{as_html(note)}</p>')
+
+
+def _columns(lines: list[str], n_attributes: int, ranked: bool) -> str:
+    remark = "In the order of the ranking." if ranked else "In the table's order."
+    if n_attributes > len(lines):
+        remark += (
+            f" The first {len(lines)} of {n_attributes:,}; <code>--format json</code> has all."
+        )
+    content = markup.table("columns", columns.HEADER, lines[:OPEN_ROWS])
+    if rest := lines[OPEN_ROWS:]:
+        content += markup.folded(f"{len(rest)} more", markup.table("columns", columns.HEADER, rest))
+    return f"<p>{remark}</p>{content}"
 
 
 def _figure(picture: pictures.Picture) -> str:
@@ -82,20 +148,8 @@ def _figure(picture: pictures.Picture) -> str:
     return f"<section><h2>{picture.title}</h2><p>{as_html(picture.caption)}</p>{image}</section>\n"
 
 
-def _cell(value: str | float | None, kind: str = "") -> str:
-    if isinstance(value, str):
-        return f'<td class="{kind}"><bdi>{as_html(value)}</bdi></td>'
-    return f'<td class="number">{"" if value is None else format_value(float(value))}</td>'
-
-
-def _table(header: Iterable[str], n_text: int, lines: Iterable[str]) -> str:
-    """The header's cells from ``n_text`` on stand over numbers."""
-    head = "".join(
-        f'<th class="{"number" * (place >= n_text)}">{name}</th>'
-        for place, name in enumerate(header)
-    )
-    body = "".join(f"<tr>{line}</tr>\n" for line in lines)
-    return f'<div class="scroll" tabindex="0"><table><tr>{head}</tr>\n{body}</table></div>'
+def _number(value: float | None) -> str:
+    return markup.cell("" if value is None else format_value(float(value)), "number")
 
 
 def _measures(profile: Profile) -> str:
@@ -104,21 +158,24 @@ def _measures(profile: Profile) -> str:
     for group, members in groupby(described, lambda pair: pair[1].group):
         lines.append(f'<th colspan="4" class="group">{group.rpartition(".")[2].title()}</th>')
         for name, (_, _, definition, _) in members:
-            remark = _cell(notes[name], "note") if name in notes else _cell(reading(profile, name))
-            lines.append(_cell(name, "name") + _cell(profile[name]) + _cell(definition) + remark)
-    return _table(["measure", "value", "definition", "reading"], 4, lines)
+            remark = as_html(notes.get(name) or reading(profile, name))
+            words = markup.cell(as_html(definition)) + markup.cell(
+                remark, "remark" * (name in notes)
+            )
+            lines.append(markup.cell(as_html(name), "name") + _number(profile[name]) + words)
+    header = ("measure", "name"), ("value", "number"), ("definition", ""), ("reading", "")
+    return markup.table("measures", header, lines)
 
 
-def _short(value: Any) -> Any:
-    """Four digits, so that all columns fit a screen. Whole numbers keep theirs."""
-    is_fraction = isinstance(value, float) and not value.is_integer()
-    return float(f"{value:.4g}") if is_fraction else value
-
-
-def _attributes(rows: list[Row], ranked: bool) -> str:
-    keys = [key for key in rows[0] if any(row[key] is not None for row in rows)]
-    lines = ("".join(_cell(_short(row[key]), key) for key in keys) for row in rows[:MAX_ROWS])
-    remark = "By information gain, the greatest first." if ranked else "In the table's order."
-    if len(rows) > MAX_ROWS:
-        remark += f" The first {MAX_ROWS} of {len(rows):,}; <code>--format json</code> has all."
-    return f"<p>{remark}</p>" + _table([key.replace("_", " ") for key in keys], 2, lines)
+def _statistics(profile: Profile, table: Survey, shown: list[int]) -> str:
+    rows = profile.attributes.take(shown).to_pylist()
+    for k, row in zip(shown, rows, strict=True):
+        if table.is_date[k]:  # These would be in seconds.
+            row["mean"] = row["std"] = None
+    keys = [key for key in STATISTICS if any(row[key] is not None for row in rows)]
+    lines = (
+        markup.cell(markup.text(row["name"]), "name") + "".join(_number(row[key]) for key in keys)
+        for row in rows
+    )
+    header = [("column", "name"), *((key.replace("_", " "), "number") for key in keys)]
+    return markup.folded("Each column's statistics", markup.table("statistics", header, lines))

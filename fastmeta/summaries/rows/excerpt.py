@@ -63,7 +63,7 @@ class Excerpt(NamedTuple):
 class _PickTally(Tally):
     def __init__(self, backend: Backend, is_qualitative: NDArray[np.bool_], rows: Indices) -> None:
         super().__init__(backend)
-        self.is_qualitative, self.rows = is_qualitative, rows
+        self.is_qualitative, self.rows = map(backend.to_host, (is_qualitative, rows))
         self.pieces: list[tuple[slice, Floats, NDArray[np.int32] | int, Floats | int]] = []
 
     def end_block(self, block: Block) -> None:
