@@ -5,11 +5,13 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from fastmeta.backends import Array, Backend
+from fastmeta.backends.host import thread_count
 from fastmeta.backends.protocol.donors import DonorKernels
 from fastmeta.engine.memory import allowance
-from fastmeta.summaries.distances import MAX_DIFFERENCES, MIN_QUERIES, MIN_TASKS
+from fastmeta.summaries.distances import MAX_DIFFERENCES, MIN_QUERIES
 
-MAX_CPU_QUERIES = 256  # Their values and lists then stay in cache.
+MAX_CPU_QUERIES = 1024  # Their values and lists then stay in cache.
+TASKS_PER_THREAD = 4  # A query's result does not depend on its task.
 BYTES_PER_DONOR = 64  # In the lists of a gap, and the arrays that average them.
 
 
@@ -30,8 +32,8 @@ class Donors(NamedTuple):
         n_columns, n_rows = self.table.shape
         line = BYTES_PER_DONOR * n_columns * self.n_neighbors
         if backend.threaded:
-            wanted = min(max(n_queries // MIN_TASKS, MIN_QUERIES), MAX_CPU_QUERIES)
-            wanted = min(wanted, MAX_DIFFERENCES // self.table.size)
+            wanted = max(n_queries // (TASKS_PER_THREAD * thread_count()), MIN_QUERIES)
+            wanted = min(wanted, MAX_CPU_QUERIES, MAX_DIFFERENCES // self.table.size)
         else:
             line += 8 * n_rows  # A GPU stores the distances.
             wanted = min(8 * backend.tile_values // line, n_queries)

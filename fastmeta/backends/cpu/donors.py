@@ -185,9 +185,9 @@ def _nearest_donors(
                     close = _under(lanes, means, bar) & ~_under(lanes, places[at] + PANEL, 1.0)
                     while close:
                         lane = lowest_bit(close)
-                        close &= close - 1
                         row, distance = top + lane, lanes[means + lane]
                         own = _admit(best_rows, best_distances, first, last, row, distance)
                         bar = min(bar, own)
+                        close &= (close - 1) & _under(lanes, means, bar)
                     bars[gap], highest = bar, max(highest, bar)
                 highest_bars[query] = highest
