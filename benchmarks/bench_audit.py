@@ -1,7 +1,7 @@
 """Rank correlation, associations and the audit.
 
-The floor of Spearman's correlation is one sort of each column. skrub measures every pair by Cramér's
-V of its own ten bins, so only the pairs of columns with few levels have the same answer. The harder
+The floor of Spearman's correlation is one sort of each column. skrub measures every pair by
+Cramér's V of ten bins, so only pairs of columns with few levels have the same answer. The harder
 tables are set beside fastmeta on the plain table, and the audit beside characterize.
 """
 

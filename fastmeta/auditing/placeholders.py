@@ -18,6 +18,7 @@ from fastmeta.engine.scheduler import Plan, Summaries, need, summary, tally_of
 from fastmeta.summaries.moments import Floats
 
 WORDS = {"", "?", "??", "na", "n/a", "n.a.", "#n/a", "<na>", "nan", "null", "missing", "unknown"}
+WORDS |= {f"-{nines}{point}" for nines in (99, 999, 9999, 99999) for point in ("", ".0")}
 TYPE_LIMITS = {sign * 2.0**bits - (sign > 0) for bits in (15, 16, 31, 32, 63) for sign in (1, -1)}
 _DAYS = ("0001-01-01", "1753-01-01", "1899-12-30", "1900-01-01", "1970-01-01", "9999-12-31")
 DAYS = {int(np.datetime64(day).astype(np.int64)) for day in _DAYS}
@@ -151,11 +152,10 @@ def _words(table: Survey) -> Iterator[Finding]:
         if len(levels) > MAX_WORD_LEVELS or not table.varies[k]:
             continue
         counts = table.table(k).sum(axis=1)
-        words = {code: str(level).strip().casefold() for code, level in enumerate(levels)}
         codes = [
             code
-            for code, word in words.items()
-            if counts[code] and (word in WORDS or re.fullmatch(r"-99+(\.0)?", word))
+            for code, level in enumerate(levels)
+            if str(level).strip().casefold() in WORDS and counts[code]
         ]
         if count := int(counts[codes].sum()):
             share = count / table.schema.n_rows

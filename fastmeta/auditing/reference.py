@@ -98,7 +98,8 @@ def open_reference(
     attributes = {position: k for k, position in enumerate(own.attributes.tolist())}
     partners = {k: attributes[position] for k, position in wanted.items()}
     retyped = [k for k, j in partners.items() if roles.is_qualitative[k] != own.is_qualitative[j]]
-    partners = {k: j for k, j in partners.items() if k not in set(retyped)}
+    for k in retyped:
+        del partners[k]
     target = attributes.get(target)
     if target is not None and own.is_qualitative[target] != bool(schema.target.classes):
         target = None

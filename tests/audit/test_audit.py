@@ -301,6 +301,19 @@ def test_files_and_dask_give_the_same(backend, tmp_path, small_pieces, sampling,
     assert fm.audit(as_dask_frame(table), target, reference=as_dask_frame(reference)) == expected
 
 
+def test_input_on_a_gpu(gpu):
+    from fastmeta.backends.cuda.library import xp
+
+    X = np.c_[NOISE, np.exp(NOISE), ORDER, np.where(UNIFORM < 0.1, -999, CODES), CODES % 5]
+    y = X[:, 4] > 2
+    expected = fm.audit(X, y, categorical=[4], reference=X[:70])
+    assert len(expected) == 5
+    on_gpu = xp.asarray(X)
+    assert fm.audit(on_gpu, xp.asarray(y), categorical=[4], reference=on_gpu[:70]) == expected
+    r = fm.ops.associations(on_gpu, categorical=[4])
+    assert r.get() == pytest.approx(fm.ops.associations(X, categorical=[4]))
+
+
 def test_it_keeps_to_the_budget():
     rng = np.random.default_rng(0)
     X, y = rng.normal(size=(200_000, 12)), rng.integers(2, size=200_000)

@@ -5,7 +5,6 @@ from functools import cached_property
 import numpy as np
 
 from fastmeta.backends import Array, Backend
-from fastmeta.backends.protocol import moments as fields
 from fastmeta.backends.protocol.counting import CountingKernels
 from fastmeta.backends.protocol.moments import MomentKernels
 from fastmeta.backends.protocol.tiles import TileKernels
@@ -42,13 +41,16 @@ class Grouping:
     def correlation_ratios(self, lines: Array, scale: Floats) -> Floats:
         """The root of the share of each line's variance that lies between the levels."""
         backend, xp, ratios = self.backend, self.backend.xp, np.zeros(len(lines))
-        add_moments = backend.kernels(MomentKernels).add_strip_moments
+        add_moments = backend.kernels(MomentKernels).add_moments
+        order, starts = self._runs
         for own in spans(len(lines), max(self.room // max(len(self.codes), 4 * self.n_levels), 1)):
             state = xp.asarray(empty_state(own.stop - own.start, self.n_levels + 1))
-            add_moments(lines[own].T, *self._runs, xp.asarray(scale[own]), state)
+            tile = backend.kernels(TileKernels).load(lines[own].T, order)
+            add_moments(tile, starts, xp.asarray(scale[own]), state)
+            del tile  # So that its memory can be used again.
             if self.n_levels:
                 stats = Moments(backend.to_host(state)[:, :-1], scale[own])
-                between = (stats.state[..., fields.COUNT] * stats.class_offset**2).sum(axis=1)
+                between = (stats.class_count * stats.class_offset**2).sum(axis=1)
                 has_levels = (stats.class_count > 0).sum(axis=1) > 1
                 ratios[own] = between / np.where(stats.varies & has_levels, stats.m2, np.inf)
         return np.sqrt(np.minimum(ratios, 1.0))
