@@ -293,5 +293,7 @@ def test_lda_on_columns_that_vary_within_no_class(scoring):
 
 
 @pytest.mark.filterwarnings("ignore::UserWarning")
-def test_select_by_lda_on_a_constant_table():
-    assert fm.select(np.ones((60, 3)), np.arange(60) % 2, estimator="lda").score_ < 1e-9
+@pytest.mark.parametrize("estimator", ["lda", "naive_bayes"])
+def test_select_on_a_constant_table(estimator):
+    selector = fm.select(np.ones((60, 3)), np.arange(60) % 2, estimator=estimator)
+    assert selector.score_ == pytest.approx(0, abs=1e-9)

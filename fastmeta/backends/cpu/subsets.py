@@ -4,6 +4,7 @@ A panel of rows, one in each lane, stays in the first cache while every subset i
 classes are chosen there too: writing out the scores for that would take a third as long again.
 """
 
+from collections.abc import Iterator
 from itertools import pairwise
 
 import numpy as np
@@ -40,19 +41,23 @@ MAX_FETCHED = 2**17  # Bytes of a panel. Two must fit the second cache.
 
 
 def fit_linear(scatters: Array, models: LinearModels, subsets: Subsets) -> Terms:
-    tasks = Subsets._make(np.concatenate([own] * len(scatters)) for own in subsets)
+    tasks = subsets
+    if len(scatters) > 1:
+        tasks = Subsets._make(np.concatenate([own] * len(scatters)) for own in subsets)
     return models.fit(np, subsets, lambda ridge, right: solve(scatters, tasks, ridge, ridge, right))
 
 
 def fit_gaussian(models: GaussianModels, subsets: Subsets) -> Terms:
-    means, variances, smoothing = (own.take(subsets.columns, axis=1) for own in models[:3])
+    columns = subsets.columns.astype(np.intp)
+    means, variances, smoothing = (own.take(columns, axis=1) for own in models[:3])
     smoothing = (smoothing * (np.arange(smoothing.shape[2]) < subsets.sizes[:, None]))[..., None]
-    informative = smoothing > 0
+    informative = smoothing[..., 0] > 0
     variances += smoothing.max(axis=2, keepdims=True)
-    variances = np.where(informative, variances, 1 / (2 * np.pi))
-    slopes = informative / np.sqrt(2 * variances)
-    bias = models.log_priors[:, None] - np.log(2 * np.pi * variances).sum(axis=2) / 2
-    by_fold = slopes, -slopes * means, bias
+    variances[~informative] = 1 / (2 * np.pi)
+    slopes = 1 / np.sqrt(2 * variances)
+    slopes[~informative] = 0
+    logs = np.einsum("fswc->fsc", np.log(2 * np.pi * variances))
+    by_fold = slopes, -slopes * means, models.log_priors[:, None] - logs / 2
     return Terms(*subsets, *(own.reshape(-1, *own.shape[2:]) for own in by_fold))
 
 
@@ -82,18 +87,27 @@ def scores(packed: Array, n_rows: int, terms: Terms) -> Array:
     return found
 
 
+def _by_fold(rows: HeldOut, terms: Terms) -> Iterator[tuple[int, int, slice, Terms]]:
+    """Where each fold's rows start and end, its tasks, and their terms."""
+    n_subsets = len(terms.sizes)
+    for fold, (first, end) in enumerate(pairwise(rows.starts.tolist())):
+        tasks = slice(fold * n_subsets, (fold + 1) * n_subsets)
+        shifts = None if terms.shifts is None else terms.shifts[tasks]
+        yield first, end, tasks, Terms(*terms[:2], terms.weights[tasks], shifts, terms.bias[tasks])
+
+
 def count_choices(rows: HeldOut, terms: Terms) -> Array:
     n_tasks, n_classes = terms.bias.shape
-    counts = np.zeros((n_tasks, 2, n_classes))
-    _count_choices(*rows, *terms, aligned_zeros(n_classes, WIDTH), counts)
-    return counts
+    counts = np.zeros((n_tasks, 2, n_classes), np.int64 if rows.weights is None else np.float64)
+    space = aligned_zeros(n_classes, WIDTH)
+    for first, end, tasks, own in _by_fold(rows, terms):
+        _count_choices(*rows[:3], first, end, *own, space, counts[tasks])
+    return counts.astype(np.float64, copy=False)
 
 
 def sum_losses(rows: HeldOut, terms: Terms, loss: Loss) -> Array:
-    n_subsets, sums = len(terms.sizes), []
-    for fold, (first, end) in enumerate(pairwise(rows.starts.tolist())):
-        tasks = slice(fold * n_subsets, (fold + 1) * n_subsets)
-        own = Terms(*terms[:2], *(part if part is None else part[tasks] for part in terms[2:]))
+    sums = []
+    for first, end, _, own in _by_fold(rows, terms):
         panel, skipped = divmod(first, WIDTH)
         outputs = scores(rows.packed[panel : -(-end // WIDTH)], skipped + end - first, own)
         losses = _losses(outputs[:, :, skipped:], rows.truth[first:end], loss)
@@ -131,7 +145,7 @@ def _scores(
         table, n_left = pointer_to(packed[panel]), n_rows - panel * WIDTH
         for subset in range(n_subsets):
             _fetch_next(packed, panel, subset, n_subsets)
-            _score_panel(table, subset, subset, terms, shape, lines)
+            _score_panel(table, subset, terms, shape, lines)
             for output in range(n_outputs):
                 at = (subset * n_outputs + output) * n_rows + panel * WIDTH
                 if n_left >= WIDTH:
@@ -146,7 +160,8 @@ def _count_choices(
     packed: Array,
     labels: Array,
     row_weights: Array | None,
-    starts: Array,
+    first: int,
+    end: int,
     columns: Array,
     sizes: Array,
     weights: Array,
@@ -155,40 +170,39 @@ def _count_choices(
     space: Array,
     counts: Array,
 ) -> None:
-    n_subsets, n_classes, lines = sizes.size, counts.shape[2], pointer_to(space)
+    (n_subsets, _, n_classes), lines, out = counts.shape, pointer_to(space), pointer_to(counts)
     terms, shape = _pointers(columns, sizes, weights, shifts, bias), (*weights.shape[1:], n_classes)
     members = np.empty(n_classes, np.int64)  # Of each class in the panel: a bit for each lane.
-    out, weighing = pointer_to(counts), pointer_to(row_weights)
-    for fold in range(starts.size - 1):
-        for panel in range(starts[fold] // WIDTH, (starts[fold + 1] + WIDTH - 1) // WIDTH):
-            table, top, in_fold, members[:] = pointer_to(packed[panel]), panel * WIDTH, 0, 0
-            for row in range(max(top, starts[fold]), min(top + WIDTH, starts[fold + 1])):
-                members[labels[row]] |= 1 << (row - top)
-                in_fold |= 1 << (row - top)
-            for subset in range(n_subsets):
-                task = fold * n_subsets + subset
-                _fetch_next(packed, panel, subset, n_subsets)
-                _score_panel(table, subset, task, terms, shape, lines)
-                best, undecided = load(lines, 0), in_fold
-                for label in range(1, n_classes):
-                    own = load(lines, label * WIDTH)
-                    best = where(own > best, own, best)
-                for label in range(n_classes):
-                    won = to_bits(best <= load(lines, label * WIDTH)) & undecided
-                    at, undecided = 2 * task * n_classes + label, undecided & ~won
-                    if row_weights is None:  # Settled when the kernel is compiled.
-                        out[at] += count_bits(won & members[label])
-                        out[at + n_classes] += count_bits(won)
-                    else:
-                        out[at] += _sum_lanes(weighing, top, won & members[label])
-                        out[at + n_classes] += _sum_lanes(weighing, top, won)
+    weighing, last = pointer_to(row_weights), n_classes - 1
+    for panel in range(first // WIDTH, (end + WIDTH - 1) // WIDTH):
+        table, top, in_fold, members[:] = pointer_to(packed[panel]), panel * WIDTH, 0, 0
+        for lane in range(max(first - top, 0), min(end - top, WIDTH)):
+            members[labels[top + lane]] |= 1 << lane
+            in_fold |= 1 << lane
+        for subset in range(n_subsets):
+            _fetch_next(packed, panel, subset, n_subsets)
+            _score_panel(table, subset, terms, shape, lines)
+            # The first class wins where it reaches the best of the others; the last gets the rest.
+            best, undecided, at = load(lines, last * WIDTH), in_fold, 2 * subset * n_classes
+            for label in range(1, last):
+                own = load(lines, label * WIDTH)
+                best = where(own > best, own, best)
+            for label in range(last):
+                won = to_bits(best <= load(lines, label * WIDTH)) & undecided
+                undecided ^= won
+                out[at + label] += _weight_of(won & members[label], weighing, top)
+                out[at + n_classes + label] += _weight_of(won, weighing, top)
+            out[at + last] += _weight_of(undecided & members[last], weighing, top)
+            out[at + n_classes + last] += _weight_of(undecided, weighing, top)
 
 
 @inlined
-def _sum_lanes(values: Array, first: int, lanes: int) -> float:
-    total = 0.0
+def _weight_of(lanes: int, weights: Array | None, top: int) -> float:
+    if weights is None:  # Settled when the kernel is compiled.
+        return count_bits(lanes)  # type: ignore[no-any-return]
+    total = 0
     while lanes:
-        total += values[first + lowest_bit(lanes)]
+        total += weights[top + lowest_bit(lanes)]
         lanes &= lanes - 1
     return total
 
@@ -212,18 +226,13 @@ def _pointers(columns: Array, sizes: Array, weights: Array, shifts: Array, bias:
 
 
 @inlined
-def _score_panel(
-    table: Array, subset: int, task: int, terms: Bundle, shape: Bundle, lines: Array
-) -> None:
-    """Write one task's scores of a panel to ``lines``, one output after another."""
+def _score_panel(table: Array, subset: int, terms: Bundle, shape: Bundle, lines: Array) -> None:
+    """Write one subset's scores of a panel to ``lines``, one output after another."""
     (columns, sizes, weights, shifts, bias), (width, n_weighted, n_outputs) = terms, shape
     for output in range(n_outputs):
-        store(lines, output * WIDTH, bias[task * n_outputs + output])
+        store(lines, output * WIDTH, bias[subset * n_outputs + output])
     places = range(subset * width, subset * width + sizes[subset])
-    model, zero = (
-        (table, columns, places, (task - subset) * width, weights, shifts, n_weighted),
-        empty_sum(),
-    )
+    model, zero = (table, columns, places, weights, shifts, n_weighted), empty_sum()
     out = lines, n_outputs - n_weighted
     # The more sums a load feeds, the better. One alone is slow, so four are two pairs.
     n_tripled = 0
@@ -240,11 +249,8 @@ def _score_panel(
 @inlined
 def _add_sums(sums: Bundle, model: Bundle, output: int, out: Bundle) -> None:
     """Add the terms of as many weighted outputs as there are ``sums`` to their lines."""
-    (table, columns, places, earlier_folds, weights, shifts, n_weighted), (lines, first) = (
-        model,
-        out,
-    )
+    (table, columns, places, weights, shifts, n_weighted), (lines, first) = model, out
     for place in places:
-        at = (earlier_folds + place) * n_weighted + output
+        at = place * n_weighted + output
         sums = add_terms(sums, table, columns[place] * WIDTH, weights, shifts, at)
     add_to(lines, (first + output) * WIDTH, sums)

@@ -53,15 +53,17 @@ class LinearModels(NamedTuple):
 
     def fit(self, xp: Any, subsets: Subsets, solve: Callable[[Array, Array], Array]) -> Terms:
         """In array operations, given ``solve(ridge, right)`` for the tasks."""
+        columns = subsets.columns.astype("int64")  # Or each take would convert them.
 
         def pick(values: Array) -> Array:
-            picked = values.take(subsets.columns, axis=1)
+            picked = values.take(columns, axis=1)
             return picked.reshape(-1, *picked.shape[2:])
 
         excess = (subsets.sizes / self.freedom[:, None]).reshape(-1, 1)
         ridge = pick(self.ridge) + xp.where(excess > 1, excess, JITTER) * pick(self.diagonal)
         weights = solve(ridge, pick(self.right))
-        weights *= xp.where(excess > 1, 1 + excess, 1.0)[:, :, None]
+        if excess.max() > 1:
+            weights *= xp.where(excess > 1, 1 + excess, 1.0)[:, :, None]
         bias = self.intercepts.repeat(len(subsets.sizes), axis=0)
         bias[:, -weights.shape[2] :] -= xp.einsum("twk,twk->tk", weights, pick(self.centres))
         return Terms(*subsets, weights, None, bias)

@@ -1,7 +1,7 @@
 """The built-in models as scikit-learn's estimators, for a score that the kernels do not compute.
 
-Its LDA and nearest neighbours take no weights, and its LDA fails where no column varies within a
-class. In those cases alone these follow the kernels' rules.
+Its LDA and nearest neighbours take no weights, and its LDA and naive Bayes fail on constant
+columns. In those cases alone these follow the kernels' rules.
 """
 
 from typing import Any, Self
@@ -45,6 +45,13 @@ class Discriminant(LinearDiscriminantAnalysis):  # type: ignore[misc]
         return self
 
 
+class NaiveBayes(GaussianNB):  # type: ignore[misc]
+    def fit(self, X: Any, y: Any, sample_weight: Floats | None = None) -> Self:
+        if not super().fit(X, y, sample_weight).epsilon_:  # All constant: the priors decide.
+            self.var_ += 1
+        return self
+
+
 class Neighbours(KNeighborsClassifier):  # type: ignore[misc]
     def fit(self, X: Any, y: Any, sample_weight: Floats | None = None) -> Self:
         super().fit(X, y)
@@ -71,7 +78,7 @@ class Neighbours(KNeighborsClassifier):  # type: ignore[misc]
 def counterpart(name: str, n_neighbors: int, alpha: float) -> Any:
     return {
         "lda": Discriminant(),
-        "naive_bayes": GaussianNB(),
+        "naive_bayes": NaiveBayes(),
         "knn": Neighbours(n_neighbors),
         "ridge": Ridge(alpha),
     }[name]
