@@ -81,7 +81,7 @@ def test_the_launches_of_training_do_not_grow_with_the_classes(card):
 
 
 def test_all_folds_are_queued_before_a_score_is_read(card, monkeypatch):
-    scorer, launches = fm.ops.SubsetScorer(*table(60), cv=3, backend="cuda"), []
+    scorer, launches = fm.ops.SubsetScorer(*table(60), estimator="knn", cv=3, backend="cuda"), []
     to_host = CudaBackend.to_host
 
     def recording(backend, array):
