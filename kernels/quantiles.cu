@@ -25,6 +25,33 @@ struct Grid {
   }
 };
 
+// The double next to a finite one, upwards (1) or downwards (-1).
+__device__ inline double neighbour(double value, int direction) {
+  if (value == 0) return direction * __longlong_as_double(1);
+  return __longlong_as_double(__double_as_longlong(value) + (value > 0 ? direction : -direction));
+}
+
+// A thread for each sorted line.
+__global__ void find_edges(const double* __restrict__ ascending, i64 n_lines, i64 length,
+                           const i64* __restrict__ n_present, i64 bins, double* __restrict__ edges,
+                           double* __restrict__ middle) {
+  for (i64 i = thread_index(); i < n_lines; i += thread_count()) {
+    const double* line = ascending + i * length;
+    double* own = edges + i * (bins - 1);
+    i64 n = n_present[i], last = n ? n - 1 : 0, row = 0;
+    middle[2 * i] = line[last / 2], middle[2 * i + 1] = line[n / 2];
+    for (i64 k = 0; k < bins; k++) {
+      double value = n ? line[min(row, last)] : infinity();
+      if (k < bins - 1) own[k] = value;
+      if (row < n) row += count_below(line + row, n - row, neighbour(value, 1));
+    }
+    for (i64 k = 0; row < n && k < bins - 1; k++) {
+      double end = line[(k + 1) * last / bins], following = line[(k + 2) * last / bins];
+      own[k] = end == following ? neighbour(end, -1) : end;
+    }
+  }
+}
+
 // A block for each `length` rows (x) of each column (y).
 template <typename T>
 __global__ void __launch_bounds__(WIDEST_BLOCK)

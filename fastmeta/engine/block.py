@@ -7,11 +7,12 @@ import numpy as np
 
 from fastmeta.backends import Array, Backend
 from fastmeta.backends.devices import device_of
-from fastmeta.backends.protocol.scan import Reader, ScanKernels
+from fastmeta.backends.protocol.scan import Reader, ScanKernels, read_tile
 from fastmeta.backends.protocol.tiles import Strip, TileKernels
 from fastmeta.data.source import Chunk
 
 GROUPED_BLOCKS = 16
+SMALL_TILE = 20_000  # Values that are in cache anyway, and not worth compiling the scan for.
 
 
 class Tile(NamedTuple):
@@ -124,8 +125,11 @@ class Block:
         return self.backend.kernels(TileKernels).load(self.strip(columns), order)
 
     def scan(self, columns: slice, readers: Sequence[Reader]) -> None:
-        kernels = self.backend.kernels(ScanKernels)
-        kernels.scan(self.strip(columns), self.order, self.starts, readers)
+        if self.n_rows * (columns.stop - columns.start) <= SMALL_TILE:
+            read_tile(self.backend, self.tile(columns).values, self.starts, readers)
+        else:
+            kernels = self.backend.kernels(ScanKernels)
+            kernels.scan(self.strip(columns), self.order, self.starts, readers)
 
     def tiles(self) -> Iterator[Tile]:
         return map(self.tile, self.strips())

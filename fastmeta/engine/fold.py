@@ -1,5 +1,6 @@
 """One pass over a source, shared by any number of tallies."""
 
+import math
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any, NamedTuple, Self
@@ -19,6 +20,7 @@ MAX_STRIP_COLUMNS = 4096
 LONG_BLOCK_ROWS = 32_000
 PARTS = 16
 MAX_PART_ROWS = 128_000
+LONG_BLOCK_TILES = 4
 
 
 class Tally:
@@ -29,6 +31,8 @@ class Tally:
     nbytes = 0
     """Its size, if that should limit how many there are at once."""
 
+    long_blocks = False
+    """It loads no whole tile, so on the CPU its blocks can be longer, and cost less Python."""
     outputs: tuple[str, ...] = ()
     """The names of those of its arrays that are in host memory once the pass is over."""
     is_sampling_pass = False
@@ -78,6 +82,7 @@ class Geometry(NamedTuple):
     """The rows of one task."""
     block_rows: int
     strip_columns: int
+    long_block_rows: int
 
     @classmethod
     def of(cls, schema: Schema, backend: Backend) -> "Geometry":
@@ -93,7 +98,12 @@ class Geometry(NamedTuple):
             rows -= rows % 1000  # No power of two, or all columns would share their cache sets.
         rows = min(rows, backend.block_rows, MAX_BLOCK_ROWS, n_rows)
         blocks = max(min(-(-n_rows // (PARTS * rows)), MAX_PART_ROWS // rows), 1)
-        return cls(rows * blocks, rows, min(max(values // rows, 1), MAX_STRIP_COLUMNS))
+        strip_columns, longer = min(max(values // rows, 1), MAX_STRIP_COLUMNS), 1
+        if blocks > 1 and backend.threaded:
+            room = allowance(backend, 8 * LONG_BLOCK_TILES * backend.tile_values, 1 / 16) // 8
+            most = room // (rows * min(strip_columns, width))
+            longer = math.ceil(blocks / math.ceil(blocks / max(most, 1)))
+        return cls(rows * blocks, rows, strip_columns, rows * longer)
 
 
 class Part(NamedTuple):
@@ -130,6 +140,17 @@ def add_part(
     schema: Schema,
     geometry: Geometry,
     stop: threading.Event,
+) -> None:
+    by_length: dict[int, list[Tally]] = {}
+    for tally in tallies:
+        length = geometry.long_block_rows if tally.long_blocks else geometry.block_rows
+        by_length.setdefault(length, []).append(tally)
+    for length, own in by_length.items():
+        _add_blocks(own, part, schema, geometry._replace(block_rows=length), stop)
+
+
+def _add_blocks(
+    tallies: list[Tally], part: Part, schema: Schema, geometry: Geometry, stop: threading.Event
 ) -> None:
     backend, n_groups = tallies[0].backend, schema.n_groups
     for rows in spans(part.rows.stop, geometry.block_rows, part.rows.start):

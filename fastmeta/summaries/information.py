@@ -2,12 +2,14 @@
 
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import accumulate
 from typing import Any, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
 from fastmeta.backends import Array, Backend
+from fastmeta.backends.cpu.attributes import table_bits
 from fastmeta.backends.protocol.counting import CountingKernels
 from fastmeta.engine.block import Block
 from fastmeta.engine.fold import Tally
@@ -51,7 +53,7 @@ class CodeTally(Tally):
 def level_tables(data: Summaries) -> Plan[Tables]:
     """Of the qualitative attributes."""
     backend, n_groups = data.backend, data.schema.n_groups
-    offsets = np.cumsum([0, *(len(levels) + 1 for levels in data.schema.levels)], dtype=np.int64)
+    offsets = np.array([0, *accumulate(len(levels) + 1 for levels in data.schema.levels)])
     n_lines = int(offsets[-1])
     if not n_lines:
         return Tables(np.empty((0, n_groups), np.int64), offsets)
@@ -98,15 +100,16 @@ def information(data: Summaries, bins: int) -> Plan[Information]:
     schema, n_rows = data.schema, data.schema.n_rows
     nominal, numeric = yield from need_all(level_tables, binned.given(bins=bins))
     if isinstance(numeric, SparseBinned):
-        sums = np.concatenate([_of_tables(nominal, n_rows), _of_cells(numeric.cells, n_rows)], 1)
+        sums = _of_cells(numeric.cells, n_rows)
     else:
         n_numeric, n_lines, n_groups = numeric.tables.shape
-        counts = np.concatenate([nominal.counts, numeric.tables.reshape(-1, n_groups)])
-        ends = len(nominal.counts) + n_lines * np.arange(1, n_numeric + 1)
-        sums = _of_tables(Tables(counts, np.concatenate([nominal.offsets, ends])), n_rows)
-    # The tables list the qualitative attributes first.
-    in_table_order = np.argsort(np.argsort(~schema.roles.is_qualitative, kind="stable"))
-    own, given, missing = sums[:, in_table_order]
+        offsets = np.arange(0, n_numeric * n_lines + 1, n_lines)
+        sums = table_bits(numeric.tables.reshape(-1, n_groups), offsets, n_rows)
+    if schema.n_qualitative:
+        numeric_sums, sums = sums, np.empty((3, schema.n_attributes))
+        sums[:, ~schema.roles.is_qualitative] = numeric_sums
+        sums[:, schema.roles.is_qualitative] = table_bits(*nominal, n_rows)
+    own, given, missing = sums
     classes = schema.target.class_counts
     return Information(
         class_entropy=entropy(classes) if len(classes) else 0.0,
@@ -116,16 +119,8 @@ def information(data: Summaries, bins: int) -> Plan[Information]:
     )
 
 
-def _of_tables(tables: Tables, n_rows: int) -> Floats:
-    """(3, attributes): the bits of all rows' values, of their classes given those, and the gaps."""
-    by_line = tables.counts.sum(axis=1)
-    bits = surprise(by_line, n_rows), surprise(tables.counts, by_line[:, None]).sum(axis=1)
-    sums = [np.add.reduceat(own, tables.offsets[:-1]) for own in bits]
-    return np.array([*sums, by_line[tables.offsets[1:] - 1]])
-
-
 def _of_cells(cells: Cells, n_rows: int) -> Floats:
-    """The same, from the counts that are not 0."""
+    """``table_bits``, from the counts that are not 0."""
     n_columns, n_codes, n_groups = cells.shape
     lines = cells.places // n_groups
     firsts = np.flatnonzero(np.diff(lines, prepend=-1))

@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fastmeta.backends import Array, Backend
+from fastmeta.backends.cpu.attributes import STD, pool_classes
 from fastmeta.backends.protocol import moments as fields
 from fastmeta.backends.protocol.moments import MomentKernels
 from fastmeta.backends.protocol.scan import AddMoments, Reader
@@ -29,7 +30,7 @@ def empty_state(n_columns: int, n_groups: int) -> Floats:
 
 
 class MomentTally(Tally):
-    outputs = ("state",)
+    outputs, long_blocks = ("state",), True
 
     def __init__(self, backend: Backend, n_groups: int, scale: Array) -> None:
         super().__init__(backend)
@@ -93,20 +94,48 @@ class Moments:
         return self.state[..., fields.MAXIMUM]
 
     @cached_property
+    def _pooled(self) -> list[Floats]:
+        return list(pool_classes(np.ascontiguousarray(self.state), self.scale))
+
+    @property
     def count(self) -> Floats:
-        return np.asarray(self.class_count.sum(axis=1))
+        return self._pooled[fields.COUNT]
 
-    @cached_property
+    @property
     def infinite(self) -> Floats:
-        return np.asarray(self.state[..., fields.INFINITE].sum(axis=1))
+        return self._pooled[fields.INFINITE]
 
-    @cached_property
+    @property
     def minimum(self) -> Floats:
-        return np.asarray(self.class_minimum.min(axis=1))
+        return self._pooled[fields.MINIMUM]
 
-    @cached_property
+    @property
     def maximum(self) -> Floats:
-        return np.asarray(self.class_maximum.max(axis=1))
+        return self._pooled[fields.MAXIMUM]
+
+    @property
+    def mean(self) -> Floats:
+        return self._pooled[fields.MEAN]
+
+    @property
+    def m2(self) -> Floats:
+        """The sum of squared distances to the mean."""
+        return self._pooled[fields.M2]
+
+    @property
+    def m3(self) -> Floats:
+        """The sum of cubed distances to the mean."""
+        return self._pooled[fields.M3]
+
+    @property
+    def m4(self) -> Floats:
+        """The sum of fourth powers of the distances to the mean."""
+        return self._pooled[fields.M4]
+
+    @property
+    def std(self) -> Floats:
+        """With the divisor n - 1."""
+        return self._pooled[STD]
 
     @cached_property
     def varies(self) -> NDArray[np.bool_]:
@@ -114,37 +143,9 @@ class Moments:
         return self.minimum < self.maximum
 
     @cached_property
-    def mean(self) -> Floats:
-        mean = (self.class_count * self.class_mean).sum(axis=1) / np.maximum(self.count, 1)
-        return np.where(self.minimum == self.maximum, self.minimum * self.scale, mean)
-
-    @cached_property
     def class_offset(self) -> Floats:
         """Each class's mean less the overall mean."""
         return np.where(self.class_count > 0, self.class_mean - self.mean[:, None], 0.0)
-
-    @cached_property
-    def m2(self) -> Floats:
-        """The sum of squared distances to the mean."""
-        return np.asarray((self.class_m2 + self.class_count * self.class_offset**2).sum(axis=1))
-
-    @cached_property
-    def m3(self) -> Floats:
-        """The sum of cubed distances to the mean."""
-        d, m3 = self.class_offset, self.state[..., fields.M3]
-        return np.asarray((m3 + d * (3 * self.class_m2 + d * d * self.class_count)).sum(axis=1))
-
-    @cached_property
-    def m4(self) -> Floats:
-        """The sum of fourth powers of the distances to the mean."""
-        d, m3, m4 = self.class_offset, self.state[..., fields.M3], self.state[..., fields.M4]
-        by_class = m4 + d * (4 * m3 + d * (6 * self.class_m2 + d * d * self.class_count))
-        return np.asarray(by_class.sum(axis=1))
-
-    @cached_property
-    def std(self) -> Floats:
-        """With the divisor n - 1."""
-        return np.sqrt(self.m2 / np.maximum(self.count - 1, 1))
 
 
 @summary

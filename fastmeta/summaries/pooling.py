@@ -1,7 +1,6 @@
 """Moments of several classes or batches as those of one, up to the second."""
 
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 
@@ -34,7 +33,7 @@ class WeightedMoments(Moments):
     def total_weight(self) -> Floats:
         return self.count.astype(np.int64) if self.are_counts else self.count * self.row_weight
 
-    @cached_property
+    @property
     def std(self) -> Floats:
         return np.sqrt(self.m2 / np.where(self.count > 1, self.count - 1, 1.0))
 

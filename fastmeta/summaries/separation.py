@@ -20,7 +20,7 @@ OVERLAP_TASK = 2**22  # Pairs times columns.
 class DeviationTally(Tally):
     """Sums of absolute distances to the class mean."""
 
-    outputs = ("totals",)
+    outputs, long_blocks = ("totals",), True
 
     def __init__(self, backend: Backend, scale: Array, means: Array) -> None:
         super().__init__(backend)

@@ -9,6 +9,7 @@ from numpy.testing import assert_array_equal
 import fastmeta as fm
 from fastmeta.backends.cpu import moments, row_moments, scratch
 from fastmeta.backends.protocol.moments import MAXIMUM, MINIMUM
+from fastmeta.engine import block
 from fastmeta.summaries.moments import empty_state
 from tests.measures import reference
 from tests.measures.tables import as_lists, limited, matrices, same, seeds
@@ -25,7 +26,7 @@ def test_rows_give_what_columns_give(X, n_classes, width, narrow, seed):
     y = random.choice([*range(n_classes), np.nan], len(X))
     y[0] = 0
     expected = fm.characterize(np.asfortranarray(X), y, measures=FROM_MOMENTS)
-    with limited({(row_moments, "MIN_ROWS"): 1}):
+    with limited({(row_moments, "MIN_ROWS"): 1, (block, "SMALL_TILE"): 0}):
         profile = fm.characterize(X, y, measures=FROM_MOMENTS)
         volume = fm.ops.overlap_volume(X, y)
     assert volume == pytest.approx(expected["overlap_volume"], rel=1e-12, nan_ok=True)
@@ -63,9 +64,8 @@ def test_extremes_alone(X, n_classes, width, narrow, seed):
     labels = random.integers(-1, n_classes, len(X), np.int32)
     for strip in X, np.asfortranarray(X):
         state = empty_state(width, n_classes)
-        with limited({(row_moments, "MIN_ROWS"): 1}):
-            for half in slice(len(X) // 2), slice(len(X) // 2, None):
-                moments.add_strip_extremes(strip[half], labels[half], state)
+        for half in slice(len(X) // 2), slice(len(X) // 2, None):
+            moments.add_strip_extremes(strip[half], labels[half], state)
         for label in range(n_classes):
             counted = (labels == label)[:, None] & np.isfinite(X)
             assert_array_equal(state[:, label, MINIMUM], X.min(0, where=counted, initial=np.inf))

@@ -11,6 +11,7 @@ from pyarrow import parquet
 import fastmeta as fm
 from fastmeta.backends.cpu import counting, quantiles, scan
 from fastmeta.data import codes, tables
+from fastmeta.engine import block
 from fastmeta.engine.dataset import compute
 from fastmeta.summaries.quantiles import exact
 from fastmeta.summaries.quantiles.bins import binned
@@ -22,6 +23,7 @@ from tests.measures.tables import as_lists, limited, matrices, same, seeds
 def test_measures_across_stretches(X, n_classes, layout, seed):
     y = np.random.default_rng(seed).integers(n_classes, size=len(X))
     small = {(scan, "STRETCH_VALUES"): 100, (scan, "MAX_STRETCH_COLUMNS"): 5}
+    small |= {(block, "SMALL_TILE"): 0}
     small |= {(exact, "MAX_SORTED_ROWS"): 0, (quantiles, "TASK_VALUES"): 7}
     with limited(small):
         profile = fm.characterize(np.asarray(X, order=layout)[::-1], y[::-1], task="classification")

@@ -13,6 +13,11 @@ _BASE = 1000
 
 def results(backend: Backend) -> Iterator[tuple[str, Array]]:
     for sample in samples():
+        values = np.where(np.isfinite(sample.values), sample.values, np.nan).T.astype(np.float64)
+        ascending, n_present = np.sort(values.copy()), np.isfinite(values).sum(axis=1)[:, None]
+        ascending, n_present = map(backend.xp.asarray, (ascending, n_present))
+        for array in backend.kernels(QuantileKernels).sorted_edges(ascending, n_present, 12):
+            yield f"sorted_edges, {sample.name}", array
         # Too few buckets for the cuts; tables that need wide blocks, and more shared memory.
         for n_buckets in (7, 8201, 13_001) if len(sample.values) > 1000 else (61,):
             for kernel, result in _results(backend, sample, n_buckets):

@@ -15,8 +15,7 @@ _BUCKETS = 61
 
 def results(backend: Backend) -> Iterator[tuple[str, Array]]:
     for sample in samples():
-        # A missing value may fall in any box.
-        values = np.where(np.isfinite(sample.values), sample.values, 0)
+        values = sample.values
         strip = values if values.dtype == np.float32 else np.asfortranarray(values)
         for name, result in _results(backend, sample, strip):
             yield f"scan, {sample.name}, {name}", result
@@ -31,7 +30,7 @@ def _results(backend: Backend, sample: Sample, strip: Strip) -> Iterator[tuple[s
 
     scale, state = xp.ones(n_columns), xp.zeros((n_columns, n_classes, N_FIELDS))
     state[..., MINIMUM], state[..., MAXIMUM] = np.inf, -np.inf
-    totals, sums = xp.zeros(n_columns), xp.zeros(len(order))
+    totals, sums, marks = xp.zeros(n_columns), xp.zeros(len(order)), xp.zeros(len(order), np.int32)
     frame, salts = by_column((1, -100, 200)), xp.arange(1, 2 * n_columns, 2, dtype=np.uint64)
     keys, axes = xp.zeros((3, len(order)), np.uint64), xp.arange(n_columns) % 4
     grid, cuts = by_column((2.0, 1.0, -(2**21), _BUCKETS * 2**10)), by_column(_CUTS)
@@ -46,6 +45,7 @@ def _results(backend: Backend, sample: Sample, strip: Strip) -> Iterator[tuple[s
         kinds.AddDeviations(scale, by_column(np.arange(n_classes)), totals),
         kinds.AddRowSums(by_column((1, 2, 3)), sums),
         kinds.AddRowSums(by_column((1, 0, 1)), sums),
+        kinds.MarkGaps(xp.ones(n_columns, np.int32), marks),
         kinds.AddHashedKeys(frame, salts, xp.asarray([9, 40]), keys[:2]),
         kinds.AddInterleavedKeys(frame, axes, 4, 16, keys[2]),
         kinds.AddHistogram(grid, histogram),
@@ -53,6 +53,7 @@ def _results(backend: Backend, sample: Sample, strip: Strip) -> Iterator[tuple[s
     ]
     backend.kernels(kinds.ScanKernels).scan(strip, order, starts, readers)
     yield from ((f"moment {field}", state[..., field]) for field in range(N_FIELDS))
-    yield from {"deviations": totals, "row sums": sums, "keys": keys}.items()
+    yield from {"deviations": totals, "row sums": sums, "marks": marks}.items()
+    yield "keys", keys[:, marks == 0]  # A missing value may fall in any box.
     caught = xp.sort(catch.values[: int(catch.size[0])])
     yield from {"histogram": histogram, "counts": counts, "catch": caught}.items()

@@ -13,6 +13,25 @@ from fastmeta.backends.protocol.scan import AddHistogram, AddSieved
 TASK_VALUES = 50_000  # Caught values that are worth a trip to the pool.
 
 
+@kernel
+def sorted_edges(ascending: Array, n_present: Array, bins: int) -> tuple[Array, Array]:
+    edges, middle = np.empty((len(ascending), bins - 1)), np.empty((len(ascending), 2))
+    for column in range(len(ascending)):
+        line, own, n = ascending[column], edges[column], n_present[column, 0]
+        last, row = max(n - 1, 0), 0
+        middle[column, 0], middle[column, 1] = line[last // 2], line[n // 2]
+        for k in range(bins):
+            value = line[min(row, last)] if n else np.inf
+            if k < bins - 1:
+                own[k] = value
+            while row < n and line[row] == value:
+                row += 1
+        for k in range(bins - 1 if row < n else 0):
+            end, following = line[(k + 1) * last // bins], line[(k + 2) * last // bins]
+            own[k] = np.nextafter(end, -np.inf) if end == following else end
+    return edges, middle
+
+
 def add_histogram(tile: Array, grid: Array, counts: Array) -> None:
     order, starts = np.arange(tile.shape[1], dtype=np.int32), np.array([0, tile.shape[1]])
     scan(tile.T, order, starts, [AddHistogram(grid, counts)])

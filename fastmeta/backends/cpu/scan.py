@@ -11,7 +11,7 @@ import numpy as np
 
 from fastmeta.backends.cpu import row_moments
 from fastmeta.backends.cpu.borrowing import borrowed
-from fastmeta.backends.cpu.boxes import hash_stretch, interleave_stretch, spread_bits
+from fastmeta.backends.cpu.boxes import hash_stretch, interleave_stretch, mark_gaps, spread_bits
 from fastmeta.backends.cpu.buckets import count_buckets, find_buckets
 from fastmeta.backends.cpu.correlation import add_row_sums
 from fastmeta.backends.cpu.jit import inlined, kernel
@@ -42,6 +42,7 @@ _IDLE: dict[type, tuple[Any, ...]] = {
     kinds.AddMoments: (_FLOATS, np.empty((0, 0, 0))),
     kinds.AddDeviations: (_FLOATS, _MATRIX, _FLOATS),
     kinds.AddRowSums: (_MATRIX, _FLOATS),
+    kinds.MarkGaps: (np.empty(0, np.int32),) * 2,
     kinds.AddHashedKeys: (_MATRIX, _WORDS, _INTEGERS, np.empty((0, 0), np.uint64)),
     kinds.AddInterleavedKeys: (_MATRIX, _INTEGERS, 0, 0, _WORDS),
 }
@@ -119,15 +120,16 @@ def _scan(
     moments: Any,
     deviations: Any,
     row_sums: Any,
+    gaps: Any,
     hashed: Any,
     interleaved: Any,
     bucketing: Any,
 ) -> None:
     places, rows, starts, space = borrowed((places, rows, starts, space))
-    moments, deviations, row_sums = borrowed((moments, deviations, row_sums))
+    moments, deviations, row_sums, gaps = borrowed((moments, deviations, row_sums, gaps))
     hashed, interleaved, bucketing = borrowed((hashed, interleaved, bucketing))
     addresses, sizes, _, n_source_rows, by_rows = places
-    length, (affine, sums) = space.size // width, row_sums
+    length, (affine, sums), (weights, marks) = space.size // width, row_sums, gaps
     spread = spread_bits(interleaved[2], interleaved[3])
     for left in range(0, addresses.size, width):
         right, label = min(left + width, addresses.size), 0
@@ -148,6 +150,8 @@ def _scan(
                 _keep_buckets(tile[k], left + k, first, bucketing)
             if sums.size:
                 add_row_sums(tile, affine[left:right], sums[first : first + length])
+            if marks.size:
+                mark_gaps(tile, weights[left:right], marks[first : first + length])
             if hashed[3].size:
                 hash_stretch(tile, left, first, *hashed)
             if interleaved[4].size:

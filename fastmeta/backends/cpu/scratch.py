@@ -9,7 +9,7 @@ import numpy as np
 from fastmeta.backends.protocol import Array
 
 CACHE_LINE = 64
-SMALLEST_KEPT, LARGEST_KEPT = 2**15, 3 * 2**20  # In values. The allocator does well below.
+SMALLEST_KEPT, LARGEST_KEPT = 2**15, 5 * 2**20  # In values. The allocator does well below.
 
 _thread = threading.local()
 

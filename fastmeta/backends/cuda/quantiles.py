@@ -11,6 +11,13 @@ from fastmeta.backends.protocol.quantiles import Catch, Sieve
 _module = Module("quantiles")
 
 
+def sorted_edges(ascending: Array, n_present: Array, bins: int) -> tuple[Array, Array]:
+    edges, middle = xp.empty((len(ascending), bins - 1)), xp.empty((len(ascending), 2))
+    arguments = ascending, *ascending.shape, n_present, bins, edges, middle
+    _module.map("find_edges", len(ascending), *arguments)
+    return edges, middle
+
+
 def add_histogram(tile: Array, grid: Array, counts: Array) -> None:
     n_columns, n_rows = tile.shape
     n_buckets = counts.shape[1] - 1

@@ -45,6 +45,14 @@ class Catch(NamedTuple):
 
 
 class QuantileKernels(Protocol):
+    def sorted_edges(self, ascending: Array, n_present: Array, bins: int) -> tuple[Array, Array]:
+        """Of sorted float64 lines: the ``bins - 1`` edges of each, and its two middle values.
+
+        ``n_present`` is int64 (lines, 1). With at most ``bins`` distinct values, those are the
+        edges. Otherwise edge k is the value of rank ``(k + 1) * (n - 1) // bins``, or the double
+        below it if the next bin ends on that value too. A line without values has edges of +inf.
+        """
+
     def add_histogram(self, tile: Array, grid: Array, counts: Array) -> None:
         """Count values by bucket. ``counts`` is uint32 (columns, buckets + 1), the missing last."""
 

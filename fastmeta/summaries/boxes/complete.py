@@ -1,15 +1,15 @@
 """The attributes and complete rows that box counting uses, and the box that holds them."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
 from fastmeta.backends import Array, Backend
-from fastmeta.backends.protocol.boxes import BoxKernels
-from fastmeta.backends.protocol.scan import ScanKernels
-from fastmeta.engine.block import Block
+from fastmeta.backends.protocol.scan import MarkGaps, Reader, ScanKernels
+from fastmeta.engine.block import Block, lines
 from fastmeta.engine.fold import Tally
 from fastmeta.engine.scheduler import Plan, Summaries, need, summary, tally_of
 from fastmeta.summaries.entries.table import Entries, entries, is_sparse
@@ -18,6 +18,8 @@ from fastmeta.summaries.moments import Floats, Moments, MomentTally, moments
 
 class GapTally(Tally):
     """Marks each row of a block with the greatest weight among its missing values."""
+
+    long_blocks = True
 
     def __init__(self, backend: Backend, weights: Array | None) -> None:
         super().__init__(backend)
@@ -28,10 +30,8 @@ class GapTally(Tally):
         if self.weights is not None:
             self.marks = self.backend.xp.zeros(block.n_rows, np.int32)
 
-    def add_strip(self, block: Block, columns: slice) -> None:
-        if self.weights is not None:
-            kernels = self.backend.kernels(BoxKernels)
-            kernels.mark_gaps(block.tile(columns).values, self.weights[columns], self.marks)
+    def readers(self, columns: slice) -> list[Reader]:
+        return [] if self.weights is None else [MarkGaps(lines(self.weights, columns), self.marks)]
 
 
 class _MarkCounts(GapTally):
@@ -95,7 +95,7 @@ class CompleteRows:
     dropped: NDArray[np.intp]
     """The attributes that were left out for their gaps."""
 
-    @property
+    @cached_property
     def n_axes(self) -> int:
         return int(np.count_nonzero(self.frame[:, 2]))
 

@@ -76,7 +76,7 @@ class KeyTally(GapTally):
 
     def readers(self, columns: slice) -> list[Reader]:
         frame, depth = lines(self.frame, columns), self.request.depth
-        readers: list[Reader] = []
+        readers = super().readers(columns)
         if depth:
             axes = lines(self.axes, columns)
             readers.append(AddInterleavedKeys(frame, axes, self.n_axes, depth, self.keys[0]))

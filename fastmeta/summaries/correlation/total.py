@@ -61,7 +61,7 @@ class RowSumTally(GapTally):
         self.sums = self.backend.xp.zeros(block.n_rows)
 
     def readers(self, columns: slice) -> list[Reader]:
-        return [AddRowSums(lines(self.affine, columns), self.sums)]
+        return [*super().readers(columns), AddRowSums(lines(self.affine, columns), self.sums)]
 
     def end_block(self, block: Block) -> None:
         self.squares += (self.sums * self.sums).sum()

@@ -49,7 +49,7 @@ class SparseBinned(Binned):
 
     def __init__(self, runs: Runs, cells: Cells) -> None:
         self.runs, self.cells, self.bins = runs, cells, cells.shape[1] - 1
-        middle = runs.at(_ranks(np, 1, runs.n_present)[:, 1:])
+        middle = runs.at(_ranks(1, runs.n_present)[:, 1:])
         self.median = between(middle[:, 0], middle[:, 1], 0.5)
 
     @cached_property
@@ -57,7 +57,7 @@ class SparseBinned(Binned):
         runs, bins, n_distinct = self.runs, self.bins, np.diff(self.runs.firsts)[:, None]
         _check_room(host, len(n_distinct), bins, 1)
         steps = runs.firsts[:-1, None] + np.minimum(np.arange(bins - 1), n_distinct - 1)
-        edges = edges_of(np, runs.at(_ranks(np, bins, runs.n_present)[:, :-2]))
+        edges = edges_of(runs.at(_ranks(bins, runs.n_present)[:, :-2]))
         edges = np.where(n_distinct <= bins, np.append(runs.values, np.inf)[steps], edges)
         return np.where(n_distinct > 0, edges, np.inf)
 
@@ -91,55 +91,43 @@ def binned(data: Summaries, bins: int) -> Plan[Binned]:
     if can_sort(data):
         found = (yield from tally_of(SortTally, partial(_bin_sorted, backend, bins))).joined()
     else:
-        sifted = yield from sift(data, partial(_ranks, np, bins), bins + 2, few=bins)
+        sifted = yield from sift(data, partial(_ranks, bins), bins + 2, few=bins)
         found = _bin_sifted(sifted, bins)
     edges, tables, middle = map(backend.to_host, found)
     return Binned(edges, tables, between(middle[:, 0], middle[:, 1], 0.5))
 
 
-def _ranks(xp: Any, bins: int, n_present: Array) -> Array:
+def _ranks(bins: int, n_present: Array) -> Array:
     """The ranks of each bin's upper end, then the two that make the median."""
-    last = xp.maximum(n_present - 1, 0)
-    ends = xp.arange(1, bins + 1) * last // bins
-    return xp.concatenate([ends, last // 2, n_present // 2], axis=1)
+    last = np.maximum(n_present - 1, 0)
+    ends = np.arange(1, bins + 1) * last // bins
+    return np.concatenate([ends, last // 2, n_present // 2], axis=1)
 
 
-def edges_of(xp: Any, ends: Array) -> Array:
+def edges_of(ends: Array) -> Array:
     """The edges between bins, from the values at their upper ends: the last is the maximum.
 
     A value that fills a bin gets an edge just under it, or it would swallow the values below.
     """
     edges = ends[:, :-1]
     with np.errstate(over="ignore", under="ignore"):
-        return xp.where(edges == ends[:, 1:], xp.nextafter(edges, -np.inf), edges)
+        return np.where(edges == ends[:, 1:], np.nextafter(edges, -np.inf), edges)
 
 
 def _bin_sorted(
     backend: Backend, bins: int, tile: Tile, ascending: Array, n_present: Array
 ) -> tuple[Array, Array, Array]:
     xp, kernels, n_columns = backend.xp, backend.kernels(CountingKernels), len(ascending)
-    lines = xp.arange(n_columns)[:, None]
-    values = ascending[lines, _ranks(xp, bins, n_present)]
-    edges = edges_of(xp, values[:, :-2])
-    rises = ascending[:, 1:] > ascending[:, :-1]
-    few = rises.sum(axis=1, keepdims=True) < bins
-    if few.any():
-        # The k-th distinct value comes right after the k-th rise.
-        steps = xp.zeros((n_columns, 1)) + xp.arange(bins - 1)
-        risen = xp.cumsum(rises, axis=1).astype(np.float64)
-        firsts = kernels.search_rows(risen, steps) + (steps > 0) if risen.size else 0
-        distinct = ascending[lines, xp.minimum(firsts, xp.maximum(n_present - 1, 0))]
-        edges = xp.where(few, distinct, edges)
-    edges = xp.ascontiguousarray(xp.where(n_present > 0, edges, np.inf))
+    edges, middle = backend.kernels(QuantileKernels).sorted_edges(ascending, n_present, bins)
     tables = xp.zeros((n_columns * (bins + 1), len(tile.starts) - 1), np.int64)
-    offsets = xp.arange(n_columns + 1, dtype=np.int64) * (bins + 1)
+    offsets = xp.arange(0, len(tables) + 1, bins + 1, dtype=np.int64)
     kernels.add_codes(kernels.search_rows(edges, tile.values), tile.starts, offsets, tables)
-    return edges, tables.reshape(n_columns, bins + 1, -1), values[:, -2:]
+    return edges, tables.reshape(n_columns, bins + 1, -1), middle
 
 
 def _bin_sifted(sifted: Sifted, bins: int) -> list[Array]:
     values = sifted.values_at_ranks()
-    edges = np.where(sifted.n_present > 0, edges_of(np, values[:, :-2]), np.inf)
+    edges = np.where(sifted.n_present > 0, edges_of(values[:, :-2]), np.inf)
     if sifted.listed.any():
         distinct = sifted.distinct_values(bins + 1)
         few = sifted.listed[:, None] & np.isinf(distinct[:, -1:])

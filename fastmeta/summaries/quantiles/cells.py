@@ -84,7 +84,7 @@ class Cells(NamedTuple):
 
 
 class SieveTally(Tally):
-    outputs = ("counts",)
+    outputs, long_blocks = ("counts",), True
 
     def __init__(self, backend: Backend, sieve: Sieve, n_groups: int, capacity: int) -> None:
         super().__init__(backend)

@@ -41,7 +41,8 @@ class SortTally(Tally):
     def add_tile(self, tile: Tile) -> None:
         n_columns, n_rows = tile.values.shape
         step = max(SORT_TASK // n_rows, 1) if self.backend.threaded else n_columns
-        self.pieces += self.backend.map(partial(self._sort, tile), spans(n_columns, step))
+        run = self.backend.map if step < n_columns else map
+        self.pieces += run(partial(self._sort, tile), spans(n_columns, step))
 
     def _sort(self, tile: Tile, columns: slice) -> tuple[Array, ...]:
         xp, values = self.backend.xp, lines(tile.values, columns).astype(np.float64, copy=False)

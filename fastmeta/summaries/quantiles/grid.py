@@ -56,7 +56,7 @@ def bucket_start(grid: Array, buckets: Array, n_buckets: int, nudge: int) -> Arr
 
 
 class HistogramTally(Tally):
-    outputs = ("counts",)
+    outputs, long_blocks = ("counts",), True
 
     def __init__(self, backend: Backend, grid: Array, n_buckets: int) -> None:
         super().__init__(backend)
