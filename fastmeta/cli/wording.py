@@ -17,8 +17,9 @@ typed_words: ContextVar[Collection[str]] = ContextVar("typed_words", default=())
 _IF_CLASSES = "--task classification if each of its values is a class."
 WAYS_OUT = {
     Cause.CONTINUOUS_TARGET: (
-        "These take it: --method auto, boruta, shap, importance or fractal, or genetic with "
-        f"--estimator ridge. Pass {_IF_CLASSES}"
+        "These take it: --method auto, boruta, information_gain, f_regression, relieff, cfs, mrmr, "
+        "consistency, shap, importance or fractal, or genetic with --estimator ridge. "
+        f"Pass {_IF_CLASSES}"
     ),
     Cause.CLASSIFIER_ON_QUANTITY: f"Use --estimator ridge, or pass {_IF_CLASSES}",
     Cause.REGRESSOR_ON_LABELS: "Use --estimator lda.",

@@ -108,7 +108,7 @@ def information(data: Summaries, bins: int) -> Plan[Information]:
     if schema.n_qualitative:
         numeric_sums, sums = sums, np.empty((3, schema.n_attributes))
         sums[:, ~schema.roles.is_qualitative] = numeric_sums
-        sums[:, schema.roles.is_qualitative] = table_bits(*nominal, n_rows)
+        sums[:, schema.roles.is_qualitative] = table_bits(nominal.counts, nominal.offsets, n_rows)
     own, given, missing = sums
     classes = schema.target.class_counts
     return Information(

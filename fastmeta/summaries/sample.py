@@ -1,6 +1,6 @@
 """A few evenly spaced rows. They steer exact passes, and have no say in any result."""
 
-from typing import Self
+from typing import Self, cast
 
 import numpy as np
 
@@ -52,6 +52,7 @@ def _wanted_rows(data: Summaries) -> int:
 
 def _every(step: int, values: Values) -> Floats | None:
     """Every ``step``-th row, if those can be picked without converting the others."""
+    picked: Array
     if isinstance(values, Matrix):
         picked = to_host(Matrix(values.array[::step], values.columns).strip(slice(None))).T
     elif isinstance(values, Columns) and all(isinstance(c, np.ndarray) for c in values.columns):
@@ -64,10 +65,10 @@ def _every(step: int, values: Values) -> Floats | None:
 @summary
 def row_sample(data: Summaries) -> Plan[Floats]:
     """(quantitative attributes, rows), on the host."""
-    schema = data.schema
+    source, schema = data.source, data.schema
     step = schema.n_rows // _wanted_rows(data) | 1  # An odd stride seldom aliases.
-    in_memory = isinstance(data.source, MemorySource) and not schema.target.n_unlabelled
-    if in_memory and (sample := _every(step, data.source.chunk.values)) is not None:
+    in_memory = isinstance(source, MemorySource) and not schema.target.n_unlabelled
+    if in_memory and (sample := _every(step, cast(MemorySource, source).chunk.values)) is not None:
         return sample
     tally = yield from tally_of(SampleTally, step, schema.n_quantitative)
     return data.backend.to_host(data.backend.xp.concatenate(tally.pieces, axis=1))

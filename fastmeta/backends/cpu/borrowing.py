@@ -20,12 +20,15 @@ def _without_owner(context: Any, builder: Any, kind: Any, value: Any) -> Any:
     return array._getvalue()
 
 
-@intrinsic
-def borrowed(typing: Any, value: Any) -> Any:
-    """An array, or a tuple that holds some, whose slices cost no atomic operations.
+def _borrowed(typing: Any, value: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        return _without_owner(context, builder, value, arguments[0])
 
-    It is for a kernel's arguments alone, which the caller keeps alive.
-    """
-    return value(value), lambda context, builder, _, given: _without_owner(
-        context, builder, value, given[0]
-    )
+    return value(value), generate
+
+
+borrowed: Any = intrinsic(_borrowed)
+"""An array, or a tuple that holds some, whose slices cost no atomic operations.
+
+It is for a kernel's arguments alone, which the caller keeps alive.
+"""

@@ -5,6 +5,7 @@ buckets, which they count a column at a time afterwards. See ``protocol/scan.py`
 """
 
 from collections.abc import Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -66,11 +67,12 @@ def _scan_once(
     places: Places, rows: Array, starts: Array, readers: Sequence[kinds.Reader]
 ) -> list[kinds.Reader]:
     """Serve one reader of each kind and one that counts, and return the others."""
-    arguments, counter, others = _IDLE.copy(), None, []
+    arguments, counter = _IDLE.copy(), None
+    others: list[kinds.Reader] = []
     for reader in readers:
-        if isinstance(reader, kinds.AddHistogram | kinds.AddSieved):
-            counter, others = (counter, [*others, reader]) if counter else (reader, others)
-        elif arguments[type(reader)] is _IDLE[type(reader)]:
+        if isinstance(reader, kinds.AddHistogram | kinds.AddSieved) and counter is None:
+            counter = reader
+        elif arguments.get(type(reader), ()) is _IDLE.get(type(reader)):
             arguments[type(reader)] = tuple(reader)  # Numba is slow to type a named tuple.
         else:
             others.append(reader)
@@ -81,20 +83,21 @@ def _scan_once(
     n_copies = n_columns * n_rows if isinstance(counter, kinds.AddSieved) else 0
     space = empty((1, width * length + n_bucket_words + n_copies))[0]
     stretch, space = space[: width * length], space[width * length :]
+    run: Any = partial(_scan, places, rows, starts, width, stretch, *arguments.values())
     if counter is None:
-        _scan(places, rows, starts, width, stretch, *arguments.values(), _NO_BUCKETS)
+        run(_NO_BUCKETS)
         return others
 
     buckets = space[:n_bucket_words].view(np.uint16)[: n_columns * n_rows].reshape(n_columns, -1)
     if isinstance(counter, kinds.AddHistogram):
         bucketing = counter.grid, counter.counts.shape[1] - 1, buckets, *_NO_BUCKETS[3:]
-        _scan(places, rows, starts, width, stretch, *arguments.values(), bucketing)
+        run(bucketing)
         count_buckets(buckets, counter.counts)
         return others
     (grid, lookup, cuts, keep), counts, base, catch = counter
     tied, lines = np.zeros(n_columns, np.bool_), space[n_bucket_words:].reshape(n_columns, -1)
     bucketing = grid, lookup.shape[1] - 1, buckets, lookup, tied, lines
-    _scan(places, rows, starts, width, stretch, *arguments.values(), bucketing)
+    run(bucketing)
     values = places, rows, tied, lines
     sieve_buckets(buckets, starts, values, lookup, cuts, keep, counts, base, *catch)
     return others

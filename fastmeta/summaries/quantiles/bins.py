@@ -57,7 +57,7 @@ class SparseBinned(Binned):
         runs, bins, n_distinct = self.runs, self.bins, np.diff(self.runs.firsts)[:, None]
         _check_room(host, len(n_distinct), bins, 1)
         steps = runs.firsts[:-1, None] + np.minimum(np.arange(bins - 1), n_distinct - 1)
-        edges = edges_of(runs.at(_ranks(bins, runs.n_present)[:, :-2]))
+        edges = edges_of(np, runs.at(_ranks(bins, runs.n_present)[:, :-2]))
         edges = np.where(n_distinct <= bins, np.append(runs.values, np.inf)[steps], edges)
         return np.where(n_distinct > 0, edges, np.inf)
 
@@ -104,14 +104,14 @@ def _ranks(bins: int, n_present: Array) -> Array:
     return np.concatenate([ends, last // 2, n_present // 2], axis=1)
 
 
-def edges_of(ends: Array) -> Array:
+def edges_of(xp: Any, ends: Array) -> Array:
     """The edges between bins, from the values at their upper ends: the last is the maximum.
 
     A value that fills a bin gets an edge just under it, or it would swallow the values below.
     """
     edges = ends[:, :-1]
     with np.errstate(over="ignore", under="ignore"):
-        return np.where(edges == ends[:, 1:], np.nextafter(edges, -np.inf), edges)
+        return xp.where(edges == ends[:, 1:], xp.nextafter(edges, -np.inf), edges)
 
 
 def _bin_sorted(
@@ -127,7 +127,7 @@ def _bin_sorted(
 
 def _bin_sifted(sifted: Sifted, bins: int) -> list[Array]:
     values = sifted.values_at_ranks()
-    edges = np.where(sifted.n_present > 0, edges_of(values[:, :-2]), np.inf)
+    edges = np.where(sifted.n_present > 0, edges_of(np, values[:, :-2]), np.inf)
     if sifted.listed.any():
         distinct = sifted.distinct_values(bins + 1)
         few = sifted.listed[:, None] & np.isinf(distinct[:, -1:])
@@ -141,7 +141,7 @@ def _bin_sifted(sifted: Sifted, bins: int) -> list[Array]:
     add_counted_cells(sifted.counts, sifted.keep, cell_bins, tables)
     if sifted.n_caught:
         backend = sifted.backend
-        *bins_of_cells, tables = map(backend.xp.asarray, (edges, cell_bins, tables))
-        backend.kernels(QuantileKernels).add_caught(*sifted.caught, *bins_of_cells, tables)
+        own_edges, cell_bins, tables = map(backend.xp.asarray, (edges, cell_bins, tables))
+        backend.kernels(QuantileKernels).add_caught(*sifted.caught, own_edges, cell_bins, tables)
         tables = backend.to_host(tables)
     return [edges, np.ascontiguousarray(tables.transpose(0, 2, 1)), values[:, -2:]]
