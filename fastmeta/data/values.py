@@ -8,10 +8,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fastmeta.backends import Array
-from fastmeta.backends.devices import namespace_of
+from fastmeta.backends.devices import device_of, namespace_of
 from fastmeta.backends.protocol.tiles import ColumnSet, Strip
 
 Indices = NDArray[np.intp]
+
+_MAX_RUNS = 8  # Each takes a launch. More are quicker gathered.
 
 
 class Values(Protocol):
@@ -71,6 +73,15 @@ class Matrix:
         index = _as_slice(chosen) or namespace_of(self.array).asarray(chosen)
         is_whole = isinstance(index, slice) and len(chosen) == self.array.shape[1]
         return as_floats(self.array if is_whole else self.array[:, index])
+
+    def views(self, columns: slice) -> list[Array] | None:
+        """A device matrix between a few left-out columns, which ``strip`` would copy."""
+        if device_of(self.array) is None or _as_slice(chosen := self.columns[columns]):
+            return None
+        runs = np.split(chosen, np.flatnonzero(np.diff(chosen) > 1) + 1)
+        if not 1 < len(runs) <= _MAX_RUNS:
+            return None
+        return [as_floats(self.array[:, _as_slice(run)]) for run in runs]
 
 
 @dataclass(frozen=True)

@@ -10,6 +10,7 @@ from fastmeta.backends.devices import device_of
 from fastmeta.backends.protocol.scan import Reader, ScanKernels, read_tile
 from fastmeta.backends.protocol.tiles import Strip, TileKernels
 from fastmeta.data.source import Chunk
+from fastmeta.data.values import Matrix
 
 GROUPED_BLOCKS = 16
 SMALL_TILE = 20_000  # Values that are in cache anyway, and not worth compiling the scan for.
@@ -106,7 +107,8 @@ class Block:
         last = self._strip  # Read once: threads may be asking for other strips of this block.
         if last is None or last[0] != columns:
             last = self._strip = None
-            strip = self.backend.kernels(TileKernels).fetch(self.values.strip(columns))
+            views = self.values.views(columns) if isinstance(self.values, Matrix) else None
+            strip = views or self.backend.kernels(TileKernels).fetch(self.values.strip(columns))
             last = self._strip = columns, strip
         return last[1]
 

@@ -10,8 +10,9 @@ from sklearn.tree import DecisionTreeRegressor
 import fastmeta as fm
 from fastmeta.backends.cuda import CudaBackend
 from fastmeta.engine import fold
-from tests.cuda.test_end_to_end import SIFTED, table
+from tests.cuda.test_end_to_end import SIFTED, assert_as_on_cpu, table
 from tests.cuda_harness import to_device
+from tests.cuda_harness.counts import counting
 
 
 def test_host_input_that_fits_is_uploaded_once_and_only_if_it_is_read(card):
@@ -96,3 +97,13 @@ def test_all_folds_are_queued_before_a_score_is_read(card, monkeypatch):
 def test_the_host_keeps_one_item_ahead_of_the_gpu(card):
     results = CudaBackend().map(lambda item: card.launches.update([item]), "abcd")
     assert [card.launches_awaited for _ in results] == [0, 1, 2, 3]
+
+
+def test_device_input_with_a_column_left_out_is_read_in_place(card):
+    X, y = table(SIFTED, 12)
+    resident, labels = to_device(X), to_device(y)
+    with counting() as counts:
+        profile = fm.characterize(resident, labels, ignore=[2])
+    assert_as_on_cpu(profile, X, y, ignore=[2])
+    gathered = [e.cost.launches for e in counts.events if "data/values.py" in e.line]
+    assert sum(gathered) == 1, "only the sample of rows"

@@ -44,10 +44,17 @@ def fetch(strip: Strip) -> Strip:
 
 
 def load(strip: Strip, order: Array) -> Array:
-    matrix = uploaded(strip)
-    n_rows, n_columns = len(order), matrix.shape[1]
+    views = strip if isinstance(strip, list) else [uploaded(strip)]
+    ends = np.cumsum([view.shape[1] for view in views]).tolist()
+    tile = xp.empty((ends[-1], len(order)), views[0].dtype)
+    for view, end in zip(views, ends, strict=True):
+        _load_into(tile if len(views) == 1 else tile[end - view.shape[1] : end], view, order)
+    return tile
+
+
+def _load_into(tile: Array, matrix: Array, order: Array) -> None:
+    n_columns, n_rows = tile.shape
     row_stride, column_stride = (stride // matrix.itemsize for stride in matrix.strides)
-    tile = xp.empty((n_columns, n_rows), matrix.dtype)
     arguments = Strided(matrix), row_stride, column_stride, order, n_rows, n_columns, tile
     if abs(column_stride) < abs(row_stride) and n_columns >= _MIN_COLUMNS_TO_TURN:
         patches = blocks_for(-(-n_rows // _PATCH) * -(-n_columns // _PATCH), 1)
@@ -55,4 +62,3 @@ def load(strip: Strip, order: Array) -> Array:
     else:
         grid = blocks_for(n_rows), blocks_for(n_columns, _GROUP)
         _module.launch("load_columns", grid, threads_for(n_rows), *arguments)
-    return tile

@@ -39,10 +39,11 @@ class ColumnSet:
         return ColumnSet(*parts, self.start + start, self.start + stop)
 
 
-Strip: TypeAlias = Array | ColumnSet
+Strip: TypeAlias = Array | ColumnSet | list[Array]
 """Raw values: a float32 or float64 (rows, columns) matrix with any strides, or a ColumnSet.
 
-A GPU back end takes strips in host memory too, and uploads them.
+A GPU back end takes strips in host memory too, and uploads them. It also takes a list of device
+matrices that lie side by side.
 """
 
 
