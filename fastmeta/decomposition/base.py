@@ -72,7 +72,9 @@ class Reduction(Estimator):
         def job(reader: RowReader) -> Array:
             return reader.fill(reader.empty(width, home), start(reader), home, room)
 
-        return self._compute(dataset, job, n_products or room)
+        return self._compute(
+            dataset, job, n_products or room, result_values=dataset.shape[0] * width
+        )
 
     def _check_components(self, wanted: int, most: int, reason: str) -> None:
         if wanted > most:

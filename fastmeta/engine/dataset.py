@@ -121,10 +121,12 @@ def compute(
     seconds_per_value: float = SECONDS_PER_VALUE,
     rereads: bool = False,
     uses_blas: bool = True,
+    result_values: int = 0,
 ) -> Result:
     """Run ``job`` on the dataset's summaries, on the back end that the dispatcher chooses.
 
     For a job that ``rereads`` the table, a GPU keeps a copy until the call ends, if one fits.
+    ``result_values`` is the size of a large result, which a GPU would have to send back.
     """
     n_rows, n_columns = dataset.shape
 
@@ -149,6 +151,7 @@ def compute(
         work=work,
         device=dataset._source.device,
         upload=device_bytes(schema_of(dataset)),
+        download=result_values * (4 if schema_of(dataset).float32 else 8),
         copy_on=next(iter(dataset._copies), None),
         uses_blas=uses_blas,
     )

@@ -80,7 +80,12 @@ class NumericTransformer(Estimator):
             return out
 
         made = compute(
-            dataset, job, name=name, backend=self.backend, seconds_per_value=_SECONDS_PER_VALUE
+            dataset,
+            job,
+            name=name,
+            backend=self.backend,
+            seconds_per_value=_SECONDS_PER_VALUE,
+            result_values=dataset.shape[0] * dataset.shape[1],
         )
         if chosen.all():
             return made

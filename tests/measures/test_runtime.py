@@ -146,3 +146,15 @@ for rows, dtype, order in (50, "f8", "C"), (30_000, "f4", "F"):
     fm.characterize(X, y, categorical=[0]), fm.ops.correlation(X), fm.ops.box_count(X)
 """
     assert python(code).communicate() == ("", "")
+
+
+def test_a_kernel_whose_file_was_renamed_is_compiled_again(tmp_path):
+    source = "from fastmeta.backends.cpu.jit import kernel\n@kernel\ndef ones(n): return [1] * n"
+    (path := tmp_path / "before.py").write_text(source)
+    for name in "before", "after":
+        path = path.replace(tmp_path / f"{name}.py")
+        code = (
+            f"import sys; sys.path.append({str(tmp_path)!r}); import {name}; print({name}.ones(1))"
+        )
+        run = python(code, FASTMETA_CACHE_DIR=str(tmp_path / "cache"))
+        assert run.communicate() == ("[1]\n", "compiling ones\n")

@@ -28,6 +28,7 @@ def inputs():
     days = [datetime.datetime(2020, 2, 29, 13, 5), None]
     return {
         "matrix": table(30, 4)[0],
+        "gaps": np.array([[1.0, np.nan], [2.0, 5.0], [np.nan, 7.0], [4.0, 8.0]]),
         "words": pa.table({"word": ["b", "a", None], "x": [1.0, 2.0, 3.0]}),
         "dates": pa.table({"day": days}),
         "documents": ["red fish", "blue fish fish"],
@@ -59,7 +60,14 @@ def fitted(given):
     select = fm.selection
     for model in select.AutoSelector(), select.BorutaSelector(), select.SequentialSelector(cv=2):
         yield "matrix", model.fit(*table(100, 4))
-    yield "words", fm.preprocessing.OneHotEncoder().fit(given["words"])
+    prepare, weights = fm.preprocessing, np.linspace(0.5, 2, len(X))
+    for model in prepare.Standardizer(), fm.decomposition.PCA(2):
+        yield "matrix", model.fit(X, sample_weight=weights)
+    yield "gaps", prepare.Imputer(add_indicator=True).fit(given["gaps"])
+    yield "gaps", prepare.KNNImputer(2).fit(given["gaps"])
+    yield "words", prepare.TargetEncoder().fit(given["words"], [0, 1, 1])
+    yield "words", prepare.OneHotEncoder().fit(given["words"])
+    yield "words", prepare.OneHotEncoder(max_categories=2).fit(given["words"])
     yield "dates", fm.preprocessing.DateFeatures().fit(given["dates"])
     yield "documents", fm.preprocessing.BagOfWords().fit(given["documents"])
 

@@ -76,12 +76,13 @@ class _DiskCache(NullCache):  # type: ignore[misc]
     """
 
     def __init__(self, function: Callable[..., Any]) -> None:
-        self.name = function.__name__
+        self.name, self.module = function.__name__, function.__module__
         self.source = inspect.getfile(function)
 
     def _path(self, signature: Any, codegen: Any) -> Path:
         versions = sys.version, numba.__version__, numba.config.BOUNDSCHECK, codegen.magic_tuple()
-        key = repr((_source_digest(self.source), signature, versions))
+        # A stored kernel imports its module by name, so a file that moves must compile again.
+        key = repr((self.module, _source_digest(self.source), signature, versions))
         digest = hashlib.sha256(key.encode()).hexdigest()[:32]
         return cache_directory() / __version__ / f"{self.name}-{digest}.kernel"
 

@@ -39,7 +39,7 @@ class ColumnSet:
         return ColumnSet(*parts, self.start + start, self.start + stop)
 
 
-Strip: TypeAlias = Array | ColumnSet | list[Array]
+Strip: TypeAlias = Array | ColumnSet
 """Raw values: a float32 or float64 (rows, columns) matrix with any strides, or a ColumnSet.
 
 A GPU back end takes strips in host memory too, and uploads them. It also takes a list of device
