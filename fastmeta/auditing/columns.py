@@ -3,6 +3,7 @@
 import math
 import re
 from collections.abc import Iterator
+from functools import partial
 
 import numpy as np
 
@@ -16,6 +17,7 @@ NEARLY_EMPTY = 0.95
 SMALL_CLASS = 10
 UNIQUE = 0.9
 LEAST_EXPECTED_REPEATS = 7  # None of so many has a chance under 0.1%.
+FEW_SUSPECTS, SCREENED_ROWS = 2, 100_000
 LONG_NUMBER = 10**7
 _ID_NAME = re.compile(
     r"(?i:(?:^|[\W_])(?:id|uid|uuid|guid|key|index|identifier|serial|no|nr)\W*$|^id[\W_])"
@@ -115,6 +117,12 @@ def identifiers(data: Summaries) -> Plan[dict[int, Finding]]:
         ],
         np.intp,
     )
+    if len(suspects) > FEW_SUSPECTS and (step := data.schema.n_rows // SCREENED_ROWS) > 2:
+        # Most large whole numbers are amounts, which already repeat in a part of the rows.
+        part = yield from distinct_values(data, suspects, step)
+        is_kept = part.n_present - part.n_distinct < LEAST_EXPECTED_REPEATS
+        is_kept |= list(map(partial(_looks_assigned, table), suspects, *part[:2]))
+        suspects = suspects[is_kept]
     distinct = yield from distinct_values(data, suspects)
     for k, n_distinct, n_present, is_whole in zip(suspects, *distinct[:3], strict=True):
         if is_whole and n_present and _looks_assigned(table, k, n_distinct, n_present):

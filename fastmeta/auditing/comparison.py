@@ -18,7 +18,7 @@ from fastmeta.engine.dataset import Dataset
 from fastmeta.engine.scheduler import Summaries
 from fastmeta.summaries.correlation.whole import places_in_kind
 from fastmeta.summaries.histograms import Counts, Cuts, histograms
-from fastmeta.summaries.moments import Floats
+from fastmeta.summaries.moments import Floats, moments
 from fastmeta.summaries.repeats import KeyRecipe, count_key_ranges, row_keys
 
 Run = Callable[[Dataset, Callable[[Summaries], Any]], Any]
@@ -135,6 +135,20 @@ def _shared_rows(
         )
 
 
+def _mismatches(table: Survey, reference: Reference, run: Run) -> list[Finding]:
+    """A column without any value has no type to clash."""
+    retyped, places = (
+        [k for k in reference.retyped if table.n_present[k]],
+        places_in_kind(reference.schema),
+    )
+    blank = []
+    if labelled := [k for k in retyped if table.schema.roles.is_qualitative[k]]:
+        counts = run(reference.dataset, lambda data: data[moments].count)
+        blank = [k for k in labelled if not counts[places[reference.retyped[k]]]]
+    absent = sorted(reference.absent + blank)
+    return mismatches(table.names, absent, sorted(set(retyped) - set(blank)))
+
+
 def compare(
     table: Survey,
     dataset: Dataset,
@@ -144,6 +158,6 @@ def compare(
     run: Run,
 ) -> Iterator[Finding]:
     """``run(dataset, job)`` computes on either table. ``responses`` ascend, or are empty."""
-    yield from mismatches(table.names, reference, table.n_present == 0)
+    yield from _mismatches(table, reference, run)
     yield from _drift(table, reference, identifiers, responses, run)
     yield from _shared_rows(table, dataset, reference, identifiers, run)

@@ -12,7 +12,6 @@ from fastmeta.auditing.findings import Finding, listed, percent
 from fastmeta.auditing.lookalikes import rare_pairs, similar_pairs
 from fastmeta.auditing.survey import ROWS_PER_LEVEL, Survey, survey
 from fastmeta.backends.cpu import CpuBackend
-from fastmeta.backends.protocol.ranks import RankKernels
 from fastmeta.engine.scheduler import Plan, Summaries, need, summary
 from fastmeta.summaries.correlation.whole import (
     numbers_first,
@@ -20,6 +19,8 @@ from fastmeta.summaries.correlation.whole import (
     room_for_lines,
     whole_lines,
 )
+from fastmeta.summaries.information import surprise
+from fastmeta.summaries.moments import Floats
 
 # How far short of 1 each figure may fall.
 ORDER, AGREEMENT, GROUPING = 0.01, 0.05, 0.1
@@ -39,34 +40,38 @@ class _Match(NamedTuple):
     """Minus the logarithm of the chance of such a match, roughly."""
 
 
+def _correlation(x: Floats, y: Floats) -> float:
+    """Of centred values; 0 if either is constant."""
+    return float(x @ y) / (math.sqrt(float(x @ x) * float(y @ y)) or math.inf)
+
+
 def _same_order(a: Ranks, b: Ranks, slack: float) -> _Match | None:
     """Of ranks without gaps."""
-    rho = float(CpuBackend().kernels(RankKernels).correlate_shared(a, b[None])[0])
-    if not abs(rho) >= LOOSE_ORDER:
+    n_rows = n_unusual = len(a)
+    x, y = a - (n_rows + 1.0), b - (n_rows + 1.0)
+    if abs(rho := _correlation(x, y)) < LOOSE_ORDER:
         return None
-    counts = np.bincount(a >> 1)
-    usual = a >> 1 == counts.argmax()
-    n_rows, n_unusual = len(a), len(a) - int(counts.max())
-    sizes = counts[counts > 1]
-    orders = n_rows * math.log(n_rows) - float(sizes @ np.log(sizes))
+    orders = n_rows * math.log(min(n_rows, 20))
+    if 3 * (x @ x) < 0.9999 * (n_rows**3 - n_rows):  # Else no value fills a twentieth of the rows.
+        counts = np.bincount(a >> 1)
+        unusual, n_unusual = a >> 1 != counts.argmax(), n_rows - int(counts.max())
+        orders = float(surprise(counts, n_rows).sum()) * math.log(2)
     evidence = min(orders, -n_rows / 2 * math.log(max(1 - rho**2, 1e-300)))
     if abs(rho) > 1 - 1e-13:
         return _Match(1.0, "they put the rows in the same order, or in reverse", evidence)
     if 3 * n_unusual < 2 * n_rows:  # Sharing their zeros does not make columns copies.
-        x, y = (own[~usual] - own[~usual].mean() for own in (a, b))
-        if not abs(x @ y) > LOOSE_ORDER * math.sqrt((x @ x) * (y @ y)):
+        rest = (own[unusual] - own[unusual].mean() for own in (x, y))
+        if abs(_correlation(*rest)) < LOOSE_ORDER:
             return None
     if abs(rho) >= 1 - ORDER * slack:
         shown = f"{rho:.4f}" if abs(rho) < 0.9999 else f"beyond {math.copysign(0.9999, rho)}"
         return _Match(abs(rho), f"their rank correlation is {shown}", evidence / 2)
-    x, y = (own / own.mean() - 1 for own in (a, b))
-    n_apart = int(np.count_nonzero(abs(x - math.copysign(1, rho) * y) > 2 * CLOSE_RANKS))
+    x -= y if rho > 0 else -y
+    n_apart = int(np.count_nonzero(np.abs(x, out=x) > 2 * CLOSE_RANKS * n_rows))
     if n_apart > AGREEMENT * slack * n_unusual:
         return None
-    share = min(1 - n_apart / n_rows, abs(rho))
-    return _Match(
-        share, f"their ranks agree in {percent(1 - n_apart / n_rows)} of the rows", evidence / 2
-    )
+    how = f"their ranks agree in {percent(share := 1 - n_apart / n_rows)} of the rows"
+    return _Match(min(share, abs(rho)), how, evidence / 2)
 
 
 def _same_grouping(a: Ranks, b: Ranks, slack: float) -> _Match | None:

@@ -113,9 +113,14 @@ def _suspects(table: Survey) -> Iterator[tuple[int, float, bool]]:
     """The attribute, the value, and whether it is a spike that needs no gap."""
     sample, stats = table.sample, table.moments
     is_tied = sample.counts[:, 1:].max(axis=1) >= LEAST_COUNT
+    may_spike = table.is_date.copy()
+    may_spike[table.numeric] |= (stats.minimum <= -999) | (stats.maximum >= 9999)
+    may_spike &= is_tied
     for k in table.numeric[table.varies[table.numeric]].tolist():
         line, is_date, place = sample.values[k], bool(table.is_date[k]), table.places[k]
-        spikes = [*_spikes(line, sample.counts[k], sample.ranks[k], is_date)] if is_tied[k] else []
+        spikes = (
+            [*_spikes(line, sample.counts[k], sample.ranks[k], is_date)] if may_spike[k] else []
+        )
         for value in sorted({float(stats.minimum[place]), float(stats.maximum[place]), *spikes}):
             if value in spikes or _nines(value, is_date):
                 yield k, value, value in spikes

@@ -25,8 +25,8 @@ class Reference:
     target: int | None
     """Its attribute that holds the target."""
     absent: list[int]
-    retyped: list[int]
-    """The table's attributes that it lacks, and those that it has as the other kind."""
+    retyped: dict[int, int]
+    """The table's attributes that it lacks, and the partners that are of the other kind."""
 
     @property
     def schema(self) -> Schema:
@@ -66,7 +66,11 @@ def open_reference(
     reference: Any, schema: Schema, n_columns: int | None, progress: Progress
 ) -> Reference:
     """Its target is an ordinary attribute, so that rows without a label count."""
-    other = InputColumns.of(reference, progress=progress)
+    try:
+        other = InputColumns.of(reference, progress=progress)
+    except (ValueError, TypeError) as error:  # They speak of X.
+        kind = ValueError if isinstance(error, ValueError) else TypeError
+        raise kind(f"The reference cannot be used. {error}") from error
     matched, roles = _match_columns(schema, other, n_columns), schema.roles
     wanted = {k: matched[p] for k, p in enumerate(roles.attributes.tolist()) if p in matched}
     if not wanted:
@@ -97,9 +101,8 @@ def open_reference(
     own = schema_of(dataset).roles
     attributes = {position: k for k, position in enumerate(own.attributes.tolist())}
     partners = {k: attributes[position] for k, position in wanted.items()}
-    retyped = [k for k, j in partners.items() if roles.is_qualitative[k] != own.is_qualitative[j]]
-    for k in retyped:
-        del partners[k]
+    clashing = [k for k, j in partners.items() if roles.is_qualitative[k] != own.is_qualitative[j]]
+    retyped = {k: partners.pop(k) for k in clashing}
     target = attributes.get(target)
     if target is not None and own.is_qualitative[target] != bool(schema.target.classes):
         target = None
@@ -126,17 +129,17 @@ def match_levels(ours: Sequence[Any], theirs: Sequence[Any]) -> Indices:
     return matched
 
 
-def mismatches(names: list[str], reference: Reference, is_empty: Any) -> list[Finding]:
+def mismatches(names: list[str], absent: list[int], retyped: list[int]) -> list[Finding]:
     cases = (
         (
             "missing_column",
-            reference.absent,
+            absent,
             "The reference lacks {}.",
             "A model cannot use a column that only one table has: add it, or drop it.",
         ),
         (
             "changed_type",
-            [k for k in reference.retyped if not is_empty[k]],
+            retyped,
             "One table has numbers and the other has labels in {}.",
             "Look for a stray word among the numbers, and give both the same type.",
         ),

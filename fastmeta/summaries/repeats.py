@@ -36,10 +36,11 @@ class Distinct(NamedTuple):
     is_exact: bool
 
 
-def distinct_values(data: Summaries, attributes: Indices) -> Plan[Distinct]:
-    """Of some ascending quantitative attributes."""
+def distinct_values(data: Summaries, attributes: Indices, step: int = 1) -> Plan[Distinct]:
+    """Of some ascending quantitative attributes, in every ``step``-th row or as many as fit."""
     backend, xp = data.backend, data.backend.xp
-    width, step = room_for_lines(data, len(attributes), BYTES_PER_VALUE, least=1)
+    width, least_step = room_for_lines(data, len(attributes), BYTES_PER_VALUE, least=1)
+    width, step = width * max(step // least_step, 1), max(step, least_step)
 
     def count(line: Array) -> tuple[int, int, bool]:
         values = line[xp.isfinite(line)]

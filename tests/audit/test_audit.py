@@ -14,7 +14,7 @@ from hypothesis import strategies as st
 from scipy import sparse, stats
 
 import fastmeta as fm
-from fastmeta.auditing import survey
+from fastmeta.auditing import columns, survey
 from fastmeta.auditing.chance import share_p_values
 from tests.audit.tables import clean_table
 from tests.large.conftest import small_pieces  # noqa: F401
@@ -139,6 +139,15 @@ def test_rare_flags_that_the_sample_misses(monkeypatch):
     assert found({"noise": NOISE, **flags}) == [("copy", "a", "c")]
 
 
+def test_identifiers_among_many_amounts(monkeypatch):
+    monkeypatch.setattr(columns, "SCREENED_ROWS", 2000)
+    monkeypatch.setattr(survey, "SAMPLE_ROWS", 200)
+    rng = np.random.default_rng(0)
+    amounts = {f"amount {k}": rng.integers(10**k, size=10_000) for k in range(4, 8)}
+    table = amounts | {"serial": 5 * rng.permutation(10_000), "userId": amounts["amount 7"][::-1]}
+    assert found(table) == [("identifier", "serial"), ("identifier", "userId")]
+
+
 def test_figures_are_those_of_all_rows(sampling):
     table = clean_table(N).assign(near=lambda t: t.strong + 0.05 * NOISE)
     table = table.assign(leak=spoilt(table.y, 0.05), tails=table.tails.mask(UNIFORM < 0.07, -1e9))
@@ -243,6 +252,9 @@ def test_references_of_other_shapes():
     assert found(table, "y", reference=changed, ignore=["age", "weak"]) == []
     assert found(fm.prepare(table, "y"), reference=fm.prepare(reference, "y")) == []
     assert found(table, "y", categorical="age", reference=reference.assign(y=None)) == []
+    assert found(table, reference=reference.assign(city=None)) == [("missing_column", "city")]
+    with pytest.raises(ValueError, match=r"The reference cannot be used.*no rows"):
+        fm.audit(table, reference=reference[:0])
     X, other = (own.iloc[:, :3].to_numpy() for own in (table, reference))
     assert found(np.c_[yes(table), X], 0, reference=other + np.eye(3)[1]) == [("drift", "x2")]
     with pytest.raises(ValueError, match="has 3 columns, but the reference has 2"):
