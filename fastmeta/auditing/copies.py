@@ -20,7 +20,6 @@ from fastmeta.summaries.correlation.whole import (
     whole_lines,
 )
 from fastmeta.summaries.information import surprise
-from fastmeta.summaries.moments import Floats
 
 # How far short of 1 each figure may fall.
 ORDER, AGREEMENT, GROUPING = 0.01, 0.05, 0.1
@@ -40,7 +39,7 @@ class _Match(NamedTuple):
     """Minus the logarithm of the chance of such a match, roughly."""
 
 
-def _correlation(x: Floats, y: Floats) -> float:
+def _correlation(x: NDArray[np.floating], y: NDArray[np.floating]) -> float:
     """Of centred values; 0 if either is constant."""
     return float(x @ y) / (math.sqrt(float(x @ x) * float(y @ y)) or math.inf)
 

@@ -147,7 +147,7 @@ def target_edges(ascending: Floats) -> Floats:
     """Of bins of equal frequency. A value that fills a bin has it alone."""
     bins = bins_for(len(ascending))
     ends = ascending[np.arange(1, bins + 1) * (len(ascending) - 1) // bins]
-    return np.unique(edges_of(np, ends[None]))
+    return np.unique(edges_of(ends[None]))
 
 
 @summary
