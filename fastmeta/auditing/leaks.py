@@ -19,7 +19,6 @@ from fastmeta.engine.scheduler import Plan, Summaries, need, summary
 from fastmeta.summaries.histograms import Counts, Cuts, histograms, sorted_responses
 from fastmeta.summaries.information import surprise
 from fastmeta.summaries.moments import Floats
-from fastmeta.summaries.quantiles.bins import edges_of
 
 # The lower bounds that make a leak.
 CLASSES, BALANCED, VARIANCE, GAPS = 0.85, 0.92, 0.95, 0.5
@@ -147,7 +146,8 @@ def target_edges(ascending: Floats) -> Floats:
     """Of bins of equal frequency. A value that fills a bin has it alone."""
     bins = bins_for(len(ascending))
     ends = ascending[np.arange(1, bins + 1) * (len(ascending) - 1) // bins]
-    return np.unique(edges_of(ends[None]))
+    edges = ends[:-1]
+    return np.unique(np.where(edges == ends[1:], np.nextafter(edges, -np.inf), edges))
 
 
 @summary
