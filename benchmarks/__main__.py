@@ -1,50 +1,68 @@
-"""``python -m benchmarks [--quick] [-k EXPRESSION] [SECTION ...]``"""
+"""``python -m benchmarks [--quick] [--saved | -k EXPRESSION] [SECTION ...]``"""
 
 import argparse
-import json
-import os
-import subprocess
 import sys
-import tempfile
-from pathlib import Path
+from typing import Any
 
-from benchmarks import report
-from benchmarks.memory import ARROW_KEEPS_FREED_MS
+import pytest
 
-FOLDER = Path(__file__).parent
-SECTIONS = sorted(path.stem.removeprefix("bench_") for path in FOLDER.glob("bench_*.py"))
-# These hold OpenBLAS, and so the peers, back.
-UNSET = ("OPENBLAS_CORETYPE", "OPENBLAS_L2_SIZE")
+from benchmarks import pages, report, results
+from benchmarks.pages import SECTIONS
 
 
-def main() -> int:
+def parse(arguments: list[str] | None) -> argparse.Namespace:
     parser = argparse.ArgumentParser(
         prog="python -m benchmarks",
-        description="Time fastmeta beside its peers. A section that runs whole and at full size "
-        "is written to docs/performance.md.",
+        description="Time fastmeta beside its peers. As each section ends, it is kept in "
+        ".benchmarks/ and written to docs/performance.md and docs/tuning.md.",
     )
     parser.add_argument("sections", nargs="*", metavar="SECTION", help=", ".join(SECTIONS))
-    parser.add_argument("--quick", action="store_true", help="small sizes and few rounds")
-    parser.add_argument("-k", metavar="EXPRESSION", help="only the matching cases, as in pytest")
-    options = parser.parse_args()
+    parser.add_argument("--quick", action="store_true", help="small sizes; writes no page")
+    choice = parser.add_mutually_exclusive_group()
+    choice.add_argument("--saved", action="store_true", help="run nothing; use the kept results")
+    choice.add_argument(
+        "-k",
+        metavar="EXPRESSION",
+        help="only the matching cases, as in pytest; they replace theirs in a kept section",
+    )
+    options = parser.parse_args(arguments)
     if unknown := set(options.sections) - set(SECTIONS):
         parser.error(f"no section {unknown.pop()!r}; choose from {', '.join(SECTIONS)}")
-
-    with tempfile.TemporaryDirectory() as scratch:
-        results = Path(scratch) / "results.json"
-        command = [sys.executable, "-m", "pytest", "-q", "-rs", "--benchmark-quiet"]
-        command += [f"--benchmark-json={results}", "--benchmark-columns=median"]
-        command += [str(FOLDER / f"bench_{name}.py") for name in options.sections or SECTIONS]
-        command += ["--quick"] * options.quick + (["-k", options.k] if options.k else [])
-        environment = {name: value for name, value in os.environ.items() if name not in UNSET}
-        environment[ARROW_KEEPS_FREED_MS] = "60000"
-        status = subprocess.run(command, env=environment, cwd=FOLDER.parent).returncode
-        measured = results.read_text() if results.exists() else ""
-    texts = report.sections(json.loads(measured)) if measured else {}
-    print("", *texts.values(), sep="\n\n")
-    if status == 0 and not options.quick and not options.k:
-        report.update_page(texts)
-    return status
+    return options
 
 
-raise SystemExit(main())
+def publish(section: str, measured: dict[str, Any], options: argparse.Namespace) -> None:
+    print("", *filter(None, report.texts(section, measured["cases"])), "", sep="\n\n", flush=True)
+    if options.k:
+        whole = results.load(section, options.quick)
+        if not whole or whole["machine"] != measured["machine"]:
+            return
+        measured = whole | {"cases": whole["cases"] | measured["cases"]}
+    results.save(section, options.quick, measured)
+    if not options.quick:
+        pages.update(section, measured)
+
+
+def main(arguments: list[str] | None = None) -> int:
+    options, problems, is_empty = parse(arguments), [], True
+    for section in options.sections or SECTIONS:
+        if options.saved:
+            status, measured = 0, results.load(section, options.quick)
+        else:
+            status, measured = results.measure(section, options.quick, options.k)
+        if measured:
+            publish(section, measured, options)
+        is_empty &= status == pytest.ExitCode.NO_TESTS_COLLECTED if options.k else not measured
+        if measured and (failed := [name for name, case in measured["cases"].items() if not case]):
+            problems.append(f"{section}: {', '.join(failed)} failed. Its other cases count.")
+        elif status not in (pytest.ExitCode.OK, pytest.ExitCode.NO_TESTS_COLLECTED):
+            problems.append(f"{section}: pytest ended with status {status}.")
+    if is_empty and (options.k or options.saved):
+        problems.append(f"No case matches {options.k!r}." if options.k else "No results are kept.")
+    for problem in problems:
+        print(problem, file=sys.stderr)
+    return 1 if problems else 0
+
+
+if __name__ == "__main__":
+    raise SystemExit(main())

@@ -6,6 +6,7 @@ from collections.abc import Callable
 from typing import Any, NamedTuple
 
 from benchmarks.memory import extra_memory, resident
+from benchmarks.report import INTERNAL
 
 SECONDS_PER_SIDE = 3.0
 MAX_ROUNDS = 200
@@ -17,6 +18,7 @@ MAX_TRIES = 4
 
 class Peer(NamedTuple):
     name: str
+    """One that is no other library must match `report.INTERNAL`, to stay off the users' page."""
     run: Callable[[], Any]
     check: Callable[[Any, Any], None] | None = None
     """Given our result and the peer's, asserts that they agree."""
@@ -66,8 +68,9 @@ class Race:
             if peer.check:
                 peer.check(result, theirs)
             del theirs
-            # Counting a slow peer's first call saves the suite minutes.
-            times.append([once] if once > seconds and (settled or self.quick or peer.once) else [])
+            # Counting a slow peer's first call saves the suite minutes. Ours may have compiled.
+            counts = (settled or self.quick or peer.once) and not INTERNAL.match(peer.name)
+            times.append([once] if once > seconds and counts else [])
         warm, _ = timed(ours)
         rounds = min(max(int(seconds / warm), 1 if self.quick else least_rounds), MAX_ROUNDS)
 
@@ -95,5 +98,9 @@ class Race:
         return result
 
     def note(self, text: str) -> None:
-        """A line under the table, for a figure that is no time: a count of passes, an error."""
+        """A line under the table, for a figure that is no time: a count of passes, an error.
+
+        One that speaks of a floor, bar, aim or limit is for contributors. Users see it too if
+        that is only in brackets, as in "(bar: 1 GB)".
+        """
         self.benchmark.extra_info.setdefault("notes", []).append(text)
