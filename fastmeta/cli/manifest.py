@@ -8,7 +8,8 @@ from typing import NamedTuple
 from fastmeta.cli.options import column_keys
 from fastmeta.errors import warn
 
-COLUMNS = ("file", "target", "ignore", "categorical", "family")
+COLUMNS = ("file", "target", "ignore", "categorical", "family", "task")
+TASKS = ("auto", "classification", "regression")
 
 
 class Entry(NamedTuple):
@@ -18,10 +19,11 @@ class Entry(NamedTuple):
     ignore: tuple[str, ...] = ()
     categorical: tuple[str, ...] = ()
     family: str | None = None
+    task: str = "auto"
 
 
 def read_manifest(manifest: Path) -> list[Entry]:
-    """Columns: ``file`` and ``target``, and optionally ``ignore``, ``categorical``, ``family``."""
+    """Its columns are ``file`` and ``target``, and optionally the other ``COLUMNS``."""
     header, *rows = _read_rows(manifest) or [[]]
     columns = [name.strip().lower() for name in header]
     _warn_of_slips(manifest, columns)
@@ -34,8 +36,11 @@ def read_manifest(manifest: Path) -> list[Entry]:
             raise ValueError(f"{manifest}: the row {','.join(row)!r} names no file.")
         ignore, categorical = (_split(cells.get(key, "")) for key in ("ignore", "categorical"))
         target, family = (cells.get(key) or None for key in ("target", "family"))
+        if (task := cells.get("task", "").lower() or "auto") not in TASKS:
+            warn(f"{manifest}: the task {task!r} is not used. Choose from {', '.join(TASKS)}.")
+            task = "auto"
         path = _locate(manifest, name)
-        entries.append(Entry(name, path, column_keys(target), ignore, categorical, family))
+        entries.append(Entry(name, path, column_keys(target), ignore, categorical, family, task))
     if not entries:
         raise ValueError(f"{manifest}: the manifest lists no files.")
     return entries

@@ -2,6 +2,7 @@
 
 from fastmeta.metalearning.evaluation import evaluate
 from fastmeta.metalearning.knowledge import KnowledgeBase
+from fastmeta.metalearning.learning import learn
 from fastmeta.metalearning.recommendation import Recommendation
 from fastmeta.metalearning.recommender import UnfamiliarTableWarning, recommend
 from fastmeta.metalearning.restricted import RestrictedSelector
@@ -12,5 +13,6 @@ __all__ = [
     "RestrictedSelector",
     "UnfamiliarTableWarning",
     "evaluate",
+    "learn",
     "recommend",
 ]

@@ -1,9 +1,11 @@
 """The selectors that can be recommended, with their settings and what each needs of a table."""
 
+from collections.abc import Mapping
 from functools import partial
 from typing import Any
 
 import numpy as np
+from sklearn.base import clone
 
 from fastmeta import selection
 from fastmeta.backends.host import memory_budget
@@ -12,6 +14,8 @@ from fastmeta.engine.scheduler import Summaries
 from fastmeta.metalearning.restricted import RestrictedSelector
 from fastmeta.ops.subsets.design import MAX_LEVELS
 from fastmeta.ops.subsets.splits import SPLITTING_BYTES
+from fastmeta.selection.base import Selector
+from fastmeta.selection.elimination import sample
 from fastmeta.selection.ranking import RANKERS, usual_k
 from fastmeta.summaries.discrete import NESTED_GROUPINGS, ONE_GROUPING, bytes_needed
 from fastmeta.summaries.information import level_tables
@@ -21,17 +25,27 @@ from fastmeta.summaries.rows.points import unit_table_bytes
 
 ALL = "all"
 CANDIDATES = (
-    *(ALL, "information_gain", "sum_squares_ratio", "signal_noise_ratio", "relieff", "mrmr"),
-    *("cfs", "consistency", "fractal", "genetic"),
+    *(ALL, "auto", "information_gain", "sum_squares_ratio", "signal_noise_ratio", "f_regression"),
+    *("relieff", "mrmr", "cfs", "consistency", "fractal", "genetic"),
 )
+ONLY_FOR = {
+    "sum_squares_ratio": "classification",
+    "signal_noise_ratio": "classification",
+    "f_regression": "regression",
+}
+ADJUSTABLE = "information_gain", "mrmr", "cfs", "consistency"
 SHORTLIST = 200
 RELIEF_ROWS = 2000
-GENETIC_MIN_ROWS = 10
+SEARCH_MIN_ROWS = 10
+
+
+def candidates_for(task: str | None) -> list[str]:
+    return [name for name in CANDIDATES if ONLY_FOR.get(name, task) == task]
 
 
 def known_share(name: str, n_features: int) -> float | None:
     """The share of the features that it keeps, where that follows from their number."""
-    if name in RANKERS or name == "mrmr":
+    if name in CANDIDATES and (name in RANKERS or name == "mrmr"):
         return usual_k(n_features) / n_features
     return 1.0 if name == ALL else None
 
@@ -45,30 +59,42 @@ def build(
     categorical: ColumnKeys = None,
     ignore: ColumnKeys = None,
     backend: str | None = None,
+    adjusted: bool = False,
+    own: Mapping[str, Any] | None = None,
 ) -> Any:
-    """The candidate, unfitted, for a table of that shape."""
-    shortlist = SHORTLIST if name in ("fractal", "genetic") and shape[1] > SHORTLIST else None
-    selector = None if name == ALL else _selector(name, shape, random_state)
-    if selector is None or shortlist:
-        selector = RestrictedSelector(selector, shortlist=shortlist)
+    """The candidate, unfitted, for a table of that shape. Pickled recommendations call this."""
     options = {"task": task, "categorical": categorical, "ignore": ignore, "backend": backend}
+    if own and name in own:
+        selector = clone(own[name], safe=False)
+        if not isinstance(selector, Selector):
+            return selector
+        options = {key: value for key, value in options.items() if value is not None}
+    else:
+        shortlist = SHORTLIST if name in ("fractal", "genetic") and shape[1] > SHORTLIST else None
+        selector = None if name == ALL else _selector(name, shape, task, random_state)
+        if selector is None or shortlist:
+            selector = RestrictedSelector(selector, shortlist=shortlist)
+        if adjusted and name in ADJUSTABLE:
+            selector.set_params(adjusted=True)
     known = selector.get_params()
     return selector.set_params(**{key: value for key, value in options.items() if key in known})
 
 
-def _selector(name: str, shape: tuple[int, int], random_state: Any) -> Any:
+def _selector(name: str, shape: tuple[int, int], task: str, random_state: Any) -> Any:
     k = usual_k(shape[1])
     if name == "relieff" and shape[0] > RELIEF_ROWS:
         ranker = partial(selection.relieff, sample=RELIEF_ROWS, random_state=random_state)
         return selection.RankSelector(ranker, k=k)
     if name in RANKERS:
         return selection.RankSelector(name, k=k)
+    fitness = "ridge" if task == "regression" else "lda"
     makers: dict[str, Any] = {
+        "auto": partial(selection.AutoSelector, random_state=random_state),
         "mrmr": partial(selection.MRMRSelector, k),
         "cfs": selection.CFSSelector,
         "consistency": selection.ConsistencySelector,
         "fractal": selection.FractalSelector,
-        "genetic": partial(selection.GeneticSelector, random_state=random_state),
+        "genetic": partial(selection.GeneticSelector, fitness, random_state=random_state),
     }
     return makers[name]()
 
@@ -88,12 +114,12 @@ def obstacles(data: Summaries) -> dict[str, str]:
         found |= dict.fromkeys(("sum_squares_ratio", "signal_noise_ratio"), why)
     if schema.n_groups > 2:
         found["signal_noise_ratio"] = "it compares two classes only"
-    if (data[moments].count < schema.n_rows).any():
-        found["genetic"] = "its LDA cannot take missing numbers"
-    elif schema.n_rows < GENETIC_MIN_ROWS:
-        found["genetic"] = "there are too few rows for its cross-validation"
+    if schema.n_rows < SEARCH_MIN_ROWS:
+        found |= dict.fromkeys(("auto", "genetic"), "there are too few rows for its folds")
+    elif (data[moments].count < schema.n_rows).any():
+        found["genetic"] = "its linear model cannot take missing numbers"
     elif (most := max(map(len, schema.levels), default=0)) > MAX_LEVELS:
-        found["genetic"] = f"its LDA would need a column for each of {most:,} levels"
+        found["genetic"] = f"its linear model would need a column for each of {most:,} levels"
 
     bins = choose_bins(None, schema.n_rows)
     n_values = (schema.n_rows + schema.target.n_unlabelled) * schema.n_attributes
@@ -101,5 +127,9 @@ def obstacles(data: Summaries) -> dict[str, str]:
     needs["genetic"] = max(16 * n_values, SPLITTING_BYTES * schema.n_rows)
     needs |= dict.fromkeys(("mrmr", "cfs"), bytes_needed(schema, bins, ONE_GROUPING))
     needs["consistency"] = bytes_needed(schema, bins, NESTED_GROUPINGS)
+    per_row = sample.BYTES_PER_VALUE * schema.n_attributes
+    per_row += sample.BYTES_PER_OUTPUT * schema.n_groups
+    needs["auto"] = min(schema.n_rows, sample.MIN_SAMPLE_ROWS) * per_row
     budget, why = memory_budget(), "it holds the table in memory, which the budget does not allow"
-    return found | {name: why for name, size in needs.items() if size > budget}
+    found |= {name: why for name, size in needs.items() if size > budget}
+    return {name: found[name] for name in candidates_for(schema.target.task) if name in found}

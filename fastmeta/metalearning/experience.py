@@ -1,27 +1,25 @@
-"""A knowledge base as arrays, and the utility by which candidates are ranked."""
+"""The data sets of one task in a knowledge base, as arrays."""
 
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from fastmeta.metalearning.candidates import ALL, CANDIDATES, known_share
-from fastmeta.metalearning.descriptors import MEASURES
+from fastmeta.metalearning.choice import utility
 from fastmeta.metalearning.knowledge import ROUNDS, KnowledgeBase
 from fastmeta.summaries.moments import Floats
 
-COMPACTNESS = 0.1
 RIDGE = 0.01  # Of the regression that fills in for a candidate where it did not apply.
-
-
-def utility(accuracy: Any, share_kept: Any, compactness: float) -> Any:
-    return (1 - compactness) * accuracy + compactness * (1 - share_kept)
 
 
 @dataclass(frozen=True)
 class Experience:
+    candidates: tuple[str, ...]
+    """Those with results, whoever wrote them."""
+    keys: tuple[str, ...]
+    """Of the measures."""
     names: NDArray[np.str_]
     families: NDArray[np.str_]
     measures: Floats
@@ -31,19 +29,31 @@ class Experience:
     share_kept: Floats
 
     @classmethod
-    def of(cls, knowledge: KnowledgeBase) -> "Experience":
-        records, absent = knowledge.records, [(np.nan,) * 3] * ROUNDS
-        results = np.array([[r.results.get(name, absent) for name in CANDIDATES] for r in records])
+    def of(cls, knowledge: KnowledgeBase, task: str = "classification") -> "Experience":
+        records = [record for record in knowledge.records if record.task == task]
+        if not records:
+            raise ValueError(
+                f"The knowledge base has no data sets for {task}. Add some with `fastmeta learn`, "
+                "or use the shipped one."
+            )
+        tried = dict.fromkeys(name for record in records for name in record.results)
+        candidates = tuple({name: None for name in CANDIDATES if name in tried} | tried)
+        keys = tuple(dict.fromkeys(key for record in records for key in record.measures))
+        absent = [(np.nan,) * 3] * ROUNDS
+        results = np.array([[r.results.get(name, absent) for name in candidates] for r in records])
         return cls(
+            candidates,
+            keys,
             np.array([record.name for record in records]),
             np.array([record.family for record in records]),
-            np.array([[record.measures[name] for name in MEASURES] for record in records]),
+            np.array([[record.measures.get(key, np.nan) for key in keys] for record in records]),
             results[..., 0],
             results[..., 1],
         )
 
     def only(self, chosen: NDArray[np.bool_]) -> "Experience":
-        return Experience(*(getattr(self, own.name)[chosen] for own in fields(self)))
+        by_set = "names", "families", "measures", "accuracy", "share_kept"
+        return replace(self, **{name: getattr(self, name)[chosen] for name in by_set})
 
     @cached_property
     def applied(self) -> NDArray[np.bool_]:
@@ -53,7 +63,7 @@ class Experience:
     def accuracy_gains(self) -> Floats:
         """Over keeping all features, filled in where a candidate did not apply."""
         accuracy = self.accuracy.mean(axis=2)
-        return _filled(accuracy - accuracy[:, [CANDIDATES.index(ALL)]])
+        return _filled(accuracy - accuracy[:, [self.candidates.index(ALL)]])
 
     @cached_property
     def shares(self) -> Floats:
@@ -69,8 +79,8 @@ class Experience:
         Both are (tables, candidates), and NaN for a candidate that never applied here.
         """
         shares = (weights @ self.shares).clip(0, 1)
-        for own, width in zip(shares, measures[:, MEASURES.index("n_attributes")], strict=True):
-            for place, name in enumerate(CANDIDATES):
+        for own, width in zip(shares, measures[:, self.keys.index("n_attributes")], strict=True):
+            for place, name in enumerate(self.candidates):
                 own[place] = known_share(name, int(width)) or max(own[place], 1 / width)
         return weights @ self.accuracy_gains, shares
 

@@ -8,13 +8,22 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from fastmeta.metalearning.candidates import ALL, CANDIDATES
-from fastmeta.metalearning.descriptors import MEASURES
+from fastmeta.metalearning.descriptors import MEASURES, SAMPLED
+from fastmeta.metalearning.judge import CLASSIC
 from fastmeta.metalearning.trial import Protocol, Result
-from fastmeta.stored import FORMAT, Migration, migrated, strict_float
+from fastmeta.stored import FORMAT, Content, Migration, migrated, strict_float
 from fastmeta.version import __version__
 
-MIGRATIONS: list[Migration] = []
 ROUNDS = 2  # So that a race can be decided by one round and judged by the other.
+FIRST_PROTOCOL = {"scoring": "accuracy", "estimator": CLASSIC, "adjusted": False}
+"""What format 1 had no need to say."""
+
+
+def _name_the_protocol(content: Content) -> Content:
+    return {**content, "protocol": {**content["protocol"], **FIRST_PROTOCOL}}
+
+
+MIGRATIONS: list[Migration] = [_name_the_protocol]
 
 rounded = partial(strict_float, digits=6)
 
@@ -29,27 +38,29 @@ class Record(NamedTuple):
     results: dict[str, tuple[Result, ...]]
     """For each candidate that applies, a result for each round."""
     not_applicable: dict[str, str]
+    task: str = "classification"
 
 
 @dataclass(frozen=True, repr=False)
 class KnowledgeBase:
-    """What ``fastmeta learn`` has measured. It holds none of the data.
+    """What ``learn`` has measured. It holds none of the data.
 
     Examples
     --------
     >>> import fastmeta as fm
     >>> known = fm.metalearning.KnowledgeBase.load()
     >>> len(known.records), known.protocol.folds
-    (106, 5)
+    (136, 3)
     """
 
     records: tuple[Record, ...] = ()
     protocol: Protocol = field(default_factory=Protocol)
     random_state: int = 0
     meta_learner: str | None = None
-    """The one that predicts these records best; None until the build has finished."""
+    """The one that best predicts the records with classes; None until the build has finished."""
     credit: str = ""
     failed: dict[str, str] = field(default_factory=dict)
+    regression_meta_learner: str | None = None
 
     def __repr__(self) -> str:
         return f"<fastmeta.KnowledgeBase: {len(self.records):,} data sets>"
@@ -74,18 +85,31 @@ class KnowledgeBase:
         )
 
     def to_json(self) -> str:
-        """Strict JSON, with a line for each data set."""
+        """Strict JSON, with a line for each data set. Format 1 is kept while it says it all."""
+        protocol, datasets = asdict(self.protocol), list(map(_plain, self.records))
         head = {
             "format": FORMAT + len(MIGRATIONS),
             "version": __version__,
             "credit": self.credit,
-            "protocol": asdict(self.protocol),
+            "protocol": protocol,
             "random_state": self.random_state,
             "meta_learner": self.meta_learner,
+            "regression_meta_learner": self.regression_meta_learner,
             "failed": self.failed,
         }
-        lines = ",\n".join(json.dumps(_plain(record), allow_nan=False) for record in self.records)
+        if protocol.items() >= FIRST_PROTOCOL.items() and all(map(_fits_format_1, self.records)):
+            head["format"] = FORMAT
+            head["protocol"] = {key: protocol[key] for key in protocol if key not in FIRST_PROTOCOL}
+            del head["regression_meta_learner"]
+            datasets = [{key: own[key] for key in own if key != "task"} for own in datasets]
+        lines = ",\n".join(json.dumps(own, allow_nan=False) for own in datasets)
         return f'{json.dumps(head, indent=1)[:-2]},\n "datasets": [\n{lines}\n]}}\n'
+
+
+def _fits_format_1(record: Record) -> bool:
+    """Its readers would drop any other result or measure."""
+    is_known = record.results.keys() <= {*CANDIDATES} - {"auto", "f_regression"}
+    return is_known and record.task == "classification" and record.measures.keys() == {*MEASURES}
 
 
 def as_knowledge(given: "KnowledgeBase | str | os.PathLike[str] | None") -> KnowledgeBase:
@@ -114,24 +138,35 @@ def _plain(record: Record) -> dict[str, Any]:
 def _parse(content: dict[str, Any]) -> KnowledgeBase:
     if int(content["random_state"]) < 0:
         raise ValueError("its random_state is negative")
+    protocol: dict[str, Any] = {
+        name: value if name in FIRST_PROTOCOL else int(value)
+        for name, value in content["protocol"].items()
+    }
+    if not all(isinstance(protocol.get(name), str | None) for name in ("scoring", "estimator")):
+        raise ValueError("its scoring and estimator must be names")
     return KnowledgeBase(
         tuple(map(_parse_record, content["datasets"])),
-        Protocol(**{name: int(value) for name, value in content["protocol"].items()}),
+        Protocol(**protocol),
         int(content["random_state"]),
         content["meta_learner"],
         str(content["credit"]),
         dict(content["failed"]),
+        content.get("regression_meta_learner"),
     )
 
 
 def _parse_record(entry: dict[str, Any]) -> Record:
-    results = {}
-    for name in CANDIDATES:
-        if name == ALL or name in entry["results"]:
-            columns = (map(float, entry["results"][name][key]) for key in Result._fields)
-            results[name] = rounds = tuple(map(Result._make, zip(*columns, strict=True)))
-            if len(rounds) != ROUNDS or not all(0 <= x <= 1 for one in rounds for x in one[:2]):
-                raise ValueError(f"{name} on {entry['name']} needs {ROUNDS} results from 0 to 1")
-    measures = {name: float(entry["measures"][name]) for name in MEASURES}
     title, family, fingerprint = (str(entry[key]) for key in ("name", "family", "fingerprint"))
-    return Record(title, family, fingerprint, measures, results, dict(entry["not_applicable"]))
+    results = {}
+    for name in dict.fromkeys([ALL, *entry["results"]]):
+        columns = (map(float, entry["results"][name][key]) for key in Result._fields)
+        results[name] = rounds = tuple(map(Result._make, zip(*columns, strict=True)))
+        if len(rounds) != ROUNDS or not all(abs(a) <= 1 and 0 <= s <= 1 for a, s, _ in rounds):
+            raise ValueError(
+                f"{name} on {title} needs {ROUNDS} scores from -1 to 1, and shares from 0 to 1"
+            )
+    measures = {name: float(entry["measures"][name]) for name in (*MEASURES, *entry["measures"])}
+    if (task := entry.get("task", "classification")) not in SAMPLED:
+        raise ValueError(f"{title} has the unknown task {task!r}")
+    excluded = dict(entry["not_applicable"])
+    return Record(title, family, fingerprint, measures, results, excluded, task)

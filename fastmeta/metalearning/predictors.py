@@ -9,7 +9,8 @@ from typing import TypeAlias
 
 import numpy as np
 
-from fastmeta.metalearning.experience import COMPACTNESS, Experience, utility
+from fastmeta.metalearning.choice import COMPACTNESS, utility
+from fastmeta.metalearning.experience import Experience
 from fastmeta.summaries.moments import Floats
 
 MetaLearner: TypeAlias = Callable[[Experience, Floats, float], Floats]
@@ -17,6 +18,7 @@ MetaLearner: TypeAlias = Callable[[Experience, Floats, float], Floats]
 
 INNER_FOLDS = 5
 TREES, LEAF = 100, 3
+FOREST_HANDICAP = 1.05  # It takes longer than all the rest of a recommendation, so must earn that.
 
 
 def _average(known: Experience, measures: Floats, compactness: float) -> Floats:
@@ -78,4 +80,5 @@ def choose_meta_learner(known: Experience, compactness: float = COMPACTNESS) -> 
         for name in errors:
             misses = expected_gains(name, train, test.measures, compactness) - truth
             errors[name] += float(np.nanvar(misses, axis=1).sum())
+    errors["forest"] *= FOREST_HANDICAP
     return min(errors, key=errors.__getitem__)

@@ -4,8 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fastmeta.metalearning.candidates import CANDIDATES
-from fastmeta.metalearning.descriptors import MEASURES
+from fastmeta.metalearning.choice import Preference
 from fastmeta.metalearning.experience import Experience
 from fastmeta.summaries.moments import Floats
 
@@ -33,30 +32,33 @@ class Driver(NamedTuple):
 
 
 def similar_sets(
-    known: Experience, measures: Floats, weights: Floats, compactness: float
+    known: Experience, measures: Floats, weights: Floats, wish: Preference
 ) -> tuple[Similar, ...]:
     order = np.lexsort((known.distances(measures[None])[0], -weights))[:LISTED]
-    best = np.where(known.applied, known.gains(compactness), -np.inf).argmax(axis=1)
-    return tuple(
-        Similar(str(known.names[k]), float(weights[k]), CANDIDATES[best[k]]) for k in order
-    )
+
+    def best(k: int) -> str:
+        places = np.flatnonzero(known.applied[k])
+        order = wish.order(places, known.accuracy_gains[k], known.shares[k])
+        return known.candidates[int(order[0])]
+
+    return tuple(Similar(str(known.names[k]), float(weights[k]), best(k)) for k in order)
 
 
 def variations(known: Experience, measures: Floats) -> Floats:
     """The table's measures, each replaced in turn by a few values that known data sets have."""
-    varied = np.tile(measures, (len(MEASURES), len(SUBSTITUTES), 1))
+    varied = np.tile(measures, (len(known.keys), len(SUBSTITUTES), 1))
     for place, column in enumerate(known.measures.T):
         if len(defined := column[~np.isnan(column)]) and not np.isnan(measures[place]):
             varied[place, :, place] = np.quantile(defined, SUBSTITUTES, method="nearest")
-    return varied.reshape(-1, len(MEASURES))
+    return varied.reshape(-1, len(known.keys))
 
 
 def drivers(known: Experience, measures: Floats, leads: Floats) -> tuple[Driver, ...]:
     """``leads`` is the leader's advantage on the table, and then on its ``variations``."""
-    effects = leads[0] - leads[1:].reshape(len(MEASURES), -1).mean(axis=1)
+    effects = leads[0] - leads[1:].reshape(len(known.keys), -1).mean(axis=1)
     percentiles = 100 * known.ranks(measures[None])[0]
     return tuple(
-        Driver(MEASURES[k], float(measures[k]), float(percentiles[k]), float(effects[k]))
+        Driver(known.keys[k], float(measures[k]), float(percentiles[k]), float(effects[k]))
         for k in np.argsort(-effects, kind="stable")[:LISTED]
         if effects[k] > 1e-9
     )
@@ -67,7 +69,7 @@ def unfamiliarity(known: Experience, measures: Floats) -> str | None:
     if (n_families := len(set(known.families))) < MIN_FAMILIES:
         return f"the knowledge base has only {n_families} of the {MIN_FAMILIES} families it needs"
     far = []
-    for name, value, column in zip(MEASURES, measures, known.measures.T, strict=True):
+    for name, value, column in zip(known.keys, measures, known.measures.T, strict=True):
         column = column[np.isfinite(column)]
         if np.isfinite(value) and column.any():
             # Logarithmic for large values, since most measures span orders of magnitude.

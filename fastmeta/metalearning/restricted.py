@@ -70,9 +70,8 @@ class RestrictedSelector(Selector):
                 seconds_per_value=0,
             )
             nominal = np.flatnonzero(schema_of(dataset).roles.is_qualitative[columns]).tolist()
-            seen = as_dataset(
-                values[:, columns], labels, task="classification", categorical=nominal
-            )
+            task = str(schema_of(dataset).target.task)
+            seen = as_dataset(values[:, columns], labels, task=task, categorical=nominal)
         fitted = None
         if self.selector is not None:
             fitted = clone(self.selector).set_params(backend=self.backend, progress=self.progress)

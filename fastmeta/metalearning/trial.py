@@ -2,23 +2,23 @@
 
 import statistics
 import time
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
-from typing import Any, NamedTuple, Self
+from collections import defaultdict
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from fastmeta.backends import Array, Backend
-from fastmeta.data.source import Schema
-from fastmeta.engine.block import Block
-from fastmeta.engine.dataset import Dataset, as_dataset, compute, schema_of
-from fastmeta.engine.fold import Tally
-from fastmeta.engine.scheduler import Summaries, tally_of
-from fastmeta.metalearning.candidates import build
-from fastmeta.progress import Report, silent
-from fastmeta.summaries.moments import Floats
-from fastmeta.summaries.rows.attributes import load_attributes, targets
+from fastmeta.engine.dataset import Dataset
+from fastmeta.errors import without_warnings
+from fastmeta.metalearning.candidates import ALL, build
+from fastmeta.metalearning.judge import FoldEvaluator, Judge
+from fastmeta.metalearning.rows import Rows
+from fastmeta.ops.boosting.booster import Indices
+from fastmeta.ops.subsets.external import is_passed_on
+from fastmeta.ops.subsets.fitness import TREES, Fitness
+from fastmeta.selection.base import Selector
 
 MIN_ROWS = 10
 
@@ -30,14 +30,23 @@ class Protocol:
     """
 
     max_rows: int = 2000
-    folds: int = 5
+    folds: int = 3
     min_tests: int = 600
     max_repeats: int = 2
+    scoring: str | None = None
+    estimator: str | None = None
+    """Both as ``Judge.names`` gives them."""
+    adjusted: bool = True
+    """Whether the information filters take off what chance gives."""
 
     def __post_init__(self) -> None:
         for name, least in ("max_rows", 2), ("folds", 2), ("min_tests", 1), ("max_repeats", 1):
             if (value := getattr(self, name)) < least:
                 raise ValueError(f"its protocol needs {name} of at least {least}, and has {value}")
+
+    @property
+    def names(self) -> tuple[str | None, str | None]:
+        return self.scoring, self.estimator
 
     def repeats(self, n_rows: int) -> int:
         return min(-(-self.min_tests // n_rows), self.max_repeats)
@@ -45,100 +54,172 @@ class Protocol:
 
 class Result(NamedTuple):
     accuracy: float
+    """The score, from -1 to 1. Of an error, the share of a constant guess's that is removed."""
     share_kept: float
     seconds: float
     """The median processor time of one selection."""
 
 
-def run_trial(
-    dataset: Dataset,
-    names: Sequence[str],
-    protocol: Protocol,
-    random: np.random.Generator,
-    backend: str | None = None,
-    report: Report = silent,
-) -> dict[str, Result]:
+class Setup(NamedTuple):
+    protocol: Protocol = Protocol()
+    judge: Judge = Judge()
+    own: Mapping[str, Any] = {}
+    """The caller's selectors."""
+    backend: str | None = None
+
+
+class Fold(NamedTuple):
+    train: Indices
+    test: Indices
+    seed: int
+
+
+@dataclass
+class Trial:
     """All candidates see the same folds, and select on the training rows alone."""
-    from fastmeta.metalearning.learners import FoldEvaluator
 
-    if dataset.shape[0] < MIN_ROWS:
-        raise ValueError(
-            f"Trying selectors needs at least {MIN_ROWS} labelled rows, "
-            f"but there are {dataset.shape[0]}."
-        )
-    seed = int(random.integers(2**31))
-    values, labels = compute(
-        dataset,
-        lambda data: _sample(data, protocol.max_rows, seed),
-        name="Sampling the rows",
-        backend=backend,
-        seconds_per_value=0,
-    )
-    is_qualitative = schema_of(dataset).roles.is_qualitative
-    roles: dict[str, Any] = {"task": "classification", "categorical": is_qualitative}
-    repeats, folds = protocol.repeats(len(labels)), list(_folds(labels, protocol, random))
-    found: dict[str, list[tuple[float, float, float]]] = {name: [] for name in names}
-    for done, is_test in enumerate(folds, 1):
-        evaluator, seed = (
-            FoldEvaluator(values, labels, is_qualitative, is_test),
-            int(random.integers(2**31)),
-        )
-        source = as_dataset(values[~is_test], labels[~is_test], **roles)._source
+    rows: Rows
+    setup: Setup
+    folds: list[Fold]
+    given: Any
+    """The caller's own table at these rows and features, where it has such a form."""
+    by_fold: dict[str, list[Result]] = field(default_factory=lambda: defaultdict(list))
+    constants: list[float] = field(default_factory=list)
+
+    @classmethod
+    def of(cls, dataset: Dataset, X: Any, setup: Setup, random: np.random.Generator) -> "Trial":
+        protocol, least = setup.protocol, max(MIN_ROWS, setup.protocol.folds)
+        if (n_rows := dataset.shape[0]) < least:
+            raise ValueError(
+                f"Trying selectors needs at least {least} labelled rows, but there are {n_rows}."
+            )
+        rows = Rows.draw(dataset, protocol.max_rows, int(random.integers(2**31)), setup.backend)
+        folds = [
+            Fold(*pair, int(random.integers(2**31)))
+            for _ in range(protocol.repeats(len(rows.y)))
+            for pair in rows.folds(protocol.folds, random)
+        ]
+        is_wanted = setup.own or not setup.judge.fitness.is_trees
+        return cls(rows, setup, folds, _own_table(X, rows) if is_wanted else None)
+
+    def test(self, fold: Fold, names: Iterable[str]) -> None:
+        """A candidate that misses one fold must miss the later ones too."""
+        evaluator = FoldEvaluator(self.rows, self.setup.judge, *fold, self.given)
+        source = self.rows.dataset(fold.train)._source
+        self.constants.append(evaluator.constant)
         for name in names:
-            training = Dataset(source)  # With no summaries yet, so that each pays for its own.
-            selector = build(name, training.shape, random_state=seed, backend=backend)
             start = time.process_time()
-            support = selector.fit(training).get_support()
+            with without_warnings():  # What troubles a candidate shows in its result.
+                # A Dataset with no summaries yet, so that each pays for its own.
+                support = self._select(name, Dataset(source), fold)
             seconds = time.process_time() - start
-            found[name].append((evaluator.hits(support), float(support.mean()), seconds))
-        report(done, len(folds))
+            score = evaluator.score(support)
+            self.by_fold[name].append(Result(score, float(support.mean()), seconds))
 
-    def summarise(hits: Sequence[float], shares: Sequence[float], times: Sequence[float]) -> Result:
-        accuracy = sum(hits) / (repeats * len(labels))
-        return Result(accuracy, statistics.fmean(shares), statistics.median(times))
+    def results(self) -> dict[str, Result]:
+        """A candidate that missed some folds is compared with all features on those that it had."""
+        baseline = np.array([one.accuracy for one in self.by_fold[ALL]])
+        results = {}
+        for name, own in self.by_fold.items():
+            scores, shares, times = zip(*own, strict=True)
+            score = _defined_mean(baseline) + _defined_mean(scores - baseline[: len(own)])
+            results[name] = Result(
+                self._scaled(score), statistics.fmean(shares), statistics.median(times)
+            )
+        return results
 
-    return {name: summarise(*zip(*own, strict=True)) for name, own in found.items()}
+    @property
+    def constant(self) -> float:
+        """A constant guess's score, on the scale of the results."""
+        return self._scaled(_defined_mean(np.array(self.constants)))
+
+    @property
+    def has_results(self) -> bool:
+        """Whether each candidate has had a fold in which the score is defined."""
+        return all(np.isfinite([r.accuracy for r in own]).any() for own in self.by_fold.values())
+
+    @property
+    def n_tested(self) -> float:
+        """As many rows of equal weight would give a score as steady as those tested so far."""
+        tested = np.unique(np.concatenate([one.test for one in self.folds[: len(self.constants)]]))
+        if not self.rows.outcome.n_classes or self.setup.judge.scoring == "accuracy":
+            return len(tested)
+        weights = self.rows.class_weights[self.rows.outcome.values[tested]]
+        return float(weights.sum() ** 2 / np.sum(weights**2))
+
+    def _scaled(self, score: float) -> float:
+        """So that a point means about the same for any scoring."""
+        judge, constant = self.setup.judge, abs(_defined_mean(np.array(self.constants)))
+        if judge.is_error:
+            score = 1 + score / (constant or 1)
+        elif callable(judge.scoring):  # It may be a profit in any unit.
+            baseline = _defined_mean(np.array([one.accuracy for one in self.by_fold[ALL]]))
+            unit = max(constant, abs(baseline))
+            score /= 2 * unit if unit > 1 else 1
+        return min(max(score, -1.0), 1.0)
+
+    def _select(self, name: str, training: Dataset, fold: Fold) -> NDArray[np.bool_]:
+        rows, setup = self.rows, self.setup
+        if name == ALL or not np.ptp(rows.outcome.values[fold.train]):
+            return np.ones(training.shape[1], bool)
+        selector = build(
+            name,
+            training.shape,
+            random_state=fold.seed,
+            task=str(rows.schema.target.task),
+            backend=setup.backend,
+            adjusted=setup.protocol.adjusted,
+            own=setup.own,
+        )
+        if name not in setup.own:
+            return np.asarray(selector.fit(training).get_support())
+        try:
+            return self._select_with_own(selector, fold.train)
+        except Exception as error:
+            error.add_note(f"It came from the candidate {name!r}.")
+            raise
+
+    def _select_with_own(self, selector: Any, train: Indices) -> NDArray[np.bool_]:
+        from sklearn.utils import _safe_indexing
+
+        rows = self.rows
+        table: Any = rows.values[train]
+        if isinstance(selector, Selector):  # Its options may name columns.
+            names = rows.schema.names(rows.schema.roles.attributes)
+            table = dict(zip(names, table.T, strict=True)) if len({*names}) == len(names) else table
+            selector.set_params(categorical=rows.is_qualitative, ignore=None)
+        elif self.given is not None:
+            table = _safe_indexing(self.given, train)
+        support = np.asarray(selector.fit(table, rows.y[train]).get_support())
+        if support.dtype != bool or support.shape != rows.is_qualitative.shape:
+            raise ValueError(
+                f"get_support() must give a boolean for each of the {rows.values.shape[1]:,} "
+                f"features, but gave {support.dtype} of the shape {support.shape}."
+            )
+        return support
 
 
-def _shuffled_by_class(labels: NDArray[np.int32], random: np.random.Generator) -> NDArray[np.intp]:
-    order = random.permutation(np.flatnonzero(labels >= 0))
-    return np.take(order, np.argsort(labels[order], kind="stable"))
+def run_trial(
+    dataset: Dataset, X: Any, names: Iterable[str], setup: Setup, random: np.random.Generator
+) -> dict[str, Result]:
+    trial, names = Trial.of(dataset, X, setup, random), list(dict.fromkeys([ALL, *names]))
+    for fold in trial.folds:
+        trial.test(fold, names)
+    return trial.results()
 
 
-def _folds(
-    labels: NDArray[np.int32], protocol: Protocol, random: np.random.Generator
-) -> Iterator[NDArray[np.bool_]]:
-    """Stratified, however small a class is: the rows of each are dealt out like cards."""
-    for _ in range(protocol.repeats(len(labels))):
-        dealt = np.argsort(_shuffled_by_class(labels, random)) % protocol.folds
-        yield from (dealt == fold for fold in range(protocol.folds))
+def _own_table(X: Any, rows: Rows) -> Any:
+    from sklearn.utils import _safe_indexing
+
+    if not is_passed_on(X, Fitness.of(TREES, None), rows.schema):
+        return None
+    table = _safe_indexing(X.tocsr() if hasattr(X, "tocsr") else X, rows.places)
+    return _safe_indexing(table, rows.schema.roles.attributes.tolist(), axis=1)
 
 
-class _RowTally(Tally):
-    def __init__(self, backend: Backend, schema: Schema, rows: Array) -> None:
-        super().__init__(backend)
-        self.is_qualitative, self.rows = schema.roles.is_qualitative, backend.to_host(rows)
-        self.tiles: list[Floats] = []
-
-    def end_block(self, block: Block) -> None:
-        places = self.rows - block.first_row
-        places = places[(places >= 0) & (places < block.rows.stop - block.rows.start)]
-        if len(places):
-            order = self.backend.xp.asarray(places.astype(np.int32))
-            tile = load_attributes(block, self.is_qualitative, order)
-            self.tiles.append(self.backend.to_host(tile))
-
-    def merge(self, later: Self) -> None:
-        self.tiles += later.tiles
-
-
-def _sample(data: Summaries, size: int, seed: int) -> tuple[Floats, NDArray[np.int32]]:
-    """A stratified sample of the labelled rows. A level is its code, or NaN if missing."""
-    schema, labels = data.schema, data[targets].labels
-    rows = _shuffled_by_class(labels, np.random.default_rng(seed))
-    rows = np.sort(rows[np.linspace(0, len(rows) - 1, min(size, len(rows))).round().astype(int)])
-    table = np.hstack(data.run(tally_of(_RowTally, schema, rows)).tiles)
-    nominal = np.flatnonzero(schema.roles.is_qualitative)
-    for line, levels in zip(nominal, schema.levels, strict=True):
-        table[line, table[line] == len(levels)] = np.nan
-    return table.T, labels[rows]
+def _defined_mean(scores: Any) -> float:
+    if not (is_defined := np.isfinite(scores)).any():
+        raise ValueError(
+            "The score is undefined in every fold. Use another scoring, or merge rare classes."
+        )
+    return float(scores[is_defined].mean())

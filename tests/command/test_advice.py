@@ -26,7 +26,7 @@ from tests.metalearning.worlds import record
         ("select t.csv --target 9", "--target: there is no column 9; the table has 4."),
         ("select t.csv --target y --method mrmr -k 9", "warning: --k 9 is more than"),
         ("select t.csv --method cfs", "--method cfs needs a --target"),
-        ("recommend t.csv --target z", "looks continuous. Pass --task classification if"),
+        ("recommend t.csv --target z --estimator lda", "Use --estimator ridge, or pass --task"),
         ("reduce t.csv", "or use --method ppca, which takes them."),
         ("reduce t.csv --ignore b --components 9", "error: --components is 9, but"),
         ("reduce t.csv --decimal x", "error: --decimal must be"),

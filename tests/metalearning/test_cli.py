@@ -5,7 +5,7 @@ import pytest
 from numpy.testing import assert_allclose
 
 from fastmeta.cli import main
-from fastmeta.metalearning import KnowledgeBase, builder, evaluate, predictors
+from fastmeta.metalearning import KnowledgeBase, builder, candidates, evaluate, predictors
 from tests.metalearning.worlds import long_or_short, record, table
 
 
@@ -27,7 +27,7 @@ def run(capsys, tmp_path, monkeypatch):
 @pytest.fixture
 def quick_trials(monkeypatch):
     """Only two candidates are measured."""
-    monkeypatch.setattr(builder, "CANDIDATES", ("all", "cfs", "genetic"))
+    monkeypatch.setattr(candidates, "CANDIDATES", ("all", "cfs", "genetic"))
 
 
 def manifest(tmp_path, *rows):
@@ -62,11 +62,11 @@ def test_learn_reports_failures_resumes_and_serves_recommend(
     assert (first.family, first.measures["n_examples"]) == ("twins", 600)
     assert list(first.not_applicable) == ["genetic"]
     assert first.results["cfs"][0].accuracy > 0.85
-    assert json.loads((tmp_path / "known.json").read_text())["format"] == 1
+    assert json.loads((tmp_path / "known.json").read_text())["format"] == 2
 
     status, out, err = run("recommend a.csv --target class --knowledge known.json")
     assert (status, out.split()[5]) == (0, "cfs")
-    assert out.endswith("fastmeta select a.csv --target class --method cfs\n")
+    assert out.endswith("fastmeta select a.csv --target class --method cfs --adjusted\n")
     assert "warning: This table is unlike" in err
 
     # A changed file is measured again, and a set that is no longer listed stays.
@@ -75,6 +75,26 @@ def test_learn_reports_failures_resumes_and_serves_recommend(
     assert run(LEARN)[0] == 0
     known = KnowledgeBase.load("known.json")
     assert [one.measures["n_examples"] for one in known.records] == [601, 600]
+
+
+def test_regression_with_a_scoring_from_the_manifest_to_the_next_step(run, tmp_path):
+    X = table(80, 3)[0]
+    np.savetxt("r.csv", np.c_[X, (2 * X[:, 1]).round()], "%g", ",", header="u,v,w,y", comments="")
+    (tmp_path / "sets.csv").write_text("file,target,task\nr.csv,y,regression\n")
+    assert run(f"{LEARN} --scoring neg_mean_absolute_error --candidate genetic")[0] == 0
+    known = KnowledgeBase.load("known.json")
+    assert (known.records[0].task, [*known.records[0].results]) == (
+        "regression",
+        ["all", "genetic"],
+    )
+    status, _, err = run(f"{LEARN} --scoring r2")
+    assert (status, "with --scoring neg_mean_absolute_error" in err) == (2, True)
+
+    out = run("recommend r.csv --target y --task regression --knowledge known.json --max-loss 1")[1]
+    assert "change neg_mean_absolute_error by" in out
+    status, chosen, _ = run(out.splitlines()[-1].removeprefix("To apply it: fastmeta "))
+    assert (status, "v" in chosen.split()) == (0, True)
+    assert "no data sets for class" in run("recommend a.csv --target -1 --knowledge known.json")[2]
 
 
 def test_other_reading_options_count_as_a_change(run, tmp_path, quick_trials):
@@ -104,9 +124,11 @@ def test_learn_overwrites_nothing_else(run, tmp_path):
 @pytest.mark.parametrize(
     ("old", "new", "message"),
     [
-        ('"format": 1', '"format": 2', "reads format 1"),
+        ('"format": 2', '"format": 3', "reads format 2"),
+        ('"classification"', '"ranking"', "unknown task 'ranking'"),
+        ('"scoring": null', '"scoring": 3', "must be names"),
         ('"balance"', '"other"', "lacks 'balance'"),
-        ("[0.9, 0.9]", "[90, 90]", "from 0 to 1"),
+        ("[0.9, 0.9]", "[90, 90]", "from -1 to 1"),
         ("]}\n", "", "not a knowledge base"),
     ],
 )

@@ -3,7 +3,6 @@ import pytest
 from numpy.testing import assert_allclose
 
 from fastmeta.metalearning import KnowledgeBase, evaluate, predictors
-from fastmeta.metalearning.candidates import CANDIDATES
 from fastmeta.metalearning.experience import Experience
 from tests.metalearning.worlds import long_or_short, record
 
@@ -53,8 +52,9 @@ def test_a_candidate_is_not_flattered_by_the_sets_where_it_applied():
     """It trails CFS by 0.05 wherever it ran, and ran only where both gain most."""
     easy = [record(f"e{k}", {"cfs": 0.7 + k / 20, "genetic": 0.65 + k / 20}) for k in range(6)]
     hard = [record(f"h{k}", {"cfs": 0.3}) for k in range(6)]
-    means = Experience.of(KnowledgeBase((*easy, *hard))).accuracy_gains.mean(axis=0)
-    assert means[CANDIDATES.index("genetic")] < means[CANDIDATES.index("cfs")]
+    known = Experience.of(KnowledgeBase((*easy, *hard)))
+    means = dict(zip(known.candidates, known.accuracy_gains.mean(axis=0), strict=True))
+    assert means["genetic"] < means["cfs"]
 
 
 @pytest.mark.parametrize("name", predictors.META_LEARNERS)
@@ -63,6 +63,32 @@ def test_weights_add_up_to_one(name, n_sets):
     known = Experience.of(long_or_short(n_sets))
     asked = np.array([np.nan, np.inf, -np.inf, 60])[:, None] * np.ones(known.measures.shape[1])
     assert_allclose(predictors.META_LEARNERS[name](known, asked, 0.1).sum(axis=1), 1)
+
+
+def test_results_of_any_name_are_judged():
+    records = [record(f"set {k}", {"cfs": 0.6, "mine": 0.8}) for k in range(3)]
+    found = evaluate(KnowledgeBase(tuple(records)))
+    assert (found.best_single, found.fallbacks) == ({"mine": 3}, 3)
+    assert found.accuracy_gains["recommended"].value == pytest.approx(0.3)
+    assert found.shares_kept["recommended"].value == pytest.approx(0.5)
+
+
+def test_every_choice_keeps_to_max_loss():
+    known = KnowledgeBase(tuple(record(f"set {k}", {"cfs": 0.48}) for k in range(2)))
+    for max_loss, change in (0.01, 0), (None, -0.02):
+        gains = evaluate(known, max_loss=max_loss).accuracy_gains
+        for way in "best single candidate", "recommended", "recommended, race":
+            assert gains[way].value == pytest.approx(change)
+
+
+def test_each_task_is_predicted_from_its_own_sets():
+    classes = [record(f"c{k}", {"cfs": 0.9, "mrmr": 0.6}) for k in range(3)]
+    responses = [record(f"r{k}", {"cfs": 0.6, "mrmr": 0.9}, task="regression") for k in range(2)]
+    known = KnowledgeBase((*classes, *responses))
+    assert evaluate(known).best_single == {"cfs": 3, "mrmr": 2}
+    assert evaluate(known, task="regression").best_single == {"mrmr": 2}
+    with pytest.warns(UserWarning, match="for regression are left out"):
+        assert evaluate(KnowledgeBase((*classes, responses[0]))).best_single == {"cfs": 3}
 
 
 def test_one_family_is_refused():

@@ -9,11 +9,11 @@ from sklearn.tree import DecisionTreeClassifier
 
 import fastmeta as fm
 from fastmeta.metalearning import KnowledgeBase, UnfamiliarTableWarning
-from fastmeta.metalearning.candidates import CANDIDATES
+from fastmeta.metalearning.candidates import candidates_for
 from fastmeta.metalearning.experience import Experience
 from fastmeta.metalearning.predictors import choose_meta_learner
 from tests.filters.tables import mixed, named
-from tests.metalearning.worlds import long_or_short, record, table
+from tests.metalearning.worlds import long_or_short, rare_classes, record, table
 
 anywhere = pytest.mark.filterwarnings("ignore:This table is unlike")
 
@@ -35,7 +35,7 @@ def test_it_follows_the_knowledge_and_names_the_measure(learner):
 def test_the_gain_is_the_stated_utility():
     known = KnowledgeBase((record("only", {"cfs": 0.4}, share=0.25),))
     for weight, leader in (0, "all"), (0.1, "all"), (0.2, "cfs"), (1, "cfs"):
-        advice = fm.recommend(*table(50), knowledge=known, compactness=weight)
+        advice = fm.recommend(*table(50), knowledge=known, compactness=weight, max_loss=None)
         gain = (1 - weight) * -0.1 + weight * 0.75
         assert advice.estimates["cfs"] == pytest.approx((gain, -0.1, 0.25, False))
         assert (advice.ranking[0], advice.expected_gain) == (leader, pytest.approx(max(gain, 0)))
@@ -43,19 +43,89 @@ def test_the_gain_is_the_stated_utility():
 
 @anywhere
 def test_a_race_overrules_a_wrong_prediction():
-    X = np.random.default_rng(0).integers(2, size=(200, 8))
+    X = np.random.default_rng(0).integers(2, size=(900, 8))
     known = KnowledgeBase((record("only", {"cfs": 0.9, "consistency": 0.8, "mrmr": 0.6}),))
-    advice = fm.recommend(X, X[:, 4] ^ X[:, 6], knowledge=known, race=2)
-    assert advice.ranking == ["consistency", "all", "cfs", "mrmr"]
-    assert [own.raced for own in advice.estimates.values()] == [True, True, True, False]
+    advice = fm.recommend(X, X[:, 4] ^ X[:, 6], knowledge=known, race=2, max_loss=0.05)
+    assert advice.ranking == ["consistency", "all", "mrmr", "cfs"]
+    assert [own.raced for own in advice.estimates.values()] == [True, True, False, True]
     assert advice.estimates["consistency"].share_kept == 0.25
     assert "cfs was predicted" in advice.reasons[1]
+    assert advice.dropped == advice.refused == ("cfs",)
+
+
+@anywhere
+def test_a_candidate_that_loses_too_much_ranks_below_those_that_do_not():
+    results = {"cfs": 0.48, "consistency": 0.495}
+    one = record("only", results, share=0.9)
+    one.results["cfs"] = record("only", results, share=0.25).results["cfs"]
+    known = KnowledgeBase((one,))
+    advice = fm.recommend(*table(50), knowledge=known)
+    assert advice.ranking == ["consistency", "all", "cfs"]
+    assert "Ranked lower for a loss of over max_loss, 0.01: cfs." in advice.reasons
+    assert fm.recommend(*table(50), knowledge=known, max_loss=0.02).ranking[0] == "cfs"
+    assert fm.recommend(*table(50), knowledge=known, max_loss=0).ranking[0] == "all"
+
+
+@anywhere
+def test_without_evidence_the_best_single_candidate_leads():
+    """CFS is better on average, and the winner of each set has nothing to do with its length."""
+    noise = np.tile([0.2, -0.2], 8)
+    records = [
+        record(f"set {k}", {"cfs": 0.71, "consistency": 0.7 + noise[k]}, n_examples=50 + 10 * k)
+        for k in range(16)
+    ]
+    advice = fm.recommend(
+        *table(90), knowledge=KnowledgeBase((*records,), meta_learner="5 neighbours")
+    )
+    assert advice.estimates["consistency"].gain > advice.estimates["cfs"].gain
+    assert (advice.ranking[0], advice.fallback) == ("cfs", True)
+    assert "falls back on the best single candidate" in str(advice)
+
+
+@anywhere
+def test_the_fallback_is_shown_to_lose_little():
+    """CFS gains more on average, but its results swing too widely to rely on that."""
+    records = [
+        record(f"set {k}", {"cfs": 0.51 + (-1) ** k / 10, "consistency": 0.5}) for k in range(8)
+    ]
+    known = KnowledgeBase(tuple(records), meta_learner="average")
+    assert fm.recommend(*table(50), knowledge=known).ranking == ["consistency", "cfs", "all"]
+    assert fm.recommend(*table(50), knowledge=known, max_loss=None).ranking[0] == "cfs"
+
+
+@anywhere
+@pytest.mark.parametrize("race", [False, True])
+def test_the_advice_keeps_the_column_of_each_rare_class(race):
+    X, y = rare_classes()
+    kept = fm.recommend(X, y, race=race).selector().fit(X, y).get_support(indices=True)
+    assert {2, 7, 11} <= set(kept) != set(range(16))
+
+
+@anywhere
+@pytest.mark.parametrize("y", [np.arange(300) % 2, np.random.default_rng(5).normal(size=300)])
+def test_on_noise_no_selector_wins(y):
+    with pytest.warns(UserWarning, match="No candidate did better than a constant guess"):
+        advice = fm.recommend(table(300)[0], y, candidates=["mrmr"], race=True, max_loss=None)
+    assert advice.estimates["mrmr"].gain > 0
+    assert (advice.ranking, sorted(advice.refused)) == (["all", "mrmr"], ["all", "mrmr"])
+
+
+@anywhere
+def test_a_response_gets_advice():
+    X = table(200, 6)[0]
+    y = (3 * X[:, 1] + X[:, 4]).round()
+    advice = fm.recommend(X, y, task="regression", race=True)
+    assert sorted(advice.ranking) == sorted(candidates_for("regression"))
+    assert advice.score == "R2"
+    for name in advice.ranking:
+        assert advice.selector(name).fit(X, y).get_support().any()
+    assert advice.selector().fit(X, y).get_support()[[1, 4]].all()
 
 
 def test_a_familiar_table_gets_a_ready_selector(recwarn):
     X, y = load_breast_cancer(return_X_y=True)
     advice = fm.recommend(X, y)
-    assert sorted(advice.ranking) == sorted(CANDIDATES)
+    assert sorted(advice.ranking) == sorted(candidates_for("classification"))
     assert advice.expected_gain > 0
     assert (advice.unfamiliar, list(recwarn)) == (None, [])
     assert "wdbc.tsv.gz" in [one.name for one in advice.similar]
@@ -106,8 +176,12 @@ def test_what_cannot_fit_in_memory_is_not_recommended():
 @pytest.mark.parametrize(
     ("y", "options", "message"),
     [
-        (None, {}, "needs classes: pass y"),
-        ([0.5, 1.5, 2.2, 0.1], {}, "looks continuous"),
+        (None, {}, "needs classes or a response: pass y"),
+        ([0.5, 0.5, 0.5, 0.5], {}, "is constant"),
+        ([0.5, 1.5, 2.2, 0.1], {"estimator": "lda"}, "looks continuous"),
+        ([0, 1, 0, 1], {"scoring": "r2"}, "does not apply to classes"),
+        ([0, 1, 0, 1], {"scoring": "roc"}, "Unknown scoring"),
+        ([0, 1, 0, 1], {"max_loss": -1}, "max_loss must be"),
         ([1, 1, 1, 1], {}, "only one class"),
         ([0, 1, 0, 1], {"compactness": 10}, "number from 0 to 1"),
         ([0, 1, 0, 1], {"race": "yes"}, "race must be"),
@@ -122,8 +196,10 @@ def test_bad_input(y, options, message):
 
 def test_the_shipped_knowledge_is_whole():
     known = KnowledgeBase.load()
-    assert (len(known.records), known.failed) == (106, {})
+    assert (len(known.records), known.failed) == (136, {})
     assert "UCI" in known.credit
     assert known.meta_learner == choose_meta_learner(Experience.of(known))
+    assert known.regression_meta_learner == choose_meta_learner(Experience.of(known, "regression"))
     for one in known.records:
-        assert sorted([*one.results, *one.not_applicable]) == sorted(CANDIDATES)
+        assert sorted([*one.results, *one.not_applicable]) == sorted(candidates_for(one.task))
+        assert {"one_nn.mean", "reg_s3"} & one.measures.keys()
