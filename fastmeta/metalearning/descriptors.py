@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from fastmeta.backends.host import memory_budget
 from fastmeta.engine.dataset import Dataset, schema_of
 from fastmeta.errors import without_warnings
 from fastmeta.measures.characterize import characterize
@@ -21,6 +22,7 @@ SAMPLED = {
 }
 """Landmarkers and neighbour measures, whose cost grows faster than the table."""
 SAMPLE_ROWS, SAMPLE_COLUMNS = 500, 100
+BYTES_PER_VALUE = 64  # So that the rows of a very wide table take a quarter of the budget.
 
 
 def describe(dataset: Dataset, backend: str | None, progress: Progress = None) -> dict[str, float]:
@@ -30,7 +32,8 @@ def describe(dataset: Dataset, backend: str | None, progress: Progress = None) -
     if task == "classification" and schema.n_groups < 2:
         raise ValueError("The target has only one class, so no feature can tell anything of it.")
     whole = characterize(dataset, measures=MEASURES, backend=backend, progress=progress)
-    rows = Rows.draw(dataset, SAMPLE_ROWS, 0, backend)
+    affordable = memory_budget() // (BYTES_PER_VALUE * schema.n_attributes)
+    rows = Rows.draw(dataset, max(min(SAMPLE_ROWS, affordable), 2), 0, backend)
     if task == "regression" and not np.ptp(rows.outcome.values) and len(rows.y) == schema.n_rows:
         raise ValueError("The target is constant, so no feature can tell anything of it.")
     columns = np.sort(np.random.default_rng(0).permutation(schema.n_attributes)[:SAMPLE_COLUMNS])

@@ -93,8 +93,8 @@ def recommend(
     >>> advice = fm.recommend(X, y)
     >>> advice.excluded
     {'signal_noise_ratio': 'it compares two classes only'}
-    >>> advice.selector().fit_transform(X, y).shape[1] < X.shape[1]
-    True
+    >>> advice.selector("mrmr").fit_transform(X, y).shape
+    (178, 7)
     """
     wish, entrants = Preference.of(compactness, max_loss), Entrants.of(candidates)
     entrants.check_roles(categorical=categorical, ignore=ignore)
