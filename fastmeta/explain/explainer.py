@@ -13,8 +13,8 @@ from fastmeta.backends import Array, Backend, dispatch, host
 from fastmeta.backends.reductions import reduce_columns
 from fastmeta.config import parse_backend
 from fastmeta.errors import warn
-from fastmeta.explain.explanation import explanation
-from fastmeta.explain.forest import Forest, Inputs
+from fastmeta.explain.explanation import explanation, model_cells, source_cells
+from fastmeta.explain.forest import Forest
 from fastmeta.explain.game import Game, check_fit
 from fastmeta.explain.links import LINKS, predictions
 from fastmeta.explain.pipeline import transformed, unwrap
@@ -146,10 +146,10 @@ class TreeExplainer(Stored):
     def __call__(self, X: Any, *, backend: str | None = None, progress: Progress = None) -> Any:
         """The values as a ``shap.Explanation`` in host memory, for the plots of shap."""
         values = partial(self.shap_values, backend=backend, progress=progress)
-        inputs = Inputs(self._n_features, self.feature_names) if self.by_source else self._inputs
-        steps = [] if self.by_source else self._steps
-        names = self.feature_names, self.output_names
-        return explanation(X, values, steps, inputs, self.expected_value, *names)
+        cells = partial(model_cells, self._steps, self._inputs, self.feature_names)
+        if self.by_source:
+            cells = partial(source_cells, self._n_features, self.feature_names)
+        return explanation(X, values, cells, self.expected_value, self.output_names)
 
     @property
     def _game(self) -> Game:

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from fastmeta.backends import Array
 from fastmeta.backends.devices import to_host
 from fastmeta.data.column import Column
-from fastmeta.data.frames import Frame, MatrixFrame
+from fastmeta.data.frames import Frame, MatrixFrame, as_frame
 from fastmeta.data.interchange import collected, loaded
 from fastmeta.data.lazy import is_dask
 from fastmeta.data.values import as_floats
@@ -18,17 +18,17 @@ from fastmeta.explain.forest import Inputs
 from fastmeta.explain.pipeline import transformed
 from fastmeta.explain.table import model_columns
 
+Cells = tuple[NDArray[Any] | None, Sequence[Any] | None]
+"""What the plots colour by and print, and the names of its columns."""
+
 
 def explanation(
     X: Any,
     shap_values: Callable[[Any], Array],
-    steps: Sequence[Any],
-    inputs: Inputs,
+    cells: Callable[[Any], Cells],
     expected: Any,
-    feature_names: Sequence[Any] | None,
     output_names: Sequence[Any] | None,
 ) -> Any:
-    """``inputs`` describes the columns that get values: those of X after the ``steps``."""
     try:
         import shap
     except ImportError as error:
@@ -42,23 +42,38 @@ def explanation(
         X = open_table(X, stream=True)
     X = X.compute() if is_dask(X) else collected(X)
     values = to_host(shap_values(X))
-    X = transformed(steps, loaded(X)) if steps else loaded(X)
-    frame = model_columns(X, inputs).frame
-    if frame.n_columns > inputs.n_features and frame.names and feature_names:
-        # A pipeline's first step may leave the target out.
-        frame = model_columns(X, inputs, np.flatnonzero(np.isin(frame.names, feature_names))).frame
-    names = frame.names or feature_names
+    data, names = cells(loaded(X))
     return shap.Explanation(
         values,
         base_values=np.full((len(values), *np.shape(expected)), expected),
-        data=_cells(frame),
-        feature_names=[str(name) for name in names or (f"x{at}" for at in range(frame.n_columns))],
+        data=data,
+        feature_names=[str(name) for name in names or (f"x{at}" for at in range(values.shape[1]))],
         output_names=output_names,
     )
 
 
+def model_cells(steps: Sequence[Any], inputs: Inputs, names: list[str] | None, X: Any) -> Cells:
+    """Of the columns that the model sees."""
+    frame = model_columns(transformed(steps, X) if steps else X, inputs).frame
+    return _cells(frame), frame.names or names
+
+
+def source_cells(n_features: int, names: list[str] | None, X: Any) -> Cells:
+    """Of a Pipeline's features. X may have the target too, and lack what a selector drops."""
+    frame = as_frame(X)
+    if not (names and frame.names):
+        return (
+            (_cells(frame), frame.names or names)
+            if frame.n_columns == n_features
+            else (None, names)
+        )
+    places = {str(name): at for at, name in enumerate(frame.names)}
+    absent = np.full(frame.n_rows, np.nan)
+    columns = [_column_cells(frame.column(places[k])) if k in places else absent for k in names]
+    return np.column_stack(columns), names
+
+
 def _cells(frame: Frame) -> NDArray[Any]:
-    """What the plots colour by and print. It is no larger than the values."""
     if isinstance(frame, MatrixFrame):
         return np.asarray(frame.matrix.toarray() if frame.sparse else to_host(frame.matrix))
     return np.column_stack([_column_cells(frame.column(at)) for at in range(frame.n_columns)])

@@ -158,6 +158,19 @@ def test_an_explanation_shows_the_columns_that_have_values():
     assert summed[:, "kind"].data.tolist() == FRAME.kind.tolist()
 
 
+def test_a_table_without_the_dropped_columns_keeps_values_beside_their_names():
+    pytest.importorskip("shap")
+    wide = FRAME.assign(flat=0.0)[["flat", *FRAME]]
+    selector = fm.selection.RankSelector("f_regression", k=FRAME.shape[1])
+    steps = selector, fm.preprocessing.OneHotEncoder(), RandomForestRegressor(2, random_state=0)
+    explainer = TreeExplainer(make_pipeline(*steps).fit(wide, noise), by_source=True)
+    whole, narrow = explainer(wide), explainer(FRAME[FRAME.columns[::-1]])
+    assert narrow.feature_names == list(wide)
+    assert_array_equal(narrow.values, whole.values)
+    assert narrow[:, "kind"].data.tolist() == FRAME.kind.tolist()
+    assert pd.isna(narrow[:, "flat"].data).all()
+
+
 @pytest.mark.parametrize(
     ("step", "message"),
     [
