@@ -20,7 +20,7 @@ from fastmeta.summaries.donors import Donors
 from fastmeta.summaries.information import level_tables
 from fastmeta.summaries.moments import Floats, Moments, moments
 from fastmeta.summaries.rows.attributes import collect
-from fastmeta.summaries.rows.reader import RowReader
+from fastmeta.summaries.rows.reader import RowReader, rows_per_step
 
 _WAY_OUT = "Fit on a sample of the rows, which can then fill any number. Or use Imputer."
 
@@ -126,38 +126,45 @@ class KNNImputer(BaseImputer):
         xp, is_used = backend.xp, ~self._empty
         numeric = xp.asarray(np.flatnonzero(is_used[~self.qualitative_]))
         nominal = xp.asarray(np.flatnonzero(is_used[self.qualitative_]))
-        has_gap = xp.isnan(numbers)[:, numeric].any(axis=1) | (codes == MISSING)[:, nominal].any(
-            axis=1
+        is_gap = xp.concatenate(
+            [xp.isnan(numbers)[:, numeric], (codes == MISSING)[:, nominal]], axis=1
         )
-        if not len(receivers := xp.flatnonzero(has_gap)):
+        if not (counts := backend.to_host(is_gap.sum(axis=1))).any():
             return
+        receivers, starts = (
+            xp.asarray(counts.nonzero()[0]),
+            np.append(0, counts[counts > 0].cumsum()),
+        )
+        gaps = xp.flatnonzero(is_gap[receivers])
 
-        def queries_of(task: slice) -> Array:
-            rows = receivers[task, None]
+        def queries_of(task: slice) -> tuple[Array, Array, slice]:
+            """With the places of their gaps, and the span of those among all gaps."""
+            rows, span = receivers[task, None], slice(starts[task.start], starts[task.stop])
             own = codes[rows, nominal]
             parts = numbers[rows, numeric], xp.where(own == MISSING, np.nan, own)
-            return xp.ascontiguousarray(xp.concatenate(parts, axis=1), np.float64)
+            queries = xp.ascontiguousarray(xp.concatenate(parts, axis=1), np.float64)
+            return queries, gaps[span] - task.start * queries.shape[1], span
 
         k = min(self.n_neighbors, self._table.shape[1])
         donors = Donors(self._table, self._scales, len(numeric), k, self.weights == "distance")
 
-        def search(chosen: Backend) -> list[tuple[slice, Array]]:
+        def search(chosen: Backend) -> Array:
             if chosen.device is not None:
                 check_memory(chosen, "Holding the rows of KNNImputer", self._table.nbytes, _WAY_OUT)
-            own, found = donors.on(chosen), []
+            own, upload, values = donors.on(chosen), chosen.xp.asarray, chosen.xp.empty(len(gaps))
 
-            def run(task: slice) -> tuple[slice, Array]:
-                values = own.values_for(chosen, chosen.xp.asarray(queries_of(task)))
-                return task, chosen.to_host(values) if backend.device is None else values
+            def run(task: slice) -> int:
+                queries, places, span = queries_of(task)
+                values[span] = own.values_for(chosen, upload(queries), upload(places))
+                return int(task.stop)
 
             tasks = spans(len(receivers), own.queries_per_task(chosen, len(receivers)))
             with reporter(self.progress, "KNNImputer") as report:
-                for task, values in chosen.map(run, tasks):
-                    found.append((task, values))
-                    report(task.stop, len(receivers))
-            return found
+                for done in chosen.map(run, tasks):
+                    report(done, len(receivers))
+            return chosen.to_host(values) if backend.device is None else values
 
-        for task, values in dispatch(
+        values = dispatch(
             search,
             name="KNNImputer",
             backend=self.backend,
@@ -165,9 +172,10 @@ class KNNImputer(BaseImputer):
             device=backend.device,
             upload=self._table.nbytes,
             uses_blas=False,
-        ):
-            filled, rows = queries_of(task), receivers[task, None]
-            filled[xp.isnan(filled)] = values
+        )
+        for task in spans(len(receivers), rows_per_step(backend, len(self._table))):
+            (filled, places, span), rows = queries_of(task), receivers[task, None]
+            filled.reshape(-1)[places] = values[span]
             numbers[rows, numeric], levels = filled[:, : len(numeric)], filled[:, len(numeric) :]
             codes[rows, nominal] = xp.where(xp.isnan(levels), MISSING, levels).astype(np.int32)
 

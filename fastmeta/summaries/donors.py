@@ -12,6 +12,7 @@ from fastmeta.summaries.distances import MAX_DIFFERENCES, MIN_QUERIES
 
 MAX_CPU_QUERIES = 1024  # Their values and lists then stay in cache.
 TASKS_PER_THREAD = 4  # A query's result does not depend on its task.
+DIFFERENCES_PER_COMPARISON = 30  # Keeping k donors in order, and their vote, each take k * k.
 BYTES_PER_DONOR = 64  # In the lists of a gap, and the arrays that average them.
 
 
@@ -33,17 +34,20 @@ class Donors(NamedTuple):
         line = BYTES_PER_DONOR * n_columns * self.n_neighbors
         if backend.threaded:
             wanted = max(n_queries // (TASKS_PER_THREAD * thread_count()), MIN_QUERIES)
-            wanted = min(wanted, MAX_CPU_QUERIES, MAX_DIFFERENCES // self.table.size)
+            work = n_columns * (n_rows + DIFFERENCES_PER_COMPARISON * self.n_neighbors**2)
+            wanted = min(wanted, MAX_CPU_QUERIES, MAX_DIFFERENCES // work)
         else:
             line += 8 * n_rows  # A GPU stores the distances.
             wanted = min(8 * backend.tile_values // line, n_queries)
         return max(allowance(backend, wanted * line, 1 / 16) // line, 1)
 
-    def values_for(self, backend: Backend, queries: Array) -> Array:
-        """For each gap, in row-major order: its donors' mean or vote, or NaN if it has none."""
+    def values_for(self, backend: Backend, queries: Array, gaps: Array) -> Array:
+        """For each gap, a place in the queries: its donors' mean or vote, or NaN if it has none."""
         xp, search = backend.xp, backend.kernels(DonorKernels).nearest_donors
-        rows, squares = search(self.table, self.scales, self.n_numeric, queries, self.n_neighbors)
-        columns = xp.nonzero(xp.isnan(queries))[1]
+        rows, squares = search(
+            self.table, self.scales, self.n_numeric, queries, gaps, self.n_neighbors
+        )
+        columns = gaps % len(self.table)
         # Where the donors run out, the nearest stands in with no weight.
         has_donor = rows[:, 0] >= 0
         values = self.table[columns[:, None], xp.maximum(xp.where(rows < 0, rows[:, :1], rows), 0)]
@@ -53,8 +57,11 @@ class Donors(NamedTuple):
         offsets = (values - values[:, :1]) * weights
         found = values[:, 0] + offsets.sum(axis=1) / weights.sum(axis=1)
         if self.n_numeric < len(self.table):
-            voting = xp.flatnonzero(columns >= self.n_numeric)
-            found[voting] = _winners(xp, values[voting], weights[voting])
+            is_level = columns >= self.n_numeric
+            if backend.threaded:
+                found[is_level] = _winners(xp, values[is_level], weights[is_level])
+            else:  # Picking them out would wait for the GPU.
+                found = xp.where(is_level, _winners(xp, values, weights), found)
         return xp.where(has_donor, found, np.nan)
 
 

@@ -14,8 +14,11 @@ from scipy import sparse
 from sklearn import impute
 
 import fastmeta as fm
+from fastmeta.backends.devices import to_host
 from fastmeta.preprocessing import Imputer, KNNImputer
+from fastmeta.summaries.donors import Donors
 from tests.cuda_harness import on_device, to_device
+from tests.cuda_harness.counts import counting
 
 STRATEGIES = "median", "mean", "most_frequent", "constant"
 BOTH = pytest.mark.parametrize("kind", [Imputer, KNNImputer])
@@ -245,6 +248,23 @@ def test_device_input_is_filled_there(gpu, kind):
         assert on_device(filled)
         assert filled.dtype == np.float32
         assert_allclose(filled.get(), kind(**options).fit_transform(X), atol=1e-6)
+
+
+@pytest.mark.parametrize("place", [np.asarray, to_device])
+def test_knn_does_not_wait_for_the_gpu_at_each_tile(gpu, monkeypatch, place):
+    if gpu == "cuda":
+        pytest.skip("only the emulator counts waits")
+    X, waits = gappy(24, 4, share=0.4, digits=0), []
+    imputer = KNNImputer(categorical=[1], backend="cuda").fit(X)
+    expected = KNNImputer(categorical=[1], backend="cpu").fit_transform(X)
+    for size in 24, 3:
+        monkeypatch.setattr(Donors, "queries_per_task", lambda *_, size=size: size)
+        with counting() as counts:
+            filled = imputer.transform(place(X))
+        assert_allclose(to_host(filled), expected)
+        # The back end's own waits only keep the host from running more than a tile ahead.
+        waits.append(counts.by(lambda event: "cuda/__init__" in event.line)[False].waits)
+    assert waits[0] == waits[1], counts.report()
 
 
 EVERY = [*(Imputer(strategy, add_indicator=True) for strategy in STRATEGIES), KNNImputer()]

@@ -15,6 +15,7 @@ def results(backend: Backend) -> Iterator[tuple[str, Array]]:
         values[random.random(values.shape) < 0.3] = np.nan
         values[-1] = np.nan
         table, queries = upload(values[:n_rows].T.copy()), upload(values[n_rows:].copy())
-        rows, distances = kernels.nearest_donors(table, upload(scales), 3, queries, 6)
+        gaps = upload(np.flatnonzero(np.isnan(values[n_rows:])))
+        rows, distances = kernels.nearest_donors(table, upload(scales), 3, queries, gaps, 6)
         yield f"nearest_donors, {name}, rows", rows
         yield f"nearest_donors, {name}, distances", distances

@@ -33,7 +33,7 @@ STRIDE = 31  # A prime stride avoids aliasing with periodic data.
 
 
 def nearest_donors(
-    table: Array, scales: Array, n_numeric: int, queries: Array, k: int
+    table: Array, scales: Array, n_numeric: int, queries: Array, gaps: Array, k: int
 ) -> tuple[Array, Array]:
     is_gap, n_columns = np.isnan(queries), len(table)
     n_gaps = is_gap.sum(axis=1)
@@ -49,7 +49,7 @@ def nearest_donors(
         values = np.take_along_axis(queries[turn] * scales, columns, axis=1)
     asking = values, (columns * LINE).astype(np.uint32), bounds, (n_gaps.cumsum() - n_gaps)[turn]
     space = aligned_zeros(n_columns + 2, LINE), aligned_zeros(len(queries), PANEL)
-    rows = np.full((n_gaps.sum(), k), -1, np.int32)
+    rows = np.full((len(gaps), k), -1, np.int32)
     distances = np.full(rows.shape, np.inf)
 
     def search(candidates: Array, bars: Array) -> None:

@@ -12,9 +12,9 @@ _QUERIES = 8  # As in donors.cu.
 
 
 def nearest_donors(
-    table: Array, scales: Array, n_numeric: int, queries: Array, k: int
+    table: Array, scales: Array, n_numeric: int, queries: Array, gaps: Array, k: int
 ) -> tuple[Array, Array]:
-    n_rows, gaps = table.shape[1], xp.flatnonzero(xp.isnan(queries))
+    n_rows = table.shape[1]
     tile = xp.empty((len(queries), n_rows))
     grid = blocks_for(n_rows), blocks_for(len(queries), _QUERIES)
     arguments = table, *table.shape, scales, n_numeric, queries * scales, len(queries), tile
