@@ -130,6 +130,12 @@ def test_na_among_codes_gets_a_warning_wherever_it_stands(load, small_blocks):
     assert column_of(load, ["EU", "AS", "?"])[1] == column_of(load, ["Yes", "No", "NA"])[1] == []
 
 
+def test_na_in_many_columns_is_one_warning(load):
+    (note,) = notes_of(load("a,b,c\nEU,Gd,US\nNA,NA,NA\nAS,Ex,DE\n").schema)
+    assert "Column 'a': 'NA' is read as missing" in note
+    assert "2 more, such as 'b'" in note
+
+
 def test_a_day_that_does_not_exist_is_missing_with_a_note(load):
     values, (note,) = column_of(load, ["2023-02-28"] * 5 + ["2023-02-29"])
     assert values[-2:] == [datetime(2023, 2, 28), None]

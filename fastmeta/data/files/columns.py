@@ -113,9 +113,9 @@ class Column:
         elif len(levels) <= _LEVELS_COMPARED and (twins := near_twins(levels)):
             first, second = map(shown, twins)
             yield f"Column {name} has both {first} and {second}; they stay two levels."
+
+    def code_like_na(self) -> str | None:
+        """One of its levels, if they are codes and "NA" was read as missing among them."""
+        levels = self.tally.levels or {}
         codes = [*filter(_CODE.fullmatch, levels)] if self.tally.has_na else []
-        if 2 * len(codes) > len(levels):
-            yield (
-                f"Column {name}: 'NA' is read as missing, but may be a code like {codes[0]!r}. "
-                "To keep it, set the missing option to '', or to the file's own markers."
-            )
+        return codes[0] if 2 * len(codes) > len(levels) else None

@@ -256,6 +256,17 @@ class CsvFile:
         warnings = [warning for column in used for warning in column.warnings()]
         if (more := len(warnings) - _MAX_COLUMN_WARNINGS) > 1:
             warnings[_MAX_COLUMN_WARNINGS:] = [f"There are {more:,} more such warnings."]
+        if codes := [(column.name, code) for column in used if (code := column.code_like_na())]:
+            (name, code), *others = codes
+            also = (
+                f" The same goes for {len(others):,} more, such as {shown(others[0][0])}."
+                if others
+                else ""
+            )
+            warnings.append(
+                f"Column {shown(name)}: 'NA' is read as missing, but may be a code like {code!r}."
+                f"{also} To keep it, set the missing option to '', or to the file's own markers."
+            )
         numeric = {column.name for column in used if isinstance(column.style, Numerals)}
         warnings += [
             f"Column {shown(name)} is read as numbers, which changes codes such as {shown(cell)}. "
