@@ -16,12 +16,11 @@ from sklearn.utils.validation import check_is_fitted
 from fastmeta.backends.devices import on_device_of
 from fastmeta.config import config_context
 from fastmeta.config import get_config as settings
-from fastmeta.data.column import is_from
 from fastmeta.data.frames import Frame, as_frame
 from fastmeta.data.interchange import collected, loaded
 from fastmeta.data.lazy import is_dask, is_stream
 from fastmeta.data.pieces import example_of, map_lazily, map_stream
-from fastmeta.data.rebuild import table_of
+from fastmeta.data.rebuild import in_library, table_of
 from fastmeta.data.roles import ColumnKeys, MissingColumn, is_column_key, own_columns, with_column
 from fastmeta.data.source import MemorySource
 from fastmeta.data.values import Indices
@@ -186,11 +185,7 @@ class Estimator(Stored, FeatureNames, TransformerMixin, BaseEstimator):  # type:
             result = result.compute()
         if container == "default" or not hasattr(result, "columns"):
             return result
-        import narwhals as nw
-
-        if is_from("pyarrow", result, "RecordBatch"):
-            result = nw.from_arrow(result, backend="pyarrow")
-        return getattr(nw.from_native(result), f"to_{container}")()
+        return in_library(result, container)
 
 
 def _on_partition(estimator: Estimator, method: str, backend: str, piece: Any) -> Any:

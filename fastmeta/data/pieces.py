@@ -53,6 +53,8 @@ def map_stream(stream: Any, function: Callable[[Any], Any]) -> Any:
     import pyarrow as pa
     from scipy import sparse
 
+    from fastmeta.data.files.report import with_origin
+
     results, first_row = [], 0
     for batch in stream.batches():
         try:
@@ -66,7 +68,7 @@ def map_stream(stream: Any, function: Callable[[Any], Any]) -> Any:
             raise ValueError(f"{error} {where}") from None
         first_row += batch.num_rows
     if isinstance(results[0], pa.Table):
-        return pa.concat_tables(results)
+        return with_origin(pa.concat_tables(results), stream.schema)
     return sparse.vstack(results) if sparse.issparse(results[0]) else np.concatenate(results)
 
 

@@ -94,8 +94,10 @@ def rebuild(table: Any, frame: Frame, layout: NewColumns) -> Any:
     if is_from("pyarrow", table, "Table", "RecordBatch"):
         import pyarrow as pa
 
+        from fastmeta.data.files.report import with_origin
+
         arrays = columns(table.column, lambda values: pa.array(values, from_pandas=True))
-        return type(table).from_arrays(arrays, names=names)
+        return with_origin(type(table).from_arrays(arrays, names=names), table.schema)
     if isinstance(table, Mapping):
         return dict(zip(names, columns(list(table.values()).__getitem__), strict=True))
     rows = as_array(table)
@@ -109,6 +111,24 @@ def rebuild(table: Any, frame: Frame, layout: NewColumns) -> Any:
     for place, values in enumerate(columns(lambda k: rows[:, k])):
         result[:, place] = values
     return result
+
+
+def in_library(table: Any, library: str) -> Any:
+    """As a "pandas" or "polars" frame."""
+    import narwhals as nw
+
+    if is_from("pyarrow", table, "RecordBatch"):
+        table = nw.from_arrow(table, backend="pyarrow").to_native()
+    made = getattr(nw.from_native(table), f"to_{library}")()
+    if library == "pandas" and is_from("pyarrow", table, "Table"):
+        from fastmeta.data.files.report import has_undeclared_levels
+
+        # The order of a categorical counts as declared, and that of a file's rows means nothing.
+        for k in range(table.num_columns):
+            if has_undeclared_levels(table.schema, k):
+                levels = made.iloc[:, k].cat
+                made.isetitem(k, levels.reorder_categories(levels.categories.sort_values()))
+    return made
 
 
 def table_of(schema: Schema, chunk: Chunk, device: int | None) -> Any:

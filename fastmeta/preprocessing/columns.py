@@ -55,16 +55,12 @@ def declares_order(survey: InputColumns, position: int) -> bool:
     if is_from("polars", survey.table, "DataFrame"):
         return is_from("polars", survey.table.dtypes[position], "Enum")
     column = survey.example.column(position)
-    if not is_from("pyarrow", kind := getattr(column, "type", None), "DictionaryType"):
+    if not is_from("pyarrow", getattr(column, "type", None), "DictionaryType"):
         return isinstance(column, CodedColumn)
-    from fastmeta.data.files import detected_in
-    from fastmeta.data.files.cells import LEVELS
+    from fastmeta.data.files.report import has_undeclared_levels
 
-    # The readers of these formats give any text a dictionary, in order of appearance.
-    schema = getattr(survey.table, "schema", None)
-    return (
-        kind != LEVELS or not schema or detected_in(schema).get("format") not in ("csv", "parquet")
-    )
+    schema: Any = getattr(survey.table, "schema", None)
+    return not (is_from("pyarrow", schema, "Schema") and has_undeclared_levels(schema, position))
 
 
 def plain(level: Any) -> Any:

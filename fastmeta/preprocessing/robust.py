@@ -1,6 +1,6 @@
 """The scalers that rest on quantiles. Those are exact, so batches cannot add to them."""
 
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
@@ -16,6 +16,19 @@ from fastmeta.summaries.rows.reader import RowReader
 
 
 class _QuantileScaler(ColumnScaler):
+    # Scikit-learn would route weights to a fit that names them.
+    def fit(self, X: Any, y: Any = None, **refused: Any) -> Self:
+        """Measure the numeric columns. NaN is ignored, and so is a column that ``y`` names."""
+        name = type(self).__name__
+        if refused.pop("sample_weight", None) is not None:
+            raise TypeError(
+                f"{name} cannot take sample_weight: its quantiles count every row once. Leave the "
+                "weights out for this step, or use Scaler, MaxAbsScaler or Standardizer."
+            )
+        if refused:
+            raise TypeError(f"{name}.fit() got an unexpected keyword argument {min(refused)!r}")
+        return super().fit(X, y)
+
     def _levels(self) -> tuple[float, ...]:
         raise NotImplementedError
 

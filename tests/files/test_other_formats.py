@@ -104,6 +104,12 @@ def test_the_choice_among_sheets_is_never_silent(tmp_path):
         fm.read(path, sheet="tree")
 
 
+def test_the_levels_of_a_workbook_are_encoded_in_sorted_order(tmp_path):
+    pytest.importorskip("python_calamine")
+    path = write_workbook(tmp_path / "t.xlsx", towns=[["x", "town"], [1, "Oslo"], [2, "Bern"]])
+    assert fm.preprocessing.OneHotEncoder().fit(path).categories_[0].tolist() == ["Bern", "Oslo"]
+
+
 def test_a_document_that_is_no_workbook(tmp_path):
     pytest.importorskip("python_calamine")
     with zipfile.ZipFile(tmp_path / "t.docx", "w") as document:

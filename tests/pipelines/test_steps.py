@@ -107,3 +107,32 @@ def test_an_estimator_gives_the_real_cause(tmp_path):
         assert not {"Complex", "Reshape", "Each"} & {*str(caught.value).split()}
     with pytest.raises(ValueError, match="Complex data not supported"):
         pre.Scaler().fit({"a": [1j, 2j]})
+
+
+@pytest.mark.parametrize("output", ["default", "pandas", "polars"])
+@pytest.mark.parametrize("step", [pre.Imputer, pre.Standardizer])
+def test_the_levels_of_a_file_stay_sorted_after_a_step(tmp_path, step, output):
+    if output != "default":
+        pytest.importorskip(output)
+    (path := tmp_path / "towns.csv").write_text("x,town\n1,Oslo\n2,Bern\n3,\n4,Riga\n5,Oslo\n")
+    encoder = pre.OneHotEncoder(handle_missing="ignore")
+    for X in path, fm.read(path, stream=True):
+        make_pipeline(step().set_output(transform=output), encoder).fit(X)
+        assert encoder.categories_[0].tolist() == ["Bern", "Oslo", "Riga"]
+
+
+def test_declared_levels_keep_their_order_after_a_step(tmp_path):
+    header = "@relation r\n@attribute x numeric\n@attribute size {small,large}\n@data\n"
+    (path := tmp_path / "sizes.arff").write_text(header + "1,large\n2,?\n3,small\n")
+    steps = make_pipeline(pre.Imputer(), pre.OneHotEncoder()).fit(path)
+    assert steps[1].categories_[0].tolist() == ["small", "large"]
+
+
+@pytest.mark.parametrize("scaler", [pre.WinsorScaler, pre.RobustStandardizer])
+def test_quantile_scalers_name_the_weights_that_they_refuse(scaler):
+    X = np.arange(6.0)[:, None]
+    with pytest.raises(TypeError, match=f"{scaler.__name__} cannot take sample_weight.*use Scaler"):
+        scaler().fit_transform(X, sample_weight=np.ones(6))
+    with pytest.raises(TypeError, match="unexpected keyword argument 'weight'"):
+        scaler().fit(X, weight=1)
+    assert_array_equal(scaler().fit_transform(X, sample_weight=None), scaler().fit_transform(X))

@@ -8,6 +8,7 @@ from typing import Any
 
 import pyarrow as pa
 
+from fastmeta.data.files.cells import LEVELS
 from fastmeta.errors import FileWarning, warn
 
 _KEY = b"fastmeta"
@@ -49,3 +50,16 @@ def notes_of(schema: pa.Schema) -> list[str]:
 def detected_in(schema: pa.Schema) -> dict[str, Any]:
     """The format and dialect that a file was read with, as options of ``read``."""
     return dict(_report_of(schema).get("detected", {}))
+
+
+def with_origin(table: Any, origin: pa.Schema) -> Any:
+    """A table made from a file's keeps what was detected, but not the notes on its columns."""
+    if not (detected := detected_in(origin)):
+        return table
+    return table.replace_schema_metadata(with_report(table.schema, detected).metadata)
+
+
+def has_undeclared_levels(schema: pa.Schema, position: int) -> bool:
+    """Whether a reader gave this column its dictionary, in order of appearance."""
+    is_text = schema.field(position).type == LEVELS
+    return is_text and detected_in(schema).get("format") in ("csv", "excel", "parquet")
