@@ -1,4 +1,4 @@
-"""Runs the CUDA back end without a GPU. docs/backends.md says what each check can see."""
+"""Runs the CUDA back end without a GPU. docs/kernels.md says what each check can see."""
 
 import os
 import shutil
