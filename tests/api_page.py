@@ -29,7 +29,7 @@ def summary(value):
 
 def call(name, function):
     parameters = inspect.signature(function).parameters.values()
-    bare = [p.replace(annotation=p.empty) for p in parameters if p.name != "self"]
+    bare = [p.replace(annotation=p.empty) for p in parameters if p.name not in ("self", "refused")]
     text = re.sub(r"<class '(\w+)'>", r"\1", str(inspect.Signature(bare)))
     return f"`{name}{text}`".replace("'", '"')
 
