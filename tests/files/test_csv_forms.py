@@ -87,7 +87,7 @@ FORMS = {
         code: CLEAN.encode(code)
         for code in ("utf-8-sig", "utf-16", "utf-16-be", "utf-32", "cp1252")
     },
-    "gzip": gzip.compress(CLEAN.encode("utf-16")),
+    "gzip": gzip.compress(CLEAN.encode("utf-16"), mtime=0),
     "bzip2": bz2.compress(CLEAN.encode()),
     "xz": lzma.compress(CLEAN.encode()),
     "zstd": pa.compress(CLEAN.encode(), "zstd", asbytes=True),

@@ -15,7 +15,9 @@ SVM = "# Two rows\n+1 1:5.1 3:-2e1 # first\n-1 2:4\n"
 TABLE = {"label": [1, -1], "column_1": [5.1, 0], "column_2": [0, 4], "column_3": [-20, 0]}
 
 
-@pytest.mark.parametrize("content", [SVM, SVM.replace("\n", " \r\n"), gzip.compress(SVM.encode())])
+@pytest.mark.parametrize(
+    "content", [SVM, SVM.replace("\n", " \r\n"), gzip.compress(SVM.encode(), mtime=0)]
+)
 def test_libsvm(saved, content):
     assert fm.read(saved(content, "train")).to_pydict() == TABLE
     with fm.config_context(memory=10):
