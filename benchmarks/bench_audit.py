@@ -1,8 +1,9 @@
 """Rank correlation, associations and the audit.
 
-The floor of Spearman's correlation is one sort of each column. skrub measures every pair by
-Cramér's V of ten bins, so only pairs of columns with few levels have the same answer. The harder
-tables are set beside fastmeta on the plain table, and the audit beside characterize.
+skrub measures every pair by Cramér's V of ten bins, so only pairs of columns with few levels have
+the same answer.
+
+The floor of Spearman's correlation is one sort of each column.
 """
 
 from functools import partial

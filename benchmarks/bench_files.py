@@ -1,9 +1,10 @@
 """Files.
 
 The Parquet files have pyarrow's default layout and are in the page cache. They are streamed, and
-timed beside one reading by pyarrow: a ratio of 0.0833 is twelve times as long. The CSV file is
-read into memory; 0.5 is twice as long. Every streamed or Dask result is first checked against the
-table in memory.
+timed beside one reading by pyarrow: a ratio of 0.1 is ten times as long. The CSV file is read into
+memory.
+
+Every streamed or Dask result is first checked against the table in memory.
 """
 
 import json

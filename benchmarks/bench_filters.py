@@ -1,11 +1,12 @@
 """ReliefF, CFS, mRMR, consistency and fractal selection.
 
 skrebate runs on all cores. The other selectors have no peer that is kept up, so their times stand
-alone. The harder tables are set beside fastmeta on the plain table: a ratio of 0.5 there means
-twice the time. ReliefF's floor is a subtraction and an addition for each pair of rows and each
-column: 5 billion operations, or 0.08 s at the 60 billion a second that two cores reach unfused.
-CFS takes a pass for each feature that it keeps. The heavy-tailed table is pure noise, of which it
-keeps 100 features, against 11 of the plain table.
+alone.
+
+ReliefF's floor is a subtraction and an addition for each pair of rows and each column: 5 billion
+operations, or 0.08 s at the 60 billion a second that two cores reach unfused. CFS takes a pass for
+each feature that it keeps. The heavy-tailed table is pure noise, of which it keeps 100 features,
+against 11 of the plain table.
 """
 
 from functools import partial

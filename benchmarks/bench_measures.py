@@ -1,9 +1,10 @@
 """The measures.
 
 pymfe runs its matching measures at its fastest settings; fastmeta computes all 21, the fractal
-dimension included, which pymfe lacks. The harder tables and the larger ones are set beside fastmeta
-on the plain table: a ratio of 0.5 there means twice the time. A floor is the least that the method
-has to do, timed in the same run. On the tall table `characterize` may take 400 MB of extra memory.
+dimension included, which pymfe lacks.
+
+The floors are timed in the same run. On the tall table `characterize` may take 400 MB of extra
+memory.
 """
 
 import warnings

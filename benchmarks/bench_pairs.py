@@ -1,9 +1,10 @@
 """Measures over all pairs of rows.
 
+pymfe cannot run at 80,000 x 80, as one matrix of its distances takes 26 GB, so its values are
+checked on a smaller table.
+
 The five measures of neighbourhood share one sweep, whose floor is a minimum and an addition for
-each pair of rows and each column. At 80,000 x 80 that is 1,000 billion operations. pymfe cannot run
-there, as one matrix of its distances takes 26 GB, so its values are checked on a smaller table.
-The harder tables are set beside fastmeta on the plain table.
+each pair of rows and each column. At 80,000 x 80 that is 1,000 billion operations.
 """
 
 import warnings
@@ -36,8 +37,8 @@ def test_without_the_memory_wall(race, quick):
 
     race(f"n1, n2, n3, t1 and lsc, {shape_of(X)}", measured, memory=False, least_rounds=1)
     race.note(
-        f"At {shape_of(X)} the call takes {max(sizes) / 1e6:,.0f} MB beyond the table. The bar is "
-        f"{MAX_BYTES / 1e9:g} GB, and the aim {AIM_SECONDS} s."
+        f"At {shape_of(X)} the call takes {max(sizes) / 1e6:,.0f} MB beyond the table "
+        f"(bar: {MAX_BYTES / 1e9:g} GB; aim: {AIM_SECONDS} s)."
     )
     assert max(sizes) < MAX_BYTES
 
@@ -61,7 +62,7 @@ def test_harder_table(race, quick, kind):
         pytest.skip("only in the full run")
     X, y = gaussian(300 if quick else 8000, 80)
     plain = Peer("the plain table", five(X, y), bar=1 / 3)
-    race(f"the same, {shape_of(X)}, {kind}", five(variant(X, kind), y), plain)
+    race(f"the five measures, {shape_of(X)}, {kind}", five(variant(X, kind), y), plain)
 
 
 def test_regression(race, quick):

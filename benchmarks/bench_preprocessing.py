@@ -1,9 +1,9 @@
 """Imputers and encoders.
 
-The peers are scikit-learn's, and each time is that of `fit_transform`. The harder tables are set
-beside fastmeta on the plain table: a ratio of 0.5 there means twice the time. KNNImputer's floor is
-two fused multiply-adds for each column of each pair of rows: 3.2 billion, or 0.04 s at the 80
-billion a second that two cores reach with AVX-512.
+The peers are scikit-learn's, and each time is that of `fit_transform`.
+
+KNNImputer's floor is two fused multiply-adds for each column of each pair of rows: 3.2 billion, or
+0.04 s at the 80 billion a second that two cores reach with AVX-512.
 """
 
 from functools import partial

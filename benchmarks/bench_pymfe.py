@@ -2,8 +2,7 @@
 
 Both sides run `MFE(groups, random_state=0).fit(X, y).extract()`. Each value agrees to 1e-6, apart
 from the measures that [Coming from pymfe](pymfe.md) lists with a reason. On NumPy 2.5 pymfe fails
-on f1v, and so saves its time. Where it takes seconds it is timed once. The harder tables
-are set beside fastmeta on the plain table.
+on f1v, and so saves its time. Where it takes seconds it is timed once.
 """
 
 import warnings

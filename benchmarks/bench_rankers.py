@@ -1,6 +1,5 @@
 """A continuous target, the correction for chance, and weights.
 
-Where there is no peer, a call is set beside the plain one: a ratio of 0.5 means twice the time.
 Weighted bins come from a sort of each column, where plain ones come from a histogram.
 """
 

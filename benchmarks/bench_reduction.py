@@ -1,7 +1,8 @@
 """Preprocessing and dimension reduction.
 
-The peers are scikit-learn's. The harder tables are set beside fastmeta on the plain table: a ratio
-of 0.5 there means twice the time. Those get half a second a side.
+The peers are scikit-learn's.
+
+The harder tables get half a second a side.
 """
 
 import numpy as np

@@ -2,8 +2,7 @@
 
 The USPS cases train on its 7,291 training digits and score on its 2,007 test digits. A mask keeps
 about half of the features. The scikit-learn loop spreads the masks over all cores with joblib. A
-scorer trains its folds when it is made: only the cases that say so include that. The harder tables
-are set beside fastmeta on the plain table: a ratio of 0.5 there means twice the time.
+scorer trains its folds when it is made: only the cases that say so include that.
 """
 
 import warnings

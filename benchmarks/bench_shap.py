@@ -2,9 +2,8 @@
 
 Models are fitted on 10,000 rows of 50 columns, and explainers are built before the clock starts.
 shap explains scikit-learn's models on one core, XGBoost and LightGBM run their own `pred_contribs`
-on all cores, and Woodelf is NumPy code. shap's check of additivity is turned off. The harder tables
-are set beside fastmeta on the plain one: a ratio of 0.5 there means twice the time. Each side
-is timed for about a second.
+on all cores, and Woodelf is NumPy code. shap's check of additivity is turned off. Each side is
+timed for about a second.
 """
 
 from functools import cache, partial

@@ -1,7 +1,9 @@
 """Start-up.
 
-Each time is that of a whole new process, the interpreter's own start included. The limits are 0.3 s
-for the import, 1.5 s for the command, and 20 s for the command with an empty kernel cache.
+Each time is that of a whole new process, the interpreter's own start included.
+
+The limits are 0.3 s for the import, 1.5 s for the command, and 20 s for the command with an empty
+kernel cache.
 """
 
 import os
