@@ -176,15 +176,17 @@ __global__ void route(const u8* __restrict__ codes, i64 n_rows, const i32* __res
   }
 }
 
-// A block for each output (x) of each task (y).
+// A block for each slice of the rows of each output (x) of each task (y). Every slice adds up the
+// leaves for itself, which spares a launch: a tree learns from few of a long table's rows.
 __global__ void __launch_bounds__(WIDEST_BLOCK)
     add_leaves(const u8* __restrict__ nodes, const i32* __restrict__ pairs, i64 n_tasks,
                i64 n_outputs, i64 n_rows, const i64* __restrict__ runs, i64 n_runs, float l2,
-               float rate, float* scores) {
+               float rate, i64 n_slices, float* scores) {
   __shared__ i32 sums[2 * N_NODES];
   __shared__ float values[N_NODES];
   for (i64 task = blockIdx.y; task < n_tasks; task += gridDim.y)
-    for (i64 output = blockIdx.x; output < n_outputs; output += gridDim.x) {
+    for (i64 item = blockIdx.x; item < n_outputs * n_slices; item += gridDim.x) {
+      const i64 output = item / n_slices, slice = item % n_slices;
       const u8* leaves = nodes + task * n_rows;
       const i64 first = (task * n_outputs + output) * n_rows;
       for (int k = threadIdx.x; k < 2 * N_NODES; k += blockDim.x) sums[k] = 0;
@@ -198,7 +200,7 @@ __global__ void __launch_bounds__(WIDEST_BLOCK)
       for (int leaf = threadIdx.x; leaf < N_NODES; leaf += blockDim.x)
         values[leaf] = __fmul_rn(sums[2 * leaf + 1] / (sums[2 * leaf] + l2), rate);
       __syncthreads();
-      for (i64 row = threadIdx.x; row < n_rows; row += blockDim.x)
+      for (i64 row = slice * blockDim.x + threadIdx.x; row < n_rows; row += n_slices * blockDim.x)
         scores[first + row] += values[leaves[row]];
     }
 }

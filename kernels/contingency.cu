@@ -14,6 +14,16 @@ __device__ inline Count* block_counters(i64 n_codes, bool in_shared, Count* scra
   return counters;
 }
 
+__device__ inline void add_to_counter(u32* counter, u32 amount) { atomicAdd(counter, amount); }
+
+// Shared memory has no atomic addition of 64 bits, and its stand-in retries under contention. So the
+// halves are added apart, and the thread that wraps the lower one round carries.
+__device__ inline void add_to_counter(u64* counter, u64 amount) {
+  u32* halves = reinterpret_cast<u32*>(counter);
+  const u32 low = amount, before = atomicAdd(halves, low);
+  if (const u32 high = (amount >> 32) + (before + low < before)) atomicAdd(halves + 1, high);
+}
+
 // The codes of one column at some of the listed rows. Every thread of the block must call.
 template <typename Code>
 struct Run {
@@ -36,7 +46,7 @@ struct Run {
       }
 #pragma unroll
       for (int k = 0; k < AT_ONCE; k++)
-        if (place + k * blockDim.x < stop) atomicAdd(counts + codes[k], amounts[k]);
+        if (place + k * blockDim.x < stop) add_to_counter(counts + codes[k], amounts[k]);
     }
     __syncthreads();
   }

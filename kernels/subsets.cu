@@ -8,14 +8,15 @@ constexpr double TWO_PI = 6.283185307179586;
 // A block factorises a subset in (width, width + n_sides) doubles: in shared memory, or else in its
 // own part of `work`. The right sides follow each line, where factorising does their forward
 // substitution too.
+template <bool IN_SHARED>
 struct Cholesky {
   i64 side, width;
   int n_sides;
   double* factor;
 
-  __device__ Cholesky(i64 side, i64 width, int n_sides, bool in_shared, double* work)
+  __device__ Cholesky(i64 side, i64 width, int n_sides, double* work)
       : side(side), width(width), n_sides(n_sides),
-        factor(in_shared ? dynamic_shared<double>() : work + blockIdx.x * width * (width + n_sides)) {}
+        factor(IN_SHARED ? dynamic_shared<double>() : work + blockIdx.x * width * (width + n_sides)) {}
 
   // ridge(i), least(i) and right(i, k) give what line i needs. All of the block sees the solution.
   template <typename Ridge, typename Least, typename Right>
@@ -60,13 +61,14 @@ struct Cholesky {
   }
 };
 
-__global__ void __launch_bounds__(WIDEST_BLOCK)
+template <bool IN_SHARED>
+__global__ void __launch_bounds__(WIDEST_BLOCK, 1)
     solve(const double* __restrict__ matrices, i64 n_matrices, i64 side,
           const i32* __restrict__ columns, const i32* __restrict__ sizes, i64 n_subsets, i64 width,
-          int n_sides, bool in_shared, double* work, double* solutions,
+          int n_sides, double* work, double* solutions,
           const double* __restrict__ ridge, const double* __restrict__ floors,
           const double* __restrict__ right) {
-  const Cholesky cholesky(side, width, n_sides, in_shared, work);
+  const Cholesky<IN_SHARED> cholesky(side, width, n_sides, work);
   for (i64 subset = blockIdx.x; subset < n_subsets; subset += gridDim.x) {
     const i64 first = subset * width;
     cholesky.solve(
@@ -78,15 +80,16 @@ __global__ void __launch_bounds__(WIDEST_BLOCK)
 }
 
 // A block gathers, regularises and solves a task's system, and then a warp adds up each bias.
-__global__ void __launch_bounds__(WIDEST_BLOCK)
+template <bool IN_SHARED>
+__global__ void __launch_bounds__(WIDEST_BLOCK, 1)
     fit_linear(const double* __restrict__ scatters, i64 n_folds, i64 side,
                const i32* __restrict__ columns, const i32* __restrict__ sizes, i64 n_subsets,
-               i64 width, int n_sides, bool in_shared, double* work, double* weights,
+               i64 width, int n_sides, double* work, double* weights,
                const double* __restrict__ ridges, const double* __restrict__ diagonals,
                const double* __restrict__ freedom, const double* __restrict__ right,
                const double* __restrict__ centres, const double* __restrict__ intercepts,
                double jitter, int n_outputs, double* __restrict__ bias) {
-  const Cholesky cholesky(side, width, n_sides, in_shared, work);
+  const Cholesky<IN_SHARED> cholesky(side, width, n_sides, work);
   for (i64 task = blockIdx.x; task < n_folds * n_subsets; task += gridDim.x) {
     const i64 fold = task / n_subsets, first = fold * side;
     const i32* own = columns + task % n_subsets * width;

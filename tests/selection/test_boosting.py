@@ -15,6 +15,7 @@ import fastmeta as fm
 from fastmeta.backends.checks.boosting import problem
 from fastmeta.backends.cpu import boosting
 from fastmeta.ops.boosting import binning
+from fastmeta.ops.boosting.booster import Settings
 from fastmeta.ops.boosting.scoring import Scoring
 from fastmeta.ops.boosting.target import Outcome
 from fastmeta.ops.subsets.metrics import CLASS_METRICS
@@ -116,8 +117,6 @@ def test_the_fitness_is_as_good_as_scikit_learns_boosting(n_classes):
 
 
 def test_a_subset_scores_alike_on_any_back_end_threads_and_company(backend, monkeypatch):
-    from fastmeta.ops.boosting.booster import Settings
-
     monkeypatch.setattr("fastmeta.ops.subsets.trees.TREES", Settings(n_trees=3, depth=3))
     (X, y), masks = mixed(150), np.tri(5, dtype=bool)[2:]
     X[:, 3] = X[:, 3].round()
@@ -127,6 +126,20 @@ def test_a_subset_scores_alike_on_any_back_end_threads_and_company(backend, monk
     with fm.config_context(threads=1):
         scorer = fm.ops.SubsetScorer(X, y, backend="cpu", **options)
         assert_array_equal(together, [scorer.score(mask, per_fold=True) for mask in masks])
+
+
+def test_slices_of_a_long_table_get_the_same_leaves(gpu, monkeypatch):
+    from fastmeta.backends.cuda import boosting as on_gpu
+
+    X = np.random.default_rng(0).normal(size=(300, 2))
+    monkeypatch.setattr(on_gpu, "_ROWS_PER_SLICE", 100)
+    monkeypatch.setattr("fastmeta.ops.subsets.trees.TREES", Settings(n_trees=2, depth=2))
+    options = {"estimator": "trees", "scoring": "neg_log_loss", "cv": 2}
+    found, expected = (
+        fm.ops.SubsetScorer(X, np.digitize(X[:, 0], [-1, 1]), **options, **where).score([1, 1])
+        for where in ({"backend": "cuda"}, {"backend": "cpu"})
+    )
+    assert found == expected
 
 
 @pytest.mark.parametrize("n_levels", [12, 200, 3000])

@@ -10,6 +10,8 @@ from fastmeta.backends.protocol.boosting import MAX_SPLITS, Rule, Schedule, Trai
 _module = Module("boosting", WIDTH=(2, 4, 8))
 
 _ROWS_PER_THREAD = 8
+_ROWS_PER_SLICE = 2**14
+_BLOCKS_PER_CARD = 128
 
 
 def add_trees(
@@ -27,7 +29,8 @@ def add_trees(
     tasks, block = blocks_for(n_tasks, 1), threads_for(n_rows // _ROWS_PER_THREAD, WIDEST_BLOCK)
     by_row = (blocks_for(n_rows), tasks), threads_for(n_rows)
     by_column = (blocks_for(n_places, 1), tasks), block
-    by_output = (blocks_for(n_outputs, 1), tasks), block
+    n_slices = max(min(n_rows // _ROWS_PER_SLICE, _BLOCKS_PER_CARD // (n_tasks * n_outputs)), 1)
+    by_output = (blocks_for(n_outputs * n_slices, 1), tasks), block
     for tree in range(n_trees):
         runs = schedule.runs[tree], schedule.runs.shape[1]
         tried = schedule.columns[tree], n_tasks, depth, n_places
@@ -51,6 +54,6 @@ def add_trees(
                 *by_row,
                 *(training.codes, n_rows, *tried, level, splits, nodes, *written),
             )
-        arguments = nodes, pairs, *scores.shape, *runs, rule.l2, rule.rate, scores
+        arguments = nodes, pairs, *scores.shape, *runs, rule.l2, rule.rate, n_slices, scores
         _module.launch("add_leaves", *by_output, *arguments)
     return split_columns, gains

@@ -60,8 +60,9 @@ def _launch_on_systems(
         blocks,
         threads_for(width + n_sides, WIDEST_BLOCK),
         *(matrices, *matrices.shape[:2], *subsets, *subsets.columns.shape, n_sides),
-        *(in_shared, xp.empty(0 if in_shared else blocks * size), solutions, *more),
+        *(xp.empty(0 if in_shared else blocks * size), solutions, *more),
         shared=8 * size * in_shared,
+        IN_SHARED=in_shared,
     )
 
 
