@@ -2,36 +2,37 @@
 
 from collections.abc import Iterator
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
+
+import pyarrow as pa
 
 from fastmeta.cli.destinations import is_stdout
 from fastmeta.cli.files import find_names
-from fastmeta.cli.saved import Selection
-
-if TYPE_CHECKING:
-    from fastmeta.data.files import ReadOptions
-    from fastmeta.data.tables import OpenFile
+from fastmeta.cli.listings import read_selection
+from fastmeta.data.copies import for_writing
+from fastmeta.data.files import ReadOptions, check_output, detected_in, write_table
+from fastmeta.data.tables import OpenFile, open_quietly
+from fastmeta.progress import Report, reporter
+from fastmeta.selection.saved import SavedSelection
 
 
 def apply_saved(
     path: Path,
     file: Path,
-    options: "ReadOptions",
+    options: ReadOptions,
     roles: dict[str, Any],
     ignore: list[str],
     output: Path | None,
 ) -> None:
     """``roles`` are the command's target, keep and categorical, which add to the saved ones."""
-    from fastmeta.data.tables import open_quietly
-
     opened = open_quietly(file, options, stream=True, bar=True, lenient=True)
     table = opened.table
-    saved = Selection.read(path, names := table.column_names)
+    saved = read_selection(path, names := table.column_names)
     target, keep, categorical = (find_names(table, **{role: roles[role]}) for role in roles)
     left_out = ignore + find_names(
         table, ignore=[key for key in ignore if key not in saved.columns]
     )
-    columns = saved.present_in(opened, left_out)
+    columns = _present(saved, opened, left_out)
     if not (written := {*columns, *target, *keep}):
         raise ValueError(
             f"{path} keeps none of the columns of {file}, so there is nothing to write."
@@ -44,18 +45,41 @@ def apply_saved(
     unused = set(names) - written.difference(copied)
     opened.refuse_unclear(unused)
     opened.warn(unused)
-    selection = Selection(in_order, target or saved.target, copied, saved.categorical + categorical)
+    selection = SavedSelection(
+        in_order, target or saved.target, copied, saved.categorical + categorical
+    )
     write_columns(opened, selection, output)
 
 
-def write_columns(opened: "OpenFile", selection: Selection, output: Path | None) -> None:
+def _present(saved: SavedSelection, opened: OpenFile, left_out: list[str]) -> list[str]:
+    """The saved columns that the file has, of which only the optional ones may be absent."""
+    names, path = opened.table.column_names, opened.path
+    if saved.numbered and (numbered := numbered_names(opened)):
+        lacks_last = saved.numbered == [*numbered, *saved.target]
+        if numbered != saved.numbered and not lacks_last:
+            raise ValueError(
+                f"{path} has no header and {len(names):,} columns, but the selection counts "
+                f"among {len(saved.numbered):,}. Give it the same columns, or a header."
+            )
+    present, wanted = set(names), [name for name in saved.columns if name not in left_out]
+    optional = {*saved.target, *saved.copied}
+    if absent := [name for name in wanted if name not in present and name not in optional]:
+        more = f" and {len(absent) - 5:,} more" * (len(absent) > 5)
+        them = "them" if absent[1:] else "it"
+        raise ValueError(
+            f"{path} lacks {', '.join(map(repr, absent[:5]))}{more}, which the selection "
+            f"keeps. Add {them} to the file, or leave {them} out with --ignore."
+        )
+    return [name for name in dict.fromkeys(wanted) if name in present]
+
+
+def numbered_names(opened: OpenFile) -> list[str]:
+    has_header = detected_in(opened.table.schema).get("header", True)
+    return [] if has_header else opened.table.column_names
+
+
+def write_columns(opened: OpenFile, selection: SavedSelection, output: Path | None) -> None:
     """A batch at a time, to stdout or in place of a file. The file has all the columns."""
-    import pyarrow as pa
-
-    from fastmeta.data.copies import for_writing
-    from fastmeta.data.files import check_output, write_table
-    from fastmeta.progress import Report, reporter
-
     output = None if is_stdout(output) else output
     parquet = output is not None and check_output(output) == "parquet"
     places = {name: place for place, name in enumerate(opened.table.column_names)}

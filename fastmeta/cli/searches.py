@@ -1,7 +1,7 @@
 """The methods of ``fastmeta select`` that choose a whole subset."""
 
 from itertools import compress
-from typing import Any, NamedTuple
+from typing import Any
 
 from fastmeta.cli.output import complain
 from fastmeta.cli.wording import in_flags
@@ -20,13 +20,6 @@ SEARCHES = {
 WITH_CURVE = "auto", "sequential"
 _OF_FIT = "groups", "sample_weight"
 _FLAGS = {"keep": "require"}  # The command's own --keep copies a column without using it.
-
-
-class Choice(NamedTuple):
-    scores: Any
-    chosen: Any
-    order: Any
-    """The best first."""
 
 
 def find_search(method: str, **options: Any) -> Any:
@@ -67,12 +60,8 @@ def _options_of(method: str) -> set[str]:
     return names | {"k"} if "max_features" in names else names
 
 
-def run_search(selector: Any, dataset: Any, of_fit: dict[str, Any], **options: Any) -> Choice:
-    """Fit with those of the options that it takes, and say on stderr what its scores mean."""
-    from fastmeta.engine.dataset import schema_of
-    from fastmeta.ops.subsets.fitness import score_name
-    from fastmeta.selection.ranking import best_first
-
+def run_search(selector: Any, dataset: Any, of_fit: dict[str, Any], **options: Any) -> Any:
+    """Fit with those of the options that it takes. Gives the scores, the mask and the order."""
     known = {name: value for name, value in options.items() if name in selector.get_params()}
     try:
         given = {name: value for name, value in of_fit.items() if value is not None}
@@ -82,24 +71,7 @@ def run_search(selector: Any, dataset: Any, of_fit: dict[str, Any], **options: A
             names = compress(dataset.feature_names, selector.support_)
             complain(f"interrupted; the best subset so far: {', '.join(names)}")
         raise
-    if hasattr(selector, "frequencies_"):
-        name = score_name(selector.estimator, selector.scoring, schema_of(dataset).target.task)
-        complain(
-            f"the cross-validated {name} is {selector.best_score_:.4g}, which is "
-            "optimistic; a column's score is its share of the last population"
-        )
-        return Choice(selector.frequencies_, selector.support_, best_first(selector.frequencies_))
-    if not hasattr(selector, "curve_"):
-        return Choice(selector.scores_, selector.support_, best_first(selector.scores_))
-    if hasattr(selector, "stability_"):
-        scores, meaning = selector.stability_, "the share of the folds that chose it"
-        beside = f" ({selector.score_all_:.4g} with all columns)"
-    else:
-        scores, meaning, beside = selector.scores_, "what it added to that", ""
-    complain(
-        f"the cross-validated {selector._score_name} is {selector.score_:.4g}{beside}, which is "
-        f"optimistic; a column's score is {meaning}"
-    )
-    for remark in vars(selector).get("_remarks", ()):
+    scores, order, remarks = selector._listing()
+    for remark in remarks:
         complain(in_flags(remark))
-    return Choice(scores, selector.support_, selector.ranking_.argsort(kind="stable"))
+    return scores, selector.support_, order

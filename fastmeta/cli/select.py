@@ -1,14 +1,12 @@
 """``fastmeta select``."""
 
 import sys
-from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Annotated, Any
 
 import typer
 
-from fastmeta.cli.applying import apply_saved, write_columns
 from fastmeta.cli.destinations import check_destinations, is_stdout
 from fastmeta.cli.files import Opener, find_names, find_positions, reads_files
 from fastmeta.cli.options import (
@@ -27,7 +25,6 @@ from fastmeta.cli.options import (
     column_keys,
 )
 from fastmeta.cli.output import as_csv, as_json, as_table, emit
-from fastmeta.cli.saved import Selection, numbered_names
 from fastmeta.cli.searches import WITH_CURVE, find_search, run_search
 from fastmeta.stored import strict_float
 
@@ -111,11 +108,13 @@ def select(
 ) -> None:
     """Choose the columns that tell most about the target, and print them with their scores."""
     check_destinations([file, apply], output=output, plot=plot, save=save)
+    from fastmeta.cli.applying import apply_saved, numbered_names, write_columns
     from fastmeta.data.files import check_output
     from fastmeta.engine.dataset import as_dataset, schema_of
     from fastmeta.ops.subsets.splits import read_groups
     from fastmeta.ops.subsets.weights import read_weights
     from fastmeta.selection import ranking
+    from fastmeta.selection.saved import SavedSelection
 
     to_stdout = is_stdout(output)
     if output is not None and not to_stdout:
@@ -190,13 +189,16 @@ def select(
     attributes, names = schema_of(dataset).roles.attributes, dataset.feature_names
     rows = [(names[j], float(scores[j])) for j in order if chosen[j]]
     columns = sorted({*attributes[chosen].tolist(), *label, *kept})
+    places_of = {"columns": columns, "target": label, "copied": kept, "categorical": nominal}
     header = table.column_names
-    named = [[header[k] for k in own] for own in (columns, label, kept, nominal)]
-    selection = replace(Selection(*named), numbered=numbered_names(opened))
+    named = {role: [header[k] for k in places] for role, places in places_of.items()}
+    selection = SavedSelection(
+        **named, numbered=numbered_names(opened), method=method, scores=dict(rows)
+    )
     if output is not None:
         write_columns(opened, selection, output)
     if save is not None:
-        emit(selection.to_json(method, dict(rows)), save)
+        emit(selection.to_json(), save)
     if plot is not None and method in WITH_CURVE:
         from fastmeta.plot import canvas, selection_curve
 

@@ -11,6 +11,7 @@ from fastmeta.selection.rankers import (
     sum_squares_ratio,
 )
 from fastmeta.selection.relief import relieff
+from fastmeta.selection.saved import load_selection, save_selection
 
 if TYPE_CHECKING:
     from fastmeta.selection.auto import AutoSelector
@@ -49,7 +50,9 @@ __all__ = [
     "f_regression",
     "information_gain",
     "information_value",
+    "load_selection",
     "relieff",
+    "save_selection",
     "signal_noise_ratio",
     "sum_squares_ratio",
 ]

@@ -18,8 +18,9 @@ from fastmeta.ops.subsets.splits import read_groups
 from fastmeta.ops.subsets.weights import read_weights
 from fastmeta.options import as_seed, check_count, check_number
 from fastmeta.progress import Progress, reporter
+from fastmeta.selection.base import Listing
+from fastmeta.selection.clock import Clock
 from fastmeta.selection.elimination import findings
-from fastmeta.selection.elimination.clock import Clock
 from fastmeta.selection.elimination.folds import Splitter
 from fastmeta.selection.elimination.judges import OwnEstimator
 from fastmeta.selection.elimination.sample import Population, find_identifiers
@@ -201,6 +202,11 @@ class AutoSelector(Search):
         self.notes_ = [*warnings, *self._remarks]
         for message in warnings:
             warn(message)
+
+    def _listing(self) -> Listing:
+        score = f"{self.score_:.4g} ({self.score_all_:.4g} with all columns)"
+        remark = self._explained(self._score_name, score, "the share of the folds that chose it")
+        return Listing(self.stability_, self.ranking_.argsort(), [remark, *self._remarks])
 
     @property
     def curve_(self) -> Any:

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -18,7 +18,18 @@ from fastmeta.data.rebuild import rebuild, take_columns
 from fastmeta.data.values import Indices, as_floats
 from fastmeta.engine.dataset import Dataset, schema_of
 from fastmeta.estimator import Estimator, Input
-from fastmeta.selection.ranking import warn_of_identifiers
+from fastmeta.selection.ranking import best_first, warn_of_identifiers
+from fastmeta.summaries.moments import Floats
+
+
+class Listing(NamedTuple):
+    """How a fitted selector's features are shown, and saved."""
+
+    scores: Floats
+    order: Indices
+    """The best first."""
+    remarks: Sequence[str] = ()
+    """What the scores mean, and what else a reader should know."""
 
 
 class Selector(Estimator, SelectorMixin):  # type: ignore[misc]
@@ -35,6 +46,9 @@ class Selector(Estimator, SelectorMixin):  # type: ignore[misc]
         warn_of_identifiers(dataset, support)
         self._remember(dataset)
         self.support_, self._is_qualitative = support, schema_of(dataset).roles.is_qualitative
+
+    def _listing(self) -> Listing:
+        return Listing(self.scores_, best_first(self.scores_))
 
     def _get_support_mask(self) -> NDArray[np.bool_]:
         check_is_fitted(self)

@@ -15,7 +15,7 @@ from fastmeta.ops.subsets.weights import read_weights
 from fastmeta.options import as_seed, check_count, check_number
 from fastmeta.progress import Progress, reporter
 from fastmeta.selection.base import Selector
-from fastmeta.selection.elimination.clock import Clock
+from fastmeta.selection.clock import Clock
 from fastmeta.selection.elimination.ranking import shadowed_gains
 from fastmeta.selection.elimination.sample import Population
 from fastmeta.selection.ranking import best_first

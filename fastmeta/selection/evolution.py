@@ -1,7 +1,6 @@
 """A population under selection, and the rules that end the search."""
 
 import math
-import time
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -10,6 +9,7 @@ import numpy as np
 from fastmeta.ops.subsets.batching import Places
 from fastmeta.ops.subsets.scorer import Score
 from fastmeta.selection.breeding import Masks
+from fastmeta.selection.clock import Clock, OutOfTime
 from fastmeta.summaries.moments import Floats
 
 TIE_BITS = 40  # Equal accuracies, added up over the folds in another order, differ in the last few.
@@ -37,15 +37,11 @@ class Best(NamedTuple):
     score: float
 
 
-class OutOfTime(Exception):
-    """The time limit passed in the middle of a generation."""
-
-
 class Evolution:
     """Scores each distinct subset once, and knows the best at every moment."""
 
-    def __init__(self, size_penalty: float, deadline: float) -> None:
-        self.size_penalty, self.deadline = size_penalty, deadline
+    def __init__(self, size_penalty: float, clock: Clock) -> None:
+        self.size_penalty, self.clock = size_penalty, clock
         self.known: dict[bytes, float] = {}
         self.best: Best | None = None
         self.last: Generation | None = None
@@ -81,7 +77,7 @@ class Evolution:
         def take(places: Places, scores: Floats) -> None:
             self.known.update(zip([keys[fresh[k]] for k in places], scores.tolist(), strict=True))
             self._offer(new[places], scores)
-            if time.monotonic() > self.deadline and not all(key in self.known for key in keys):
+            if self.clock.is_out() and not all(key in self.known for key in keys):
                 raise OutOfTime
 
         try:
@@ -122,4 +118,4 @@ class StoppingRules:
             return "n_generations"
         if self.patience is not None and last.number - evolution.improved_in >= self.patience:
             return "patience"
-        return "time_limit" if time.monotonic() > evolution.deadline else None
+        return "time_limit" if evolution.clock.is_out() else None

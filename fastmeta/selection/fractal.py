@@ -84,8 +84,14 @@ class FractalSelector(Selector):
         tags.target_tags.required = False
         return tags
 
-    def fit(self, X: Any, y: Any = None) -> Self:
+    def fit(self, X: Any, y: Any = None, **refused: Any) -> Self:
         """Choose among the features of X. Labels are ignored, and so is a column that y names."""
+        # scikit-learn would take a parameter named sample_weight to mean that weights count.
+        for name in (name for name, value in refused.items() if value is not None):
+            raise TypeError(
+                f"FractalSelector takes no {name}: it counts each row once. Leave it out, or "
+                "choose another selector."
+            )
         check_limits(self.k, None)
         check_number("tolerance", self.tolerance, least=0)
         dataset = self._open_unlabelled(X, y, categorical=self.categorical, ignore=self.ignore)

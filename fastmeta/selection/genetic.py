@@ -1,7 +1,5 @@
 """Selection by a genetic search over subsets."""
 
-import math
-import time
 from collections.abc import Callable
 from functools import partial
 from typing import Any, Self
@@ -11,12 +9,14 @@ import numpy as np
 from fastmeta.data.interchange import collected
 from fastmeta.data.roles import ColumnKeys
 from fastmeta.engine.dataset import Dataset, schema_of
-from fastmeta.ops.subsets.fitness import Fitness
+from fastmeta.ops.subsets.fitness import Fitness, score_name
 from fastmeta.ops.subsets.scorer import Score, SubsetScorer
 from fastmeta.options import as_generator, check_choice, check_count, check_number
 from fastmeta.progress import Progress, Report, reporter
+from fastmeta.selection.base import Listing
 from fastmeta.selection.breeding import CROSSOVERS, SELECTIONS, Breeder
-from fastmeta.selection.evolution import HISTORY, Evolution, Generation, OutOfTime, StoppingRules
+from fastmeta.selection.clock import Clock, OutOfTime
+from fastmeta.selection.evolution import HISTORY, Evolution, Generation, StoppingRules
 from fastmeta.selection.ranking import best_first
 from fastmeta.selection.search import Search
 
@@ -127,15 +127,13 @@ class GeneticSelector(Search):
 
     def fit(self, X: Any, y: Any = None, groups: Any = None, *, sample_weight: Any = None) -> Self:
         """Search the features of X. The other arguments may name its columns."""
-        deadline = time.monotonic()
         self._check_options()
-        deadline += math.inf if self.time_limit is None else self.time_limit
-        rng = as_generator(self.random_state)
+        clock, rng = Clock(self.time_limit), as_generator(self.random_state)
         X = collected(X)
         model = {"scoring": self.scoring, "n_neighbors": self.n_neighbors, "alpha": self.alpha}
         dataset = self._open_for(Fitness.of(self.estimator, **model), X, y, groups, sample_weight)
         scorer = self._scorer(dataset, X, y, groups, sample_weight, **model)
-        evolution = Evolution(self.size_penalty, deadline)
+        evolution = Evolution(self.size_penalty, clock)
         try:
             reason = self._search(evolution, rng, scorer)
         except OutOfTime:
@@ -146,6 +144,11 @@ class GeneticSelector(Search):
             raise
         self._store(dataset, evolution, reason)
         return self
+
+    def _listing(self) -> Listing:
+        name, score = score_name(self.estimator, self.scoring, self._task), self.best_score_
+        remark = self._explained(name, f"{score:.4g}", "its share of the last population")
+        return Listing(self.frequencies_, best_first(self.frequencies_), [remark])
 
     def _check_options(self) -> None:
         check_count("population_size", self.population_size, least=2)
@@ -162,7 +165,6 @@ class GeneticSelector(Search):
             "mutation_rate": check_share,
             "initial_rate": check_share,
             "target_score": check_number,
-            "time_limit": partial(check_number, least=0),
         }
         for name, check in optional.items():
             if (value := getattr(self, name)) is not None:

@@ -28,6 +28,13 @@ class Search(Selector):
         # The tags of a pipeline, or of any estimator made of others, do not tell that it imputes.
         return super()._passes_gaps() or any(key.count("__") > 1 for key in self.get_params())
 
+    @staticmethod
+    def _explained(score_name: str, score: str, meaning: str) -> str:
+        return (
+            f"the cross-validated {score_name} is {score}, which is optimistic; "
+            f"a column's score is {meaning}"
+        )
+
     def _roles(self, fitness: Fitness, groups: Any, sample_weight: Any) -> dict[str, Any]:
         ignore = with_column(with_column(self.ignore, groups), sample_weight)
         return {"task": fitness.task(self.task), "categorical": self.categorical, "ignore": ignore}

@@ -7,6 +7,7 @@ from numpy.typing import NDArray
 
 from fastmeta.data.interchange import collected
 from fastmeta.data.roles import ColumnKeys
+from fastmeta.engine.block import spans
 from fastmeta.engine.dataset import schema_of
 from fastmeta.errors import warn
 from fastmeta.ops import SubsetScorer
@@ -14,14 +15,16 @@ from fastmeta.ops.boosting.scoring import BRIER_SKILL
 from fastmeta.ops.subsets.fitness import Fitness, score_name
 from fastmeta.options import check_choice, check_count, check_number
 from fastmeta.progress import Progress, Report, reporter
-from fastmeta.selection.elimination.clock import Clock
-from fastmeta.selection.evolution import OutOfTime
+from fastmeta.selection.base import Listing
+from fastmeta.selection.clock import Clock, OutOfTime
 from fastmeta.selection.ranking import features_named
 from fastmeta.selection.search import Search
+from fastmeta.summaries.moments import Floats
 
 Mask = NDArray[np.bool_]
 
 PATIENCE = 3  # Steps past the last good one: a column may help only beside another.
+MASK_BYTES = 2**22  # Of the candidates that are scored at once: all would take M x M.
 
 
 class SequentialSelector(Search):
@@ -124,6 +127,10 @@ class SequentialSelector(Search):
         self._curve = {"n_features": sizes[by_size], "score": scores[by_size]}
         return self
 
+    def _listing(self) -> Listing:
+        remark = self._explained(self._score_name, f"{self.score_:.4g}", "what it added to that")
+        return Listing(self.scores_, self.ranking_.argsort(kind="stable"), [remark])
+
     @property
     def curve_(self) -> Any:
         import pyarrow as pa
@@ -143,14 +150,21 @@ class SequentialSelector(Search):
             if steps and clock.is_out():
                 raise OutOfTime
 
+        def score_flipping(columns: NDArray[np.intp]) -> Floats:
+            check_clock()
+            candidates = np.tile(mask, (len(columns), 1))
+            candidates[np.arange(len(columns)), columns] ^= True
+            return np.asarray(scorer.score(candidates, on_scores=check_clock))
+
         for done in range(1, n_steps + 1):
-            changed = np.flatnonzero(~mask if is_forward else mask & ~kept)
-            candidates = mask ^ (changed[:, None] == np.arange(len(mask)))
+            columns = np.flatnonzero(~mask if is_forward else mask & ~kept)
+            batches = spans(len(columns), max(MASK_BYTES // len(mask), 1))
             try:
-                scores = scorer.score(candidates, on_scores=check_clock)
+                scores = np.concatenate([score_flipping(columns[batch]) for batch in batches])
             except OutOfTime:
                 break
-            steps.append((mask := candidates[scores.argmax()], float(scores.max())))
+            mask = mask ^ (np.arange(len(mask)) == columns[scores.argmax()])
+            steps.append((mask, float(scores.max())))
             report(done, n_steps)
             if self.k is None and self._is_past_its_best([score for _, score in steps]):
                 break

@@ -212,8 +212,23 @@ def test_what_cannot_honour_weights_refuses_them():
     X, y, weights = two_populations()
     fitted = DecisionTreeClassifier().fit(X, y)
     for selector in RankSelector(f_classif), RankSelector("shap", model=fitted), FractalSelector():
-        with pytest.raises((ValueError, TypeError), match="sample_weight"):
+        with pytest.raises((ValueError, TypeError), match="sample_weight") as refusal:
             selector.fit(X, y, sample_weight=weights)
+        assert "unexpected keyword" not in str(refusal.value)
+
+
+@pytest.mark.parametrize("kind", ["array", "list", "objects", "column", "all true"])
+def test_booleans_weigh_0_and_1(kind):
+    X, y, _ = two_populations()
+    flags = (np.arange(len(y)) % 3 > 0) | (kind == "all true")
+    table = {f"x{k}": column for k, column in enumerate(X.T)}
+    given = {"list": flags.tolist(), "objects": flags.astype(object), "column": "w"}.get(
+        kind, flags
+    )
+    found = information_gain(
+        table | {"w": flags} if kind == "column" else X, y, sample_weight=given
+    )
+    assert_allclose(found, information_gain(X[flags], y[flags]), atol=1e-12)
 
 
 @pytest.mark.parametrize("ranker", [relieff, information_gain])
@@ -231,6 +246,7 @@ def test_large_counts_give_a_warning(ranker):
         ([1, 1, np.nan], "row 2 has nan"),
         ([0, 0, 0], "is zero"),
         (list("abc"), "must hold numbers"),
+        ([True, None, True], "row 1 has nan"),
     ],
 )
 def test_bad_weights(weights, message):

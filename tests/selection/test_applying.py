@@ -37,9 +37,11 @@ SELECTORS = [
 
 @pytest.mark.filterwarnings("ignore::UserWarning")
 @pytest.mark.parametrize("selector", SELECTORS, ids=lambda own: type(own).__name__)
-def test_the_dropped_columns_may_be_absent(selector):
+def test_the_dropped_columns_may_be_absent(selector, tmp_path):
     kept = list(selector.fit(COLUMNS, "y").get_feature_names_out())
     assert 0 < len(kept) < 5
+    selection.save_selection(selector, tmp_path / "saved.json")
+    assert selection.load_selection(tmp_path / "saved.json") == kept
     for names in kept, ["y", *reversed(kept)]:
         found = selector.transform({name: COLUMNS[name] for name in names})
         assert_array_equal(found, selector.transform(COLUMNS))
@@ -98,6 +100,20 @@ def test_a_new_file_needs_only_the_chosen_columns(run, tmp_path):
     (tmp_path / "new.csv").write_text("zip,when,=b,row\n007,01/02/2024,2.5,x\n")
     status, out, _ = run("new.csv", "--apply", "saved.json", "--keep", "row")
     assert (status, out.splitlines()[1:]) == (0, ['2.5,"007","x"'])
+
+
+def test_python_reads_what_the_command_saved(run):
+    assert selection.load_selection("saved.json") == ["=b", "zip"]
+    with pytest.raises(ValueError, match=r"old\.csv is not a selection"):
+        selection.load_selection("old.csv")
+
+
+def test_the_command_applies_what_python_saved(run):
+    selector = selection.MRMRSelector(1, ignore=["id", "zip"]).fit("old.csv", "y")
+    selection.save_selection(selector, "ours.json")
+    assert run("old.csv", "--apply", "ours.json")[1].split()[1:] == ["0.5"] * 4 + ["1.5"] * 4
+    with pytest.raises(ValueError, match="these had none"):
+        selection.save_selection(selection.MRMRSelector(1).fit(np.eye(4), [0, 0, 1, 1]), "x.json")
 
 
 def test_format_1_stays_readable(run, tmp_path):

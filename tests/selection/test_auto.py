@@ -129,6 +129,12 @@ def test_a_wide_table():
     assert len(chosen(selector)) < 10
 
 
+def test_a_long_report_says_what_a_short_list_scores(few_trees):
+    selector = fm.select(*planted(100, 25), k=24, cv=2)
+    score = dict(zip(*selector.curve_.select([0, 1]).to_pydict().values(), strict=True))[20]
+    assert f"k=20 scores {score:.4g}." in str(selector)
+
+
 def test_k_keep_and_tolerance():
     X, y = planted(400, 6)
     assert chosen(fm.select(X, y, k=1)) == chosen(fm.select(X, y, tolerance=1.0)) == [2]

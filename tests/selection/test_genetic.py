@@ -157,10 +157,7 @@ def test_the_time_limit_ends_a_generation_part_way(limit):
         fits.append(model.score(X, y))
         return fits[-1]
 
-    with (
-        patch("fastmeta.selection.evolution.time") as clock,
-        patch("fastmeta.selection.genetic.time", clock),
-    ):
+    with patch("fastmeta.selection.clock.time") as clock:
         clock.monotonic = lambda: len(fits) / 2
         selector = small(GaussianNB(), scoring=scoring, time_limit=limit - 0.5).fit(X, y)
     assert (selector.stop_reason_, len(fits)) == ("time_limit", 2 * limit)

@@ -1,19 +1,20 @@
 """The table as bytes. Numbers are binned once; levels wait for the training rows of a fold."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
-from fastmeta.backends import Backend
+from fastmeta.backends import Backend, host
 from fastmeta.backends.cpu import CpuBackend
 from fastmeta.backends.protocol.boosting import MAX_BINS
 from fastmeta.backends.protocol.counting import CountingKernels
 from fastmeta.data.source import Schema
 from fastmeta.engine.block import Block, spans
 from fastmeta.engine.fold import Tally
-from fastmeta.engine.memory import check_memory
+from fastmeta.engine.memory import allowance, check_memory
 from fastmeta.engine.scheduler import Summaries, tally_of
 from fastmeta.summaries.moments import Floats
 from fastmeta.summaries.rows.attributes import load_attributes, rows_at
@@ -22,6 +23,7 @@ Codes = NDArray[np.uint8]
 
 EDGE_ROWS = 20_000
 VALUES_PER_STEP = 2**17
+BYTES_PER_VALUE = 96  # While edges are found.
 
 
 def bins_for(n_rows: int) -> int:
@@ -91,20 +93,23 @@ class BinnedTable:
         return BinnedTable(self.codes[columns], self.levels[lines], kinds, self.n_bins)
 
 
-def _bands(values: Floats) -> list[slice]:
-    return list(spans(len(values), max(VALUES_PER_STEP // max(values.shape[1], 1), 1)))
+def _by_bands(function: Callable[[slice], Any], values: Floats) -> Any:
+    """For some lines at a time, on the pool. A line's result must not depend on its band."""
+    room = allowance(host, BYTES_PER_VALUE * min(values.size, VALUES_PER_STEP), 1 / 16)
+    line = BYTES_PER_VALUE * max(values.shape[1], 1)
+    bands = spans(len(values), max(room // line, 1))
+    return np.concatenate(list(CpuBackend().map(function, bands, max(room, line))))
 
 
 def _all_edges(sample: Floats, n_bins: int) -> Floats:
-    edges = CpuBackend().map(lambda band: find_edges(sample[band], n_bins), _bands(sample))
-    return np.concatenate(list(edges))
+    return np.asarray(_by_bands(lambda band: find_edges(sample[band], n_bins), sample))
 
 
 def _binned(
     values: Floats, edges: Floats, is_qualitative: NDArray[np.bool_]
 ) -> tuple[Codes, NDArray[np.int32]]:
-    codes = CpuBackend().map(lambda band: apply_edges(values[band], edges[band]), _bands(values))
-    return np.concatenate(list(codes)), values[is_qualitative].astype(np.int32)
+    codes = _by_bands(lambda band: apply_edges(values[band], edges[band]), values)
+    return codes, values[is_qualitative].astype(np.int32)
 
 
 class _CodeTally(Tally):

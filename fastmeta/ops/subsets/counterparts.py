@@ -15,7 +15,7 @@ from sklearn.utils.validation import validate_data
 
 from fastmeta.ops.subsets.models import SEPARATOR
 from fastmeta.ops.subsets.predictors import Voters
-from fastmeta.ops.subsets.weights import Weights
+from fastmeta.ops.subsets.weights import ScaledWeights
 from fastmeta.summaries.moments import Floats
 
 
@@ -59,7 +59,7 @@ class Neighbours(KNeighborsClassifier):  # type: ignore[misc]
         if sample_weight is not None:
             labels, copies = (
                 np.searchsorted(self.classes_, y),
-                Weights.of(sample_weight).copies(...),
+                ScaledWeights.of(sample_weight).copies(...),
             )
             self.voters_ = Voters(labels, copies, len(self.classes_), self.n_neighbors)
         return self

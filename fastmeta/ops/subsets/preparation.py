@@ -29,7 +29,7 @@ from fastmeta.ops.subsets.training import (
     has_few_parts,
     training_statistics,
 )
-from fastmeta.ops.subsets.weights import Weights
+from fastmeta.ops.subsets.weights import ScaledWeights
 from fastmeta.summaries.moments import Floats, Moments, moments
 from fastmeta.summaries.rows.attributes import collect
 
@@ -61,7 +61,7 @@ class Prepared:
 def prepare(data: Summaries, fitness: Fitness, splits: Splits, given: Floats | None) -> Prepared:
     """``given`` are the caller's weights, of which those in the splits are above 0."""
     backend, name = data.backend, fitness.estimator
-    weights = None if given is None else Weights.of(given)
+    weights = None if given is None else ScaledWeights.of(given)
     tests = RowSets([*map(ascending, splits.tests)], weights.values if weights else None)
     truths = [_truth(data, fitness, splits, rows, tests.weights) for rows in tests.sets]
     design = Design.of(data)
@@ -183,7 +183,7 @@ def _train(
     request: Request,
     splits: Splits,
     table: Array | None,
-    weights: Weights | None,
+    weights: ScaledWeights | None,
 ) -> list[Any]:
     backend, upload, labels = data.backend, data.backend.xp.asarray, splits.targets.labels
     if fitness.estimator == "knn":
@@ -213,7 +213,7 @@ def _model(
     table: Any,
     splits: Splits,
     fold: int,
-    weights: Weights | None,
+    weights: ScaledWeights | None,
 ) -> models.Model:
     moments = Moments(backend.to_host(own.state), np.ones(len(own.state)))
     if fitness.estimator == "naive_bayes":
@@ -242,7 +242,7 @@ def _residuals(
     table: Array,
     splits: Splits,
     fold: int,
-    weights: Weights | None,
+    weights: ScaledWeights | None,
 ) -> Residuals:
     upload, rows, (labels, responses) = backend.xp.asarray, splits.train(fold), splits.targets
     roots = np.sqrt(weights.values[rows]) if weights else np.ones(len(rows))

@@ -1,6 +1,7 @@
 """The weights of the rows."""
 
 import math
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -10,12 +11,11 @@ from fastmeta.backends.devices import to_host
 from fastmeta.data.column import as_column
 from fastmeta.data.roles import is_column_key
 from fastmeta.data.values import as_floats
-from fastmeta.engine.dataset import Dataset, as_dataset, compute
+from fastmeta.engine.dataset import Dataset, as_dataset, compute, schema_of
 from fastmeta.errors import NotAQuantity
 from fastmeta.summaries.moments import Floats
 from fastmeta.summaries.rows.attributes import targets
 
-_NOT_NUMBERS = "sample_weight must hold numbers."
 LIGHTEST = 2.0**-100  # Of the heaviest. A lighter row is raised to it, which no sum can tell.
 
 
@@ -33,21 +33,22 @@ def read_weights(X: Any, sample_weight: Any) -> Floats | None:
         try:
             weighed = as_dataset(X, sample_weight, task="regression")
         except NotAQuantity:
-            raise ValueError(_NOT_NUMBERS) from None
+            weighed = as_dataset(X, sample_weight, task="classification")
         found = compute(weighed, lambda data: data[targets], name="Reading weights", backend=None)
+        if found.responses is None:
+            return _of_booleans(found.labels, schema_of(weighed).target.classes)
         return found.responses
     given = sample_weight.compute() if hasattr(sample_weight, "compute") else sample_weight
     if (column := as_column(given, "sample_weight")).qualitative:
-        raise ValueError(_NOT_NUMBERS)
+        coded = column.codes()
+        return _of_booleans(coded.codes, coded.levels)
     return to_host(as_floats(column.numbers()[:])).astype(np.float64)
 
 
-def checked_weights(weights: Floats | None, labels: NDArray[np.int32]) -> Floats | None:
-    """A weight for each row, the greatest 1. Unlabelled rows get 0."""
-    if weights is None:
-        return None
-    weights = valid_weights(weights, len(labels), labels)
-    return np.asarray(weights / weights.max())
+def _of_booleans(codes: Any, levels: Sequence[Any]) -> Floats:
+    if not all(isinstance(level, bool | np.bool_) for level in levels):
+        raise ValueError("sample_weight must hold numbers, or True and False.")
+    return np.array([*levels, np.nan], np.float64).take(to_host(codes))
 
 
 def valid_weights(weights: Floats, n_rows: int, labels: NDArray[np.int32] | None = None) -> Floats:
@@ -66,7 +67,7 @@ def valid_weights(weights: Floats, n_rows: int, labels: NDArray[np.int32] | None
     return weights
 
 
-class Weights(NamedTuple):
+class ScaledWeights(NamedTuple):
     """For the built-in models: from 1 up, as counts are, and never so large as to overflow."""
 
     values: Floats
@@ -74,7 +75,7 @@ class Weights(NamedTuple):
     """What they were divided by: a power of two, so that no digit is lost."""
 
     @classmethod
-    def of(cls, weights: Floats) -> "Weights":
+    def of(cls, weights: Floats) -> "ScaledWeights":
         raised = np.where(weights > 0, np.maximum(weights, LIGHTEST * weights.max()), 0)
         unit = math.ldexp(0.5, math.frexp(raised[raised > 0].min())[1])
         return cls(raised / unit, unit)

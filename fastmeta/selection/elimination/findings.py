@@ -68,4 +68,7 @@ def report(selector: Any) -> str:
     ]
     if size > MAX_LISTED:
         lines.append(f"      and {size - MAX_LISTED:,} more: see get_feature_names_out()")
+        if (short := np.searchsorted(curve["n_features"], MAX_LISTED, "right") - 1) >= 0:
+            k, score = curve["n_features"][short], curve["score"][short]
+            lines.append(f"For a short list pass k: k={k} scores {score:.4g}.")
     return "\n".join([*lines, *[""][: len(selector.notes_)], *map(printable, selector.notes_)])

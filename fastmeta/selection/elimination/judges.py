@@ -10,7 +10,7 @@ from fastmeta.ops.boosting.booster import Booster, Indices, Settings
 from fastmeta.ops.boosting.scoring import Scoring, squared_errors
 from fastmeta.ops.boosting.target import Outcome
 from fastmeta.ops.subsets.external import Examples, fit_and_score
-from fastmeta.selection.elimination.clock import Clock
+from fastmeta.selection.clock import Clock
 from fastmeta.selection.elimination.folds import Folds
 from fastmeta.selection.elimination.linear import Encoded, ridge_path
 from fastmeta.selection.elimination.sample import Sample

@@ -81,14 +81,12 @@ def ridge_path(
     if len(train) > MAX_SIDE:
         lines = lines[:MAX_SIDE]
     widths, n_train = np.minimum(ends[np.array(sizes) - 1], len(lines)), len(train)
-    table, roots = encoded.matrix[lines], np.sqrt(trained.shares)
-    known, asked = table.take(train, axis=1), table.take(test, axis=1)
-    means = (known @ trained.shares / n_train)[:, None]
-    known, asked, target = (
-        (known - means) * roots,
-        asked - means,
-        trained.contrasts() * roots[:, None],
-    )
+    known, asked = (encoded.matrix[np.ix_(lines, rows)] for rows in (train, test))
+    means, roots = (known @ trained.shares / n_train)[:, None], np.sqrt(trained.shares)
+    known -= means  # In place: every thread holds a copy of its fold.
+    known *= roots
+    asked -= means
+    target = trained.contrasts() * roots[:, None]
     predictions = np.empty((len(sizes), len(PENALTIES), len(test), target.shape[1]), np.float32)
 
     # The factor of a leading block is the leading block of the factor, so one serves all sizes.

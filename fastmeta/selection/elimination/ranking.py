@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from fastmeta.backends import Backend
 from fastmeta.engine.block import spans
 from fastmeta.ops.boosting.booster import Booster, Indices, Settings
-from fastmeta.selection.elimination.clock import Clock
+from fastmeta.selection.clock import Clock
 from fastmeta.selection.elimination.sample import Sample
 from fastmeta.summaries.moments import Floats
 

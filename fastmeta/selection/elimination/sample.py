@@ -13,7 +13,7 @@ from fastmeta.engine.memory import allowance, check_memory
 from fastmeta.engine.scheduler import Summaries
 from fastmeta.ops.boosting.binning import BinnedTable
 from fastmeta.ops.boosting.target import Outcome
-from fastmeta.ops.subsets.weights import checked_weights
+from fastmeta.ops.subsets.weights import valid_weights
 from fastmeta.summaries.moments import Floats, magnitude_scale
 from fastmeta.summaries.rows.attributes import rows_at, targets
 
@@ -60,7 +60,9 @@ class Population:
         if schema.target.task is None:
             raise ValueError(f"{name} needs a target: pass y.")
         self.targets = data[targets]
-        weights = checked_weights(weights, self.targets.labels)
+        if weights is not None:
+            weights = valid_weights(weights, len(self.targets.labels), self.targets.labels)
+            weights = weights / weights.max()
         self.outcome = Outcome.of(self.targets, len(schema.target.classes), weights)
         self.rows = np.flatnonzero(self.targets.labels >= 0 if weights is None else weights)
         if (values := self.outcome.values[self.rows]).min() == values.max():

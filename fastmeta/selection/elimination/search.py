@@ -15,8 +15,8 @@ from fastmeta.engine.block import spans
 from fastmeta.ops.boosting.booster import Indices
 from fastmeta.ops.boosting.scoring import Scoring
 from fastmeta.progress import Report
+from fastmeta.selection.clock import Clock
 from fastmeta.selection.elimination.choice import Choice, Curve
-from fastmeta.selection.elimination.clock import Clock
 from fastmeta.selection.elimination.folds import Splitter
 from fastmeta.selection.elimination.judges import Blend, OwnEstimator, Scores
 from fastmeta.selection.elimination.ranking import count_relevant, eliminate, path_sizes
@@ -105,7 +105,7 @@ class Elimination:
 
         ranked = []
         wanted_folds = (k for k in range(-1, len(folds.pairs)) if k < 1 or not self.clock.is_out())
-        for result in backend.map(rank, wanted_folds, sample.values.nbytes):
+        for result in backend.map(rank, wanted_folds, 2 * sample.values.nbytes):
             ranked.append(result)
             self._advance(total)
         (order, _), *by_fold = ranked

@@ -96,7 +96,8 @@ def coded_bands(
     check_memory(backend, what, 3 * SORTING * schema.n_rows, "Raise the budget.")
     wanted = BAND_BYTES if isinstance(data.source, MemorySource) else line * schema.n_attributes
     per_pass = max(allowance(backend, wanted, 1 / 4) // line, 1)
-    per_task = max(allowance(backend, 8 * backend.tile_values, 1 / 128) // line, 1)
+    room = allowance(backend, SORTING * backend.tile_values, 3 / 32)
+    per_task = max(room // (SORTING * schema.n_rows), 1)
     counts = xp.asarray(weights.whole)
 
     def codes_of(qualitative: bool, band: slice) -> Array:

@@ -9,6 +9,10 @@ from contextlib import contextmanager
 from fastmeta.options import check_number
 
 
+class OutOfTime(Exception):
+    """The time limit passed in the middle of a step."""
+
+
 class Clock:
     def __init__(self, time_limit: float | None = None) -> None:
         if time_limit is not None:
