@@ -11,12 +11,12 @@ from fastmeta.backends import Array, Backend, dispatch
 from fastmeta.backends.devices import namespace_of
 from fastmeta.data.codes import Codes
 from fastmeta.data.column import ArrayColumn, CodedColumn, is_from
-from fastmeta.data.frames import ColumnFrame, Frame
-from fastmeta.data.rebuild import is_boolean
+from fastmeta.data.frames import ColumnFrame, Frame, MatrixFrame
+from fastmeta.data.rebuild import is_boolean, is_temporal, plain_numbers
 from fastmeta.data.roles import ColumnKeys
 from fastmeta.data.source import MemorySource
 from fastmeta.data.target import class_order
-from fastmeta.data.values import Indices, SparseMatrix
+from fastmeta.data.values import Indices, SparseMatrix, as_floats
 from fastmeta.engine.dataset import Dataset, as_dataset, schema_of
 from fastmeta.engine.scheduler import Summaries
 from fastmeta.errors import warn
@@ -91,6 +91,29 @@ def warn_if_retyped(frame: Frame, position: int, coded: Codes, fitted: NDArray[A
                 f"Column {title_of(frame, position)!r} has levels such as "
                 f"{plain(coded.levels[0])!r}, but fit saw such as {fitted[0]!r}, so all count as "
                 "unseen. Give it the type that it had in fit."
+            )
+
+
+def date_features(survey: InputColumns) -> tuple[int, ...]:
+    """The places among the features of those that hold dates, times or durations."""
+    example = survey.example
+    if example is None or (
+        isinstance(example, MatrixFrame) and example.matrix.dtype.kind not in "mM"
+    ):
+        return ()
+    columns = map(example.column, survey.features.tolist())
+    return tuple(k for k, column in enumerate(columns) if is_temporal(column))
+
+
+def warn_if_undated(frame: Frame, positions: Indices) -> None:
+    """These held dates in ``fit``. A spreadsheet may have saved them as counts of days."""
+    if frame.names is None:
+        return
+    for position in positions[plain_numbers(frame, positions)].tolist():
+        if not _is_empty(as_floats(frame.column(position).numbers()[:])):
+            warn(
+                f"Column {title_of(frame, position)!r} holds numbers, but fit saw dates, so they "
+                "count as seconds since 1970. Give it the type that it had in fit."
             )
 
 

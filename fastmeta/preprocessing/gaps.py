@@ -10,8 +10,8 @@ from numpy.typing import NDArray
 from fastmeta.backends import Array, Backend
 from fastmeta.backends.devices import to_host
 from fastmeta.config import config_context, get_config
-from fastmeta.data.frames import ColumnFrame, MatrixFrame
-from fastmeta.data.rebuild import is_boolean, is_temporal, rebuild, unique_names
+from fastmeta.data.frames import ColumnFrame
+from fastmeta.data.rebuild import is_boolean, rebuild, unique_names
 from fastmeta.data.source import Schema
 from fastmeta.data.values import as_floats
 from fastmeta.engine.block import spans
@@ -22,9 +22,11 @@ from fastmeta.preprocessing.columns import (
     as_levels,
     ascending,
     beside,
+    date_features,
     plain,
     read_numbers,
     recoded,
+    warn_if_undated,
     with_blanks,
 )
 from fastmeta.preprocessing.refill import (
@@ -69,15 +71,16 @@ class BaseImputer(Estimator):
         levels: tuple[list[Any], list[NDArray[np.int64]]],
     ) -> None:
         """The fills of each kind of feature, with its count of values or its ``level_counts``."""
-        is_level, example = schema.roles.is_qualitative, survey.example
+        is_level = schema.roles.is_qualitative
+        example: Any = survey.example
         n_missing = np.empty(len(is_level), np.int64)
         n_missing[~is_level] = schema.n_rows - numbers[1]
         n_missing[is_level] = [counts[-1] for counts in levels[1]]
-        origins = {}
-        if example is not None and not _is_numeric_matrix(example):
-            for k in np.flatnonzero(~is_level).tolist():
-                if is_temporal(column := example.column(int(survey.features[k]))):
-                    origins[k] = time_origin(column)
+        origins = {
+            k: time_origin(example.column(int(survey.features[k])))
+            for k in date_features(survey)
+            if not is_level[k]
+        }
         statistics = np.empty(len(is_level), object if is_level.any() or origins else float)
         statistics[~is_level], statistics[is_level] = numbers[0], as_levels(levels[0])
         for k, origin in origins.items():
@@ -138,6 +141,7 @@ class BaseImputer(Estimator):
         if getattr(given.frame, "sparse", False):
             size, way_out = 8 * n_rows * len(is_level), "Pass fewer rows at a time."
             check_memory(backend, f"{name}'s dense result", size, way_out)
+        warn_if_undated(given.frame, given.positions[[*self._origins]])
         frame = with_blanks(given.frame, numeric, given.positions[self._empty].tolist())
         numbers = read_numbers(backend, frame, numeric, name)
         codes = xp.empty((n_rows, len(self._levels)), np.int32, "F")
@@ -193,10 +197,6 @@ class BaseImputer(Estimator):
         if {column.dtype.kind for column in columns} <= {*"mMO"}:
             return np.stack(columns).T
         return xp.stack([*map(as_floats, columns)]).T
-
-
-def _is_numeric_matrix(frame: Any) -> bool:
-    return isinstance(frame, MatrixFrame) and frame.matrix.dtype.kind not in "mM"
 
 
 def _fill_numbers(backend: Backend, numbers: Array, fills: Floats) -> None:

@@ -22,6 +22,7 @@ from fastmeta.options import check_choice
 from fastmeta.preprocessing.columns import (
     as_levels,
     ascending,
+    date_features,
     declares_order,
     holds_labels,
     level_counts,
@@ -30,6 +31,7 @@ from fastmeta.preprocessing.columns import (
     title_of,
     typed_features,
     warn_if_retyped,
+    warn_if_undated,
     with_blanks,
     without_values,
 )
@@ -91,6 +93,7 @@ class OneHotEncoder(Estimator):
     _migrations = (_without_infrequent_levels,)
     _empty: tuple[int, ...] = ()
     """The features that pass through because they had no value in ``fit``."""
+    _dates: tuple[int, ...] = ()
 
     def __init__(
         self,
@@ -136,6 +139,7 @@ class OneHotEncoder(Estimator):
             infrequent.append(levels[is_rare] if is_rare.any() else None)
         self.encoded_, self._empty = schema.roles.is_qualitative, without_values(dataset)
         self.categories_, self.infrequent_categories_ = categories, infrequent
+        self._dates = tuple(k for k in date_features(survey) if not self.encoded_[k])
         self._remember(survey)
         return self
 
@@ -181,6 +185,7 @@ class OneHotEncoder(Estimator):
 
     def _transform_chunk(self, given: Input) -> Any:
         frame = given.frame
+        warn_if_undated(frame, given.positions[[*self._dates]])
         if self.sparse_output and frame.device is not None:  # SciPy's matrices live on the host.
             frame = as_frame(to_host(as_array(given.table)))
         unknown = [k for k in self._empty if holds_labels(frame, int(given.positions[k]))]

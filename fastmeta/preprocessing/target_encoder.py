@@ -26,9 +26,11 @@ from fastmeta.preprocessing.columns import (
     as_levels,
     ascending,
     beside,
+    date_features,
     read_numbers,
     recoded,
     warn_if_retyped,
+    warn_if_undated,
     with_blanks,
     without_values,
 )
@@ -81,6 +83,7 @@ class TargetEncoder(Estimator):
     """
 
     _allows_nan = True
+    _dates: tuple[int, ...] = ()
 
     def __init__(
         self,
@@ -171,7 +174,8 @@ class TargetEncoder(Estimator):
         )
         tables = self._set_encodings(schema, rows, sums)
         self._empty = without_values(dataset)
-        self._remember(replace(survey, features=schema.roles.attributes))
+        self._remember(survey := replace(survey, features=schema.roles.attributes))
+        self._dates = tuple(k for k in date_features(survey) if not self.encoded_[k])
         if schema.target.note:
             warn(schema.target.note)
         if not schema.n_qualitative and self.categorical is None:
@@ -202,6 +206,7 @@ class TargetEncoder(Estimator):
         return np.append(0, np.where(self.encoded_, len(self._unseen), 1).cumsum())
 
     def _transform_chunk(self, given: Input) -> Any:
+        warn_if_undated(given.frame, given.positions[[*self._dates]])
         width = len(self._unseen)
         tables = [
             np.vstack([np.transpose(self.encodings_[first : first + width]), self._unseen])[:, None]

@@ -136,3 +136,16 @@ def test_quantile_scalers_name_the_weights_that_they_refuse(scaler):
     with pytest.raises(TypeError, match="unexpected keyword argument 'weight'"):
         scaler().fit(X, weight=1)
     assert_array_equal(scaler().fit_transform(X, sample_weight=None), scaler().fit_transform(X))
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize(
+    "step", [pre.Imputer, pre.KNNImputer, pre.OneHotEncoder, pre.TargetEncoder]
+)
+def test_dates_that_come_back_as_numbers_get_a_warning(step):
+    table = {"town": [*"aabb"], "sold": np.arange(19_000, 19_004).astype("M8[D]")}
+    fitted = step().fit(table, [0, 1, 0, 1])
+    fitted.transform(table)
+    fitted.transform({"town": ["a"], "sold": [np.nan]})
+    with pytest.warns(UserWarning, match="Column 'sold' holds numbers, but fit saw dates"):
+        fitted.transform({"town": ["a"], "sold": [44_569]})
