@@ -8,6 +8,8 @@ import fastmeta as fm
 from fastmeta.backends import dispatch
 from fastmeta.backends.cuda.library import xp
 from fastmeta.engine import fold
+from fastmeta.summaries import sample
+from fastmeta.summaries.quantiles import sifting
 from tests.cuda_harness import on_device, to_device
 from tests.release import calls as release
 
@@ -116,9 +118,12 @@ def test_device_input_is_used_in_place_and_only_summaries_come_back(card, monkey
     monkeypatch.setattr(fold, "MAX_BLOCK_ROWS", 10_000)
     X, y = map(to_device, table(40_000, dtype="float32", gaps=gaps))
     card.uploaded_bytes = 0
-    fm.characterize(X, y)
+    # The sample and the bins' tables do cross the bus. They stop growing in a far longer table.
+    monkeypatch.setattr(sample, "SAMPLE_ROWS", 50)
+    monkeypatch.setattr(sifting, "MAX_BUCKETS", 32)
+    fm.characterize(X, y, bins=2)
     assert max(card.uploaded_bytes, card.downloaded_bytes) < X.nbytes / 100
-    assert not [name for name in card.launches if "double" in name and "search" not in name]
+    assert not [name for name in card.launches if "double" in name]
 
 
 def test_host_input_larger_than_the_card_is_streamed(card):
@@ -161,7 +166,7 @@ def test_a_prepared_table_stays_on_its_card(card):
     prepared = fm.prepare(X, y, categorical=[0], backend="cuda:1")
     assert card.uploaded_bytes >= 5 * X[:, 0].nbytes
     card.uploaded_bytes = 0
-    assert_as_on_cpu(fm.characterize(prepared), X, y, categorical=[0])
+    assert_as_on_cpu(fm.characterize(prepared, bins=2), X, y, categorical=[0], bins=2)
     assert card.uploaded_bytes < X.nbytes / 100
     assert_as_on_cpu(fm.characterize(prepared, backend="cpu"), X, y, "cpu", categorical=[0])
 

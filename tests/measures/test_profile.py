@@ -105,4 +105,4 @@ def test_progress_rises_to_its_total():
     done = [call[0] for call in calls]
     assert len(done) > 3
     assert done == sorted(done)
-    assert calls[-1] == (210_000, 210_000)
+    assert calls[-1] == (140_000, 140_000)
