@@ -23,6 +23,7 @@ from fastmeta.selection.clock import Clock
 from fastmeta.selection.elimination import findings
 from fastmeta.selection.elimination.folds import Splitter
 from fastmeta.selection.elimination.judges import OwnEstimator
+from fastmeta.selection.elimination.linear import indicator_bytes
 from fastmeta.selection.elimination.sample import Population, find_identifiers
 from fastmeta.selection.elimination.search import FIRST_ROWS, Elimination, Round, sample_sizes
 from fastmeta.selection.ranking import features_named
@@ -141,7 +142,7 @@ class AutoSelector(Search):
         scoring = Scoring(self.scoring, schema.target.classes) if is_scored else None
 
         def job(data: Summaries) -> tuple[Round, Mask]:
-            population = Population(data, weights, name)
+            population = Population(data, weights, name, indicator_bytes(schema))
             splitter = Splitter(population, self.cv, groups, seed)
             draw = lru_cache(1)(lambda size: population.draw(size, seed, reweighs=fitness.is_trees))
             first = draw(sample_sizes(population)[0])

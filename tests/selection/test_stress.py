@@ -101,6 +101,21 @@ def test_the_least_budget_that_is_accepted_is_kept_by_eight_threads(name, shape)
     assert peak <= budget
 
 
+@pytest.mark.usefixtures("few_trees")
+def test_the_indicators_of_many_levels_count_against_the_budget():
+    X = np.random.default_rng(0).integers(1000, size=(8000, 6))
+    call = partial(fm.select, X, X[:, 0] % 2, categorical=range(6))
+    fm.select(X[:50] % 3, X[:50, 0] % 2, categorical=range(6))
+    with fm.config_context(threads=8, memory=20_000_000):
+        assert traced_peak(call) <= 20_000_000
+
+
+def test_the_predictions_for_many_classes_count_against_the_budget(few_trees):
+    fm.select(*table(40, 4, 10))
+    with fm.config_context(threads=8, memory=20_000_000):
+        assert traced_peak(partial(fm.select, *table(300, 10, 100))) <= 20_000_000
+
+
 def test_a_step_among_many_columns_forms_no_table_of_all_pairs(monkeypatch):
     X, y = table(100, 3000)
     selector = SequentialSelector("naive_bayes", k=1, cv=2)

@@ -8,12 +8,14 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import linalg
 
+from fastmeta.data.source import Schema
 from fastmeta.ops.boosting.booster import Indices
 from fastmeta.ops.boosting.target import Outcome
 from fastmeta.selection.elimination.sample import Sample
 from fastmeta.summaries.moments import Floats
 
 MAX_INDICATORS = 32  # Of a column's most frequent levels.
+BYTES_PER_INDICATOR = 36  # For each row: itself, and its copy in each fold that is at work.
 MAX_DEVIATIONS = 6
 MAX_SIDE = 600  # Of a matrix that is factorised. Of a table both tall and wide, the best columns.
 PENALTIES = 1e-5, 0.03, 1.0  # For each training row; a wide table's also for each column.
@@ -46,6 +48,12 @@ class Encoded:
         return np.arange(ends[-1]) + np.repeat(
             self.starts[attributes] - ends + widths, widths
         ), ends
+
+
+def indicator_bytes(schema: Schema) -> int:
+    """What the levels add to a row, beyond one value for each column."""
+    counts = (min(len(levels), MAX_INDICATORS) for levels in schema.levels if len(levels) > 2)
+    return BYTES_PER_INDICATOR * sum(counts)
 
 
 def _standardised(values: Floats) -> Floats:

@@ -17,7 +17,7 @@ from fastmeta.ops.subsets.weights import valid_weights
 from fastmeta.summaries.moments import Floats, magnitude_scale
 from fastmeta.summaries.rows.attributes import rows_at, targets
 
-BYTES_PER_VALUE = 48  # The sample, its pieces, its standardised copy, and the bins of the folds.
+BYTES_PER_VALUE = 60  # The sample, its pieces, its standardised copy, and the bins of the folds.
 BYTES_PER_OUTPUT = 600  # For each row: gradients, and the predictions of all stages and folds.
 MIN_SAMPLE_ROWS = 1000  # Under a budget that allows fewer, the search is refused.
 _IDENTIFIER_NAME = re.compile(r"(?:^|[\W_])(?i:id)$|[a-z]Id$|[a-zA-Z]ID$")
@@ -55,7 +55,10 @@ class Sample:
 class Population:
     """The rows that have a label and a weight, for the public call ``name``."""
 
-    def __init__(self, data: Summaries, weights: Floats | None, name: str) -> None:
+    def __init__(
+        self, data: Summaries, weights: Floats | None, name: str, more_per_row: int = 0
+    ) -> None:
+        """``more_per_row`` are the bytes that the caller adds to each row of a sample."""
         schema, self.data, self.name = data.schema, data, name
         if schema.target.task is None:
             raise ValueError(f"{name} needs a target: pass y.")
@@ -72,6 +75,7 @@ class Population:
                 f"{name} has nothing to predict: y {what}{among} (n_samples={len(values):,})."
             )
         per_row = BYTES_PER_VALUE * schema.n_attributes + BYTES_PER_OUTPUT * schema.n_groups
+        per_row += more_per_row
         least = min(len(self.rows), MIN_SAMPLE_ROWS)
         what = f"{name} on {least:,} rows of {schema.n_attributes:,} columns"
         what += f" and {schema.n_groups:,} classes" * (schema.n_groups > 2)

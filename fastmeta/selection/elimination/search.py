@@ -10,8 +10,9 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from fastmeta.backends import Backend
+from fastmeta.backends import Backend, host
 from fastmeta.engine.block import spans
+from fastmeta.engine.memory import allowance
 from fastmeta.ops.boosting.booster import Indices
 from fastmeta.ops.boosting.scoring import Scoring
 from fastmeta.progress import Report
@@ -29,6 +30,7 @@ NEARLY_PERFECT = 0.97
 # the next would gain a quarter of it.
 SETTLED = 0.01
 SIZES_AT_ONCE = 4
+BYTES_PER_PREDICTION = 100  # Of a row and class, by all variants of both learners.
 
 
 class Round(NamedTuple):
@@ -105,7 +107,7 @@ class Elimination:
 
         ranked = []
         wanted_folds = (k for k in range(-1, len(folds.pairs)) if k < 1 or not self.clock.is_out())
-        for result in backend.map(rank, wanted_folds, 2 * sample.values.nbytes):
+        for result in backend.map(rank, wanted_folds, 2 * blend.encoded.matrix.nbytes):
             ranked.append(result)
             self._advance(total)
         (order, _), *by_fold = ranked
@@ -173,17 +175,22 @@ class Elimination:
             return blend.predict(fold, order[: sizes[place]], linear[place])
 
         # A few sizes at a time keep many threads busy, and the caller's estimator runs between.
-        for batch in spans(len(places), 1 if self.estimator else SIZES_AT_ONCE):
+        n_tested = sum(len(test) for _, test in blend.pairs)
+        size_bytes = BYTES_PER_PREDICTION * n_tested * max(blend.sample.outcome.n_classes, 1)
+        at_once = max(allowance(host, SIZES_AT_ONCE * size_bytes, 1 / 4) // size_bytes, 1)
+        task_bytes = 4 * size_bytes // len(blend.pairs)
+        for batch in spans(len(places), 1 if self.estimator else at_once):
             if batch.start >= len(needed) and self.clock.is_out():
                 return
             tasks = product(places[batch], range(len(by_fold)))
-            results = iter(list(self.backend.map(predict, tasks)))
+            results = iter(list(self.backend.map(predict, tasks, task_bytes)))
             for place in places[batch]:
                 scores = blend.score(list(islice(results, len(by_fold))))
                 if self.estimator:
                     subsets = [order[: sizes[place]] for order, _ in by_fold]
                     scores = scores._replace(chosen=self.estimator.score(blend, subsets))
                 yield place, scores
+            del results  # Before the next batch is made.
 
     def _skill(self, blend: Blend, n_folds: int, columns: Indices) -> float:
         def predict(fold: int) -> tuple[Any, Any]:
