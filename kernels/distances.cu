@@ -27,8 +27,9 @@ __global__ void __launch_bounds__(BLOCK)
               first + y < n_columns ? panels[(panel * n_columns + first + y) * SIDE + x] : 0.0;
         }
         __syncthreads();
+        const int depth = (int)min((i64)DEPTH, n_columns - first);
 #pragma unroll 2
-        for (int step = 0; step < DEPTH; step++) {
+        for (int step = 0; step < depth; step++) {
 #pragma unroll
           for (int k = 0; k < EACH * EACH; k++) {
             const int i = k / EACH, j = k % EACH;
@@ -61,28 +62,29 @@ __device__ inline u64 least_key(const double* line, const i32* groups, i32 group
   return least;
 }
 
-// A warp for each query. A lane holds the least key of its share of the rows, so after each
-// neighbour only the winner's share is searched again, and by the whole warp.
-__global__ void nearest_outside(const double* __restrict__ distances, i64 n_queries, i64 n_rows,
-                                const i64* __restrict__ queries, const i32* __restrict__ groups,
-                                i64 k, i32* __restrict__ rows, double* __restrict__ nearest) {
-  const int lane = lane_index();
-  for (i64 place = warp_index(); place < n_queries; place += warp_count()) {
+// A block for each query. A thread holds the least key of its share of the rows, so after each
+// neighbour only the winner's share is searched again, and by the whole block.
+__global__ void __launch_bounds__(BLOCK)
+    nearest_outside(const double* __restrict__ distances, i64 n_queries, i64 n_rows,
+                    const i64* __restrict__ queries, const i32* __restrict__ groups, i64 k,
+                    i32* __restrict__ rows, double* __restrict__ nearest) {
+  const int thread = threadIdx.x;
+  for (i64 place = blockIdx.x; place < n_queries; place += gridDim.x) {
     const double* line = distances + place * n_rows;
     const i32 group = groups[queries[place]];
-    u64 own = least_key(line, groups, group, n_rows, lane, WARP, 0);
+    u64 own = least_key(line, groups, group, n_rows, thread, BLOCK, 0);
     for (i64 slot = 0; slot < k; slot++) {
-      const u64 key = warp_least(own);
+      const u64 key = block_least(own);
       const i32 row = (i32)(u32)key;
-      if (lane == 0) {
+      if (thread == 0) {
         rows[place * k + slot] = row;
         nearest[place * k + slot] = key == NO_KEY ? infinity() : line[row];
       }
-      if (key == NO_KEY) continue;
-      const int winner = row % WARP;
-      const u64 next = warp_least(
-          least_key(line, groups, group, n_rows, winner + lane * WARP, WARP * WARP, key + 1));
-      if (lane == winner) own = next;
+      if (key == NO_KEY || slot == k - 1) continue;
+      const int winner = row % BLOCK;
+      const u64 next = block_least(
+          least_key(line, groups, group, n_rows, winner + thread * BLOCK, BLOCK * BLOCK, key + 1));
+      if (thread == winner) own = next;
     }
   }
 }

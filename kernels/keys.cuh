@@ -17,4 +17,15 @@ __device__ inline u64 warp_least(u64 key) {
   return key;
 }
 
+// Over a block of BLOCK threads. Every thread must call, and all get it.
+__device__ inline u64 block_least(u64 key) {
+  __shared__ u64 of_warp[BLOCK / WARP];
+  key = warp_least(key);
+  if (lane_index() == 0) of_warp[threadIdx.x / WARP] = key;
+  __syncthreads();
+  for (int warp = 0; warp < BLOCK / WARP; warp++) key = min(key, of_warp[warp]);
+  __syncthreads();  // The next call overwrites the warps' keys.
+  return key;
+}
+
 #endif

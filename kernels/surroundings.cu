@@ -1,17 +1,27 @@
-// What lies around each query, read from a tile of distances. A warp takes a line, or a run of one.
+// What lies around each query, read from a tile of distances.
 #include "keys.cuh"
 
-__global__ void local_sets(const double* __restrict__ distances, i64 n_queries, i64 n_rows,
-                           const i64* __restrict__ queries, const i32* __restrict__ labels,
-                           double* __restrict__ found) {
-  for (i64 place = warp_index(); place < n_queries; place += warp_count()) {
+// No distance is negative, so their bits sort as they do.
+__device__ inline double block_nearest(double distance) {
+  return __longlong_as_double((i64)block_least((u64)__double_as_longlong(distance)));
+}
+__device__ inline double block_farthest(double distance) {
+  return __longlong_as_double((i64)~block_least(~(u64)__double_as_longlong(distance)));
+}
+
+// A block for each query.
+__global__ void __launch_bounds__(BLOCK)
+    local_sets(const double* __restrict__ distances, i64 n_queries, i64 n_rows,
+               const i64* __restrict__ queries, const i32* __restrict__ labels,
+               double* __restrict__ found) {
+  for (i64 place = blockIdx.x; place < n_queries; place += gridDim.x) {
     const double* line = distances + place * n_rows;
     const i64 query = queries[place];
     const i32 own = labels[query];
     double nearest = infinity(), farthest = 0;
     u64 key = NO_KEY;
 #pragma unroll 4
-    for (i64 row = lane_index(); row < n_rows; row += WARP) {
+    for (i64 row = threadIdx.x; row < n_rows; row += BLOCK) {
       const double distance = line[row];
       if (labels[row] != own) {
         key = min(key, key_of(distance, row));
@@ -20,21 +30,22 @@ __global__ void local_sets(const double* __restrict__ distances, i64 n_queries, 
         farthest = fmax(farthest, distance);
       }
     }
-    const i64 enemy = (u32)warp_least(key);
+    const i64 enemy = (u32)block_least(key);
     const float bar = (float)line[enemy];
     int size = 0;
 #pragma unroll 4
-    for (i64 row = lane_index(); row < n_rows; row += WARP) size += (float)line[row] < bar;
-    nearest = warp_min(nearest);
-    farthest = warp_max(farthest);
-    size = warp_sum(size);
-    if (lane_index() == 0) {
+    for (i64 row = threadIdx.x; row < n_rows; row += BLOCK) size += (float)line[row] < bar;
+    nearest = block_nearest(nearest);
+    farthest = block_farthest(farthest);
+    size = block_sum(size);
+    if (threadIdx.x == 0) {
       double* out = found + place * 5;
       out[0] = nearest, out[1] = farthest, out[2] = line[enemy], out[3] = enemy, out[4] = size;
     }
   }
 }
 
+// A warp for each run of a line.
 __global__ void reduce_runs(const double* __restrict__ distances, i64 n_queries, i64 n_rows,
                             const i64* __restrict__ starts, i64 n_runs,
                             double* __restrict__ found) {
@@ -62,15 +73,16 @@ __global__ void reduce_runs(const double* __restrict__ distances, i64 n_queries,
   }
 }
 
-__global__ void weigh(const double* __restrict__ distances, i64 n_queries, i64 n_rows,
-                      const i64* __restrict__ queries, const i32* __restrict__ labels,
-                      double diameter, double alpha, double ring_alpha, double rounding,
-                      double* __restrict__ found) {
-  for (i64 place = warp_index(); place < n_queries; place += warp_count()) {
+// A block for each query.
+__global__ void __launch_bounds__(BLOCK)
+    weigh(const double* __restrict__ distances, i64 n_queries, i64 n_rows,
+          const i64* __restrict__ queries, const i32* __restrict__ labels, double diameter,
+          double alpha, double ring_alpha, double rounding, double* __restrict__ found) {
+  for (i64 place = blockIdx.x; place < n_queries; place += gridDim.x) {
     const i64 query = queries[place];
     const i32 own = labels[query];
     double sums[5] = {};
-    for (i64 row = lane_index(); row < n_rows; row += WARP) {
+    for (i64 row = threadIdx.x; row < n_rows; row += BLOCK) {
       if (row == query) continue;
       const double d = distances[place * n_rows + row];
       const double w = d < diameter ? exp2(-alpha * d / (diameter - d)) : 0.0;
@@ -81,8 +93,8 @@ __global__ void weigh(const double* __restrict__ distances, i64 n_queries, i64 n
     }
 #pragma unroll
     for (int k = 0; k < 5; k++) {
-      const double total = warp_sum(sums[k]);
-      if (lane_index() == 0) found[place * 5 + k] = total;
+      const double total = block_sum(sums[k]);
+      if (threadIdx.x == 0) found[place * 5 + k] = total;
     }
   }
 }

@@ -70,7 +70,7 @@ def design(data: Summaries, as_pymfe: bool) -> Plan[Design]:
     owners = np.arange(len(table))
     if schema.n_qualitative:
         nominal = schema.roles.is_qualitative
-        pieces = [_indicators(table[k]) if nominal[k] else table[k, None] for k in owners]
+        pieces = [indicators(table[k]) if nominal[k] else table[k, None] for k in owners]
         table, owners = np.vstack(pieces, dtype=np.float64), np.repeat(owners, [*map(len, pieces)])
         if max(map(len, schema.levels)) > MAX_INDICATORS:
             notes.append(f"Only a column's {MAX_INDICATORS} commonest levels were told apart.")
@@ -80,7 +80,8 @@ def design(data: Summaries, as_pymfe: bool) -> Plan[Design]:
     return Design(np.ascontiguousarray(table), owners, classes.astype(np.uint32), " ".join(notes))
 
 
-def _indicators(codes: Floats) -> NDArray[np.bool_]:
+def indicators(codes: Floats) -> NDArray[np.bool_]:
+    """(levels, rows), for the commonest levels. Of two levels, one stands for both."""
     levels, counts = by_first_row(codes.astype(np.int64))
     kept = np.argsort(-counts, kind="stable")[: 1 if len(counts) == 2 else MAX_INDICATORS]
     return np.asarray(levels == kept[:, None])

@@ -22,7 +22,7 @@ from fastmeta.summaries.rows.points import varying_table
 
 SECONDS_PER_DIFFERENCE = 1e-10
 SECONDS_PER_PAIR = 3e-9  # To store a distance, and for a consumer or two to read it.
-MIN_QUERIES = 32  # In a task, to repay the reading of the rows.
+MIN_QUERIES = 64  # In a task, to repay the reading of the rows.
 MIN_TASKS = 8
 MAX_DIFFERENCES = 3 * 10**9  # In a task on the CPU, which Ctrl-C has to wait for.
 
@@ -116,7 +116,7 @@ def euclidean_points(data: Summaries) -> Plan[Points]:
 
 
 class Consumer:
-    """Gathers something from a sweep. Subclasses define ``read``."""
+    """Gathers from a sweep what ``Sweep.map`` cannot, such as a running total."""
 
     def __init__(self, backend: Backend) -> None:
         self.backend = backend
@@ -130,9 +130,17 @@ class Consumer:
         """Called with what ``read`` gave, in the order of the queries."""
         self.pieces.append(piece)
 
-    def on_host(self) -> NDArray[Any]:
-        """The pieces end to end, where each is an array with a line for each query."""
-        return self.backend.to_host(self.backend.xp.concatenate(self.pieces))
+
+class _Lines(Consumer):
+    def __init__(self, backend: Backend, function: Callable[..., Any], *args: Any) -> None:
+        super().__init__(backend)
+        self.function = function
+        self.args = [
+            backend.xp.asarray(one) if isinstance(one, np.ndarray) else one for one in args
+        ]
+
+    def read(self, queries: Array, distances: Array) -> Any:
+        return self.function(distances, queries, *self.args)
 
 
 SomeConsumer = TypeVar("SomeConsumer", bound=Consumer)
@@ -155,6 +163,15 @@ class Sweep:
     ) -> Plan[SomeConsumer]:
         """In a plan: ``filled = yield from sweep.feed(kind, ...)``."""
         return cast(SomeConsumer, (yield Request(kind, args, kwargs, self)))
+
+    def map(self, function: Callable[..., Any], *args: Any) -> Plan[list[Any]]:
+        """``function(distances, queries, *args)`` of each tile. Arrays go to the back end first."""
+        return (yield from self.feed(_Lines, function, *args)).pieces
+
+    def collect(self, function: Callable[..., Array], *args: Any) -> Plan[NDArray[Any]]:
+        """The results of ``map``, end to end and on the host."""
+        backend, pieces = self.points.backend, (yield from self.map(function, *args))
+        return backend.to_host(backend.xp.concatenate(pieces))
 
     def run(self, data: Summaries, requests: Sequence[Request]) -> list[Any]:
         backend = data.backend

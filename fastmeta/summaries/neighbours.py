@@ -5,11 +5,11 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from fastmeta.backends import Array, Backend
+from fastmeta.backends import Array
 from fastmeta.backends.protocol.distances import DistanceKernels
 from fastmeta.backends.protocol.surroundings import SurroundingKernels
 from fastmeta.engine.scheduler import Plan, Summaries, Summary, need, summary
-from fastmeta.summaries.distances import Consumer, Points, Sweep, points
+from fastmeta.summaries.distances import Points, Sweep, points
 from fastmeta.summaries.moments import Floats
 
 N_NEIGHBOURS = 16
@@ -22,31 +22,10 @@ class Neighbours(NamedTuple):
     distances: Floats
 
 
-class _Nearest(Consumer):
-    def __init__(self, backend: Backend, groups: NDArray[np.int32], k: int) -> None:
-        super().__init__(backend)
-        self.groups, self.k = backend.xp.asarray(groups), k
-
-    def read(self, queries: Array, distances: Array) -> tuple[Array, Array]:
-        kernels = self.backend.kernels(DistanceKernels)
-        return kernels.nearest_outside(distances, queries, self.groups, self.k)
-
-
-class _NearestOfAll(Consumer):
-    def __init__(self, backend: Backend, n_rows: int) -> None:
-        super().__init__(backend)
-        # Every query stands in a last place, which is a group of its own.
-        self.groups = backend.xp.asarray(np.r_[np.zeros(n_rows), 1].astype(np.int32))
-
-    def read(self, queries: Array, distances: Array) -> Array:
-        kernels = self.backend.kernels(DistanceKernels)
-        last = self.backend.xp.full(len(queries), len(self.groups) - 1, np.int64)
-        return kernels.nearest_outside(distances, last, self.groups, 1)[0][:, 0]
-
-
 def nearest_outside(sweep: Sweep, groups: NDArray[np.int32], k: int) -> Plan[Neighbours]:
     """Each query's nearest rows among those that are not in its group."""
-    backend, pieces = sweep.points.backend, (yield from sweep.feed(_Nearest, groups, k)).pieces
+    backend = sweep.points.backend
+    pieces = yield from sweep.map(backend.kernels(DistanceKernels).nearest_outside, groups, k)
     columns = zip(*pieces, strict=True)
     return Neighbours(*(backend.to_host(backend.xp.concatenate(own)) for own in columns))
 
@@ -57,8 +36,14 @@ def nearest_others(rows: Points, k: int) -> Plan[Neighbours]:
 
 def nearest_to(new: Points, rows: Points) -> Plan[NDArray[np.int32]]:
     """The nearest of the rows to each new point."""
+    kernels, xp, n_rows = rows.backend.kernels(DistanceKernels), rows.backend.xp, len(rows.labels)
+
+    def read(distances: Array, queries: Array, groups: Array) -> Array:
+        # Every query stands in a last place, which is a group of its own.
+        return kernels.nearest_outside(distances, xp.full_like(queries, n_rows), groups, 1)[0][:, 0]
+
     sweep = Sweep(rows, np.arange(len(new.labels), dtype=np.int64), new)
-    return (yield from sweep.feed(_NearestOfAll, len(rows.labels))).on_host()
+    return (yield from sweep.collect(read, np.r_[np.zeros(n_rows), 1].astype(np.int32)))
 
 
 @summary
@@ -94,20 +79,10 @@ class LocalSets(NamedTuple):
         return 1 - share
 
 
-class _LocalSets(Consumer):
-    def __init__(self, backend: Backend, labels: NDArray[np.int32]) -> None:
-        super().__init__(backend)
-        self.labels = backend.xp.asarray(labels)
-
-    def read(self, queries: Array, distances: Array) -> Array:
-        return self.backend.kernels(SurroundingKernels).local_sets(distances, queries, self.labels)
-
-
 @summary
 def local_sets(data: Summaries) -> Plan[LocalSets]:
     """For two classes or more."""
-    rows = yield from need(points)
-    friend, farthest, to_enemy, enemy, size = (
-        (yield from rows.all_pairs.feed(_LocalSets, rows.labels)).on_host().T
-    )
+    rows, kernel = (yield from need(points)), data.backend.kernels(SurroundingKernels).local_sets
+    lines = yield from rows.all_pairs.collect(kernel, rows.labels)
+    friend, farthest, to_enemy, enemy, size = lines.T
     return LocalSets(friend, farthest, to_enemy, enemy.astype(np.intp), size)

@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 import fastmeta as fm
 from fastmeta.engine.dataset import compute
 from fastmeta.engine.scheduler import need, summary
-from fastmeta.summaries.distances import Consumer, Points, points
+from fastmeta.summaries.distances import Points, points
 from fastmeta.summaries.neighbours import neighbours
 from tests.measures.geometry_reference import gower
 from tests.measures.geometry_reference import n1 as kruskal_n1
@@ -43,15 +43,10 @@ def test_n1_ignores_units_and_the_coding_of_labels(backend, gaps):
     assert fm.characterize(X * 1e-9, np.array([*"cab"])[y], measures="n1")["n1"] == expected
 
 
-class Sums(Consumer):
-    def read(self, queries, distances):
-        return distances.sum(axis=1)
-
-
 @summary
 def distance_sums(data):
     cloud = yield from need(points)
-    return np.concatenate((yield from cloud.all_pairs.feed(Sums)).pieces) / cloud.unit
+    return (yield from cloud.all_pairs.collect(lambda tile, _: tile.sum(axis=1))) / cloud.unit
 
 
 def test_consumers_share_one_sweep_in_tiles(monkeypatch):

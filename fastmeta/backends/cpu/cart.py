@@ -4,11 +4,12 @@ Equally good splits are common in small nodes. They go to the column that is vis
 visits are shuffled as scikit-learn's are, so that one seed gives both the same tree.
 """
 
-from typing import Final
+from typing import Any, Final
 
 import numpy as np
 
 from fastmeta.backends.cpu.jit import inlined, kernel
+from fastmeta.backends.cpu.vectors import after, data
 from fastmeta.backends.protocol import Array
 
 # The fields of a node. Nodes are listed depth first, so a left child follows its parent.
@@ -29,7 +30,7 @@ def grow(
     """The nodes, their thresholds, and the impurity that each column removes.
 
     ``values`` is (columns, rows), ``ascending`` (uint32) sorts each column, ``labels`` is uint32,
-    and ``trains`` marks the rows to learn from.
+    and ``trains`` marks the rows to learn from. All are C-contiguous.
     """
     n_columns, n_rows = len(values), int(np.count_nonzero(trains))
     order = _marked(ascending, trains, n_rows)
@@ -63,14 +64,16 @@ def grow(
                 continue
             place += n_constant - n_known
             own = columns[place]
-            rows = order[own, start:stop]
-            if values[own, rows[0]] == values[own, rows[-1]]:
+            # Pointers, because counting the references to a slice takes as long as a small node.
+            rows = after(data(order), own * order.shape[1] + start)
+            cells = after(data(values), own * values.shape[1])
+            if cells[rows[0]] == cells[rows[size - 1]]:
                 columns[place], columns[n_constant] = columns[n_constant], own
                 n_constant += 1
                 continue
             unvisited -= 1
             columns[place], columns[unvisited] = columns[unvisited], own
-            found = _best_split(values[own], rows, labels, totals, left, squares, best)
+            found = _best_split(cells, rows, size, data(labels), totals, left, squares, best)
             if found[0] > best:
                 best, n_left, left_squares, right_squares = found
                 column = own
@@ -81,7 +84,7 @@ def grow(
         if column == LEAF:
             continue
 
-        rows, n_right = order[column, start:stop], size - n_left
+        rows, n_right = after(data(order), column * order.shape[1] + start), size - n_left
         low, high = values[column, rows[n_left - 1]], values[column, rows[n_left]]
         threshold = low / 2 + high / 2 + MIDPOINT_SLACK * (high - low)
         node[COLUMN], thresholds[n_nodes - 1] = column, threshold if threshold < high else low
@@ -94,7 +97,8 @@ def grow(
             for place in range(size):
                 goes_right[rows[place]] = place >= n_left
             for own in columns[n_constant:]:
-                _partition(order[own, start:stop], goes_right, spare)
+                rows = after(data(order), own * order.shape[1] + start)
+                _partition(rows, size, data(goes_right), data(spare))
         stack.append((start + n_left, stop, depth + 1, n_constant, n_nodes - 1))
         stack.append((start, start + n_left, depth + 1, n_constant, -1))
         lines.append(column)
@@ -153,39 +157,44 @@ def _impurity(size: int, squares: int) -> float:
 
 @inlined
 def _best_split(
-    values: Array, rows: Array, labels: Array, totals: Array, left: Array, squares: int, best: float
+    values: Any,
+    rows: Any,
+    size: int,
+    labels: Any,
+    totals: Array,
+    left: Array,
+    squares: int,
+    best: float,
 ) -> tuple[float, int, int, int]:
     """If one is above ``best``: minus its impurity, its left rows, and each side's squares."""
     for label in range(len(left)):
         left[label] = 0
-    size, left_squares, shared, found = len(rows), 0, 0, (best, 0, 0, 0)
+    counts, whole = data(left), data(totals)
+    n_left, left_squares, shared, found = 0, 0, 0, (best, 0, 0, 0)
     bar = (best + size) * (1 - 1e-12)
-    for place in range(size - 1):
-        label = labels[rows[place]]
-        left_squares += 2 * left[label] + 1
-        left[label] += 1
-        shared += totals[label]
-        n_left, n_right = place + 1, size - place - 1
-        right_squares = squares - 2 * shared + left_squares
+    while n_left < size - 1:
+        label = labels[rows[n_left]]
+        left_squares += 2 * counts[label] + 1
+        counts[label] += 1
+        shared += whole[label]
+        n_left += 1
+        n_right, right_squares = size - n_left, squares - 2 * shared + left_squares
         # Nearly every candidate fails this test, which needs no division.
         if float(left_squares) * n_right + float(right_squares) * n_left < bar * (n_left * n_right):
             continue
-        if values[rows[place]] < values[rows[place + 1]]:
+        if values[rows[n_left - 1]] < values[rows[n_left]]:
             score = -_impurity(n_right, right_squares) - _impurity(n_left, left_squares)
             if score > found[0]:
-                found, bar = (
-                    (score, n_left, left_squares, right_squares),
-                    (score + size) * (1 - 1e-12),
-                )
+                found = score, n_left, left_squares, right_squares
+                bar = (score + size) * (1 - 1e-12)
     return found
 
 
 @inlined
-def _partition(rows: Array, goes_right: Array, spare: Array) -> None:
-    n_left = n_right = np.uint64(0)
-    for place in range(len(rows)):
-        rows[n_left] = spare[n_right] = row = rows[place]
-        n_right += np.uint64(goes_right[row])
-        n_left += np.uint64(1) - np.uint64(goes_right[row])
+def _partition(rows: Any, size: int, goes_right: Any, spare: Any) -> None:
+    n_right = 0
+    for place in range(size):
+        rows[place - n_right] = spare[n_right] = row = rows[place]
+        n_right += np.int64(goes_right[row])
     for place in range(n_right):
-        rows[n_left + np.uint64(place)] = spare[place]
+        rows[size - n_right + place] = spare[place]

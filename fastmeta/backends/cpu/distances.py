@@ -22,7 +22,7 @@ from fastmeta.backends.protocol import Array
 from fastmeta.backends.protocol.distances import Terms
 
 BAND = 128  # This many columns of a panel stay in the first-level cache for all queries.
-GAPS, CAPPED_GAPS, SQUARES, CAPPED_SQUARES, MINIMA = range(5)
+GAPS, CAPPED_GAPS, MINIMA, SQUARES, CAPPED_SQUARES = range(5)
 # Distances that tie in single precision differ by less than this share, or this amount.
 SINGLE, TINY = 2.0**-22, 1e-37
 N_SETS, SAMPLED_ROWS = 64, 4096
@@ -56,14 +56,18 @@ def _term(form: int, values: Any, value: float, zero: float) -> Any:
 
 @inlined
 def _four_sums(form: int, lanes: Any, band: int, width: int, own: Any, at: Any, zero: float) -> Any:
-    """Four queries at a time, because one sum would wait for its own last addition."""
+    """Four queries at a time, because one sum would wait for its own last addition.
+
+    Times a 1 that LLVM cannot see, the additions go to the multipliers, which would stand idle.
+    """
     a = b = c = d = spread(0.0)
+    one = 1.0 if form >= SQUARES else zero + 1  # A square is fused already.
     for column in range(width):
         values = load(lanes, band + column * WIDTH)
-        a = a + _term(form, values, own[at[0] + column], zero)
-        b = b + _term(form, values, own[at[1] + column], zero)
-        c = c + _term(form, values, own[at[2] + column], zero)
-        d = d + _term(form, values, own[at[3] + column], zero)
+        a = a + _term(form, values, own[at[0] + column], zero) * one
+        b = b + _term(form, values, own[at[1] + column], zero) * one
+        c = c + _term(form, values, own[at[2] + column], zero) * one
+        d = d + _term(form, values, own[at[3] + column], zero) * one
     return a, b, c, d
 
 

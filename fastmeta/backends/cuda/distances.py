@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from fastmeta.backends.cuda.launch import BLOCK, WARP, Module, blocks_for
+from fastmeta.backends.cuda.launch import BLOCK, Module, blocks_for
 from fastmeta.backends.cuda.library import xp
 from fastmeta.backends.protocol import Array
 from fastmeta.backends.protocol.distances import Terms
@@ -25,5 +25,5 @@ def sum_differences(panels: Array, n_rows: int, queries: Array, terms: Terms) ->
 def nearest_outside(distances: Array, queries: Array, groups: Array, k: int) -> tuple[Array, Array]:
     rows, nearest = xp.empty((len(queries), k), np.int32), xp.empty((len(queries), k))
     arguments = distances, *distances.shape, queries, groups, k, rows, nearest
-    _module.map("nearest_outside", len(queries) * WARP, *arguments)
+    _module.launch("nearest_outside", blocks_for(len(queries), 1), BLOCK, *arguments)
     return rows, nearest

@@ -1,6 +1,6 @@
 """What lies around each query, on the GPU. See ``protocol/surroundings.py``."""
 
-from fastmeta.backends.cuda.launch import WARP, Module
+from fastmeta.backends.cuda.launch import BLOCK, WARP, Module, blocks_for
 from fastmeta.backends.cuda.library import xp
 from fastmeta.backends.protocol import Array
 from fastmeta.backends.protocol.surroundings import ROUNDING
@@ -11,7 +11,7 @@ _module = Module("surroundings")
 def local_sets(distances: Array, queries: Array, labels: Array) -> Array:
     found = xp.empty((len(queries), 5))
     arguments = distances, *distances.shape, queries, labels, found
-    _module.map("local_sets", len(queries) * WARP, *arguments)
+    _module.launch("local_sets", blocks_for(len(queries), 1), BLOCK, *arguments)
     return found
 
 
@@ -33,5 +33,5 @@ def weigh(
 ) -> Array:
     found = xp.empty((len(queries), 5))
     arguments = distances, *distances.shape, queries, labels, diameter, alpha, ring_alpha
-    _module.map("weigh", len(queries) * WARP, *arguments, ROUNDING, found)
+    _module.launch("weigh", blocks_for(len(queries), 1), BLOCK, *arguments, ROUNDING, found)
     return found

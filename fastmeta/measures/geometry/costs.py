@@ -3,8 +3,8 @@
 from fastmeta.data.source import Schema
 from fastmeta.measures.costs import QUADRATIC, Cost
 from fastmeta.summaries.distances import sweep_seconds
-from fastmeta.summaries.geometry.design import design_width, factoring_seconds
 from fastmeta.summaries.geometry.graph import SECONDS_PER_TRIPLE
+from fastmeta.summaries.geometry.linear import factoring_seconds, linear_width
 from fastmeta.summaries.geometry.overlaps import most_steps, overlap_seconds
 from fastmeta.summaries.geometry.planes import plane_seconds
 from fastmeta.summaries.geometry.scatter import direction_seconds
@@ -27,14 +27,14 @@ def _triangle_seconds(table: Schema) -> float:
 
 
 def _centre_seconds(table: Schema) -> float:
-    return (30 * table.n_rows + table.n_groups**2) * design_width(table) * 2e-9
+    return (30 * table.n_rows + table.n_groups**2) * linear_width(table) * 2e-9
 
 
 GRAPH = Cost("quadratic", _graph_seconds)
 TRIANGLES = Cost("cubic", _triangle_seconds)
 CENTRES = Cost("linear, in memory", _centre_seconds)
 IN_MEMORY = Cost("linear, in memory", lambda t: t.n_rows * t.n_attributes * 6e-8)
-FACTORING = Cost("quadratic in columns", lambda t: factoring_seconds(t.n_rows, design_width(t)))
+FACTORING = Cost("quadratic in columns", lambda t: factoring_seconds(t.n_rows, linear_width(t)))
 LEAST_SQUARES = Cost("quadratic in columns", lambda t: 5 * FACTORING.seconds(t))
 BEST_OVERLAP = Cost("pairs of classes", lambda t: overlap_seconds(t, 1))
 ALL_OVERLAPS = Cost("pairs of classes", lambda t: overlap_seconds(t, most_steps(t)))

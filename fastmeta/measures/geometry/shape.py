@@ -11,7 +11,7 @@ from fastmeta.measures.geometry.conditions import ONE_CLASS, conditional, variat
 from fastmeta.measures.geometry.costs import FACTORING
 from fastmeta.measures.registry import CLASSES, measure
 from fastmeta.measures.values import Value, undefined
-from fastmeta.summaries.geometry.design import Design, design
+from fastmeta.summaries.geometry.linear import LinearTable, linear_table
 from fastmeta.summaries.geometry.scatter import n_components
 
 GROUP = "complexity"
@@ -28,13 +28,15 @@ def t2(table: Schema) -> float:
     return table.n_attributes / table.n_rows
 
 
-@principal("T3: the principal components for 95% of the variance, per row.", design, n_components)
-def t3(table: Design, n_components: int) -> float:
+@principal(
+    "T3: the principal components for 95% of the variance, per row.", linear_table, n_components
+)
+def t3(table: LinearTable, n_components: int) -> float:
     return n_components / len(table.values)
 
 
-@principal("T4: those components, per column.", design, n_components)
-def t4(table: Design, n_components: int) -> float:
+@principal("T4: those components, per column.", linear_table, n_components)
+def t4(table: LinearTable, n_components: int) -> float:
     return n_components / (len(table.proportions) + table.n_constant)
 
 

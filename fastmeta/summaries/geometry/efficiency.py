@@ -7,7 +7,7 @@ import numpy as np
 from fastmeta.data.source import Schema
 from fastmeta.data.values import Indices
 from fastmeta.engine.scheduler import Plan, Summaries, need, need_all, summary
-from fastmeta.summaries.geometry.design import centred, design, design_width
+from fastmeta.summaries.geometry.linear import centred, linear_table, linear_width
 from fastmeta.summaries.geometry.responses import responses
 from fastmeta.summaries.moments import Floats
 
@@ -17,13 +17,13 @@ DIGITS = 10  # Residuals and correlations are compared to these, so that roundin
 
 
 def ranking_seconds(schema: Schema, n_times: int) -> float:
-    return n_times * design_width(schema) * (schema.n_rows * 1e-7 + 1e-4)
+    return n_times * linear_width(schema) * (schema.n_rows * 1e-7 + 1e-4)
 
 
 @summary
 def _places(data: Summaries) -> Plan[tuple[list[Indices], Indices]]:
     """Of each value among the distinct ones, for each column and for the target."""
-    table, y = yield from need_all(design, responses)
+    table, y = yield from need_all(linear_table, responses)
     found = data.backend.map(lambda x: np.unique(x, return_inverse=True)[1], [*table.values.T, y])
     *columns, target = found
     return columns, target
@@ -82,7 +82,7 @@ def _fewest_removals(x: Indices, y: Indices, most: int) -> int:
 def individual_removals(data: Summaries) -> Plan[int]:
     """The rows, farthest from its line first, that the best column must lose."""
     table, y, (columns, target), strengths = yield from need_all(
-        design, responses, _places, rank_correlations
+        linear_table, responses, _places, rank_correlations
     )
     fewest, advance = len(y), data.begin_work(ranking_seconds(data.schema, 10))
     for done, column in enumerate(np.argsort(-strengths), 1):
@@ -97,7 +97,9 @@ def individual_removals(data: Summaries) -> Plan[int]:
 @summary
 def unexplained_rows(data: Summaries) -> Plan[int]:
     """The rows left when each column, the best first, has removed those near its line."""
-    table, y, places, strengths = yield from need_all(design, responses, _places, rank_correlations)
+    table, y, places, strengths = yield from need_all(
+        linear_table, responses, _places, rank_correlations
+    )
     rows, unused = np.arange(len(y)), np.ones(len(strengths), bool)
     advance = data.begin_work(ranking_seconds(data.schema, 2))
     while unused.any():

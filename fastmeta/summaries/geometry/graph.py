@@ -14,7 +14,7 @@ from fastmeta.backends.protocol.graphs import GraphKernels
 from fastmeta.engine.block import spans
 from fastmeta.engine.memory import check_memory
 from fastmeta.engine.scheduler import Plan, Summaries, need, summary
-from fastmeta.summaries.distances import Consumer, Points, points
+from fastmeta.summaries.distances import Points, points
 from fastmeta.summaries.geometry.classes import members_of
 from fastmeta.summaries.moments import Floats
 from fastmeta.summaries.rows.points import WAY_OUT
@@ -24,31 +24,6 @@ SECONDS_PER_TRIPLE = 4e-13  # Of rows of one class, of which few are joined, at 
 TASK_SECONDS = 0.2
 MAX_LANCZOS_STEPS = 300
 SAME_EIGENVALUE = 1e-9
-
-
-class _KthKey(Consumer):
-    def __init__(self, backend: Backend, k: int) -> None:
-        super().__init__(backend)
-        self.k = k
-
-    def read(self, queries: Array, distances: Array) -> Array:
-        return self.backend.kernels(GraphKernels).kth_key(distances, queries, self.k)
-
-
-class _Edges(Consumer):
-    def __init__(self, backend: Backend, limits: NDArray[np.int64]) -> None:
-        super().__init__(backend)
-        self.limits = backend.xp.asarray(limits)
-
-    def read(self, queries: Array, distances: Array) -> Array:
-        return self.backend.kernels(GraphKernels).mark_edges(distances, queries, self.limits)
-
-
-class _Degrees(_Edges):
-    def read(self, queries: Array, distances: Array) -> Array:
-        ones = self.backend.xp.ones(len(self.limits) + 63)
-        edges = super().read(queries, distances)
-        return self.backend.kernels(GraphKernels).sum_neighbours(edges, ones)
 
 
 class _Class(NamedTuple):
@@ -64,7 +39,8 @@ def _classes(data: Summaries, radius_frac: float) -> Plan[list[_Class]]:
         raise ValueError(f"radius_frac must be above 0; got {radius_frac!r}.")
     rows, n_rows = (yield from need(points)), data.schema.n_rows
     k = round(radius_frac * n_rows) if radius_frac < 1 else int(radius_frac)
-    keys = (yield from rows.all_pairs.feed(_KthKey, min(max(k, 1), n_rows - 1))).on_host()
+    kth_key = data.backend.kernels(GraphKernels).kth_key
+    keys = yield from rows.all_pairs.collect(kth_key, min(max(k, 1), n_rows - 1))
     classes = []
     for members in members_of(rows.labels):
         own = rows.like(rows.values[data.backend.xp.asarray(members)], rows.labels[members])
@@ -75,10 +51,16 @@ def _classes(data: Summaries, radius_frac: float) -> Plan[list[_Class]]:
 
 @summary
 def degrees(data: Summaries, radius_frac: float = RADIUS_FRAC) -> Plan[Floats]:
-    found = np.empty(data.schema.n_rows)
+    kernels, counts = data.backend.kernels(GraphKernels), np.empty(data.schema.n_rows)
+
+    def count(distances: Array, queries: Array, limits: Array, ones: Array) -> Array:
+        return kernels.sum_neighbours(kernels.mark_edges(distances, queries, limits), ones)
+
     for members, rows, limits in (yield from need(_classes.given(radius_frac=radius_frac))):
-        found[members] = (yield from rows.all_pairs.feed(_Degrees, limits)).on_host()
-    return found
+        counts[members] = yield from rows.all_pairs.collect(
+            count, limits, np.ones(len(limits) + 63)
+        )
+    return counts
 
 
 @summary
@@ -87,9 +69,9 @@ def _edges(data: Summaries, radius_frac: float) -> Plan[list[tuple[NDArray[np.in
     squares = data.schema.target.class_counts.astype(float) ** 2
     size = int(squares.sum() + squares.max()) // 8
     check_memory(data.backend, "The graph for cls_coef and hubs", size, WAY_OUT)
-    graphs = []
+    mark_edges, graphs = data.backend.kernels(GraphKernels).mark_edges, []
     for members, rows, limits in (yield from need(_classes.given(radius_frac=radius_frac))):
-        pieces = (yield from rows.all_pairs.feed(_Edges, limits)).pieces
+        pieces = yield from rows.all_pairs.map(mark_edges, limits)
         graphs.append((members, data.backend.xp.concatenate(pieces)))
     return graphs
 

@@ -6,7 +6,7 @@ import numpy as np
 
 from fastmeta.backends import Array, Backend
 from fastmeta.engine.scheduler import Plan, Summaries, need, summary
-from fastmeta.summaries.distances import Consumer, Points, Sweep
+from fastmeta.summaries.distances import Points, Sweep
 from fastmeta.summaries.geometry.spheres import bar_below
 from fastmeta.summaries.moments import Floats
 from fastmeta.summaries.neighbours import nearest_others
@@ -66,15 +66,6 @@ def radii(data: Summaries) -> Plan[Floats]:
     return np.sort(nearest.distances).clip(np.finfo(float).tiny ** 0.5)
 
 
-class _CountUnder(Consumer):
-    def __init__(self, backend: Backend, bars: list[float]) -> None:
-        super().__init__(backend)
-        self.bars = bars
-
-    def read(self, queries: Array, distances: Array) -> Array:
-        return self.backend.xp.stack([(distances < bar).sum() for bar in self.bars])[None]
-
-
 @summary
 def correlation_sums(data: Summaries) -> Plan[tuple[Floats, Floats]]:
     """The median distances to the middle and the last neighbour, and the pairs nearer than each."""
@@ -85,6 +76,9 @@ def correlation_sums(data: Summaries) -> Plan[tuple[Floats, Floats]]:
     overflows = nearest[:, -1] < bars[1]
     counts = (nearest[~overflows, :, None] < bars).sum(axis=(0, 1))
     if overflows.any():
-        filled = yield from Sweep(rows, np.flatnonzero(overflows)).feed(_CountUnder, bars.tolist())
-        counts += filled.on_host().sum(axis=0) - overflows.sum() * (bars > 0)  # Less the queries.
+        sweep, stack = Sweep(rows, np.flatnonzero(overflows)), data.backend.xp.stack
+        under = yield from sweep.collect(
+            lambda distances, _: stack([(distances < bar).sum() for bar in bars.tolist()])[None]
+        )
+        counts += under.sum(axis=0) - overflows.sum() * (bars > 0)  # Less the queries.
     return scales, counts.astype(float)

@@ -3,9 +3,10 @@
 from math import comb
 
 import numpy as np
-from numpy.typing import NDArray
 
+from fastmeta.backends.cpu.class_pairs import remove_separated
 from fastmeta.data.source import Schema
+from fastmeta.data.values import Indices
 from fastmeta.engine.scheduler import Plan, Summaries, need, summary
 from fastmeta.summaries.geometry.classes import empty_for_pairs, for_each_pair, members_of
 from fastmeta.summaries.moments import Floats, moments
@@ -40,45 +41,31 @@ def overlap_volumes(data: Summaries) -> Plan[Floats]:
 
 
 @summary
-def numbers_by_class(data: Summaries) -> Plan[list[Floats]]:
-    """Host arrays (quantitative attributes that vary, rows)."""
+def numbers_and_classes(data: Summaries) -> Plan[tuple[Floats, list[Indices]]]:
+    """On the host: (rows, quantitative attributes that vary), and each class's rows."""
     table = yield from need(varying_table)
-    numbers = data.backend.to_host(table.values).T[~table.is_qualitative]
-    return [numbers.take(members, axis=1) for members in members_of(table.labels)]
+    numbers = data.backend.to_host(table.values).compress(~table.is_qualitative, axis=1)
+    return np.ascontiguousarray(numbers), members_of(table.labels)
 
 
-def ranges_of(numbers: Floats) -> Floats:
-    """(attributes, 2), or NaN without a value."""
-    return np.stack([np.fmin.reduce(numbers, axis=1), np.fmax.reduce(numbers, axis=1)], axis=1)
-
-
-def beyond(numbers: Floats, ranges: Floats) -> NDArray[np.bool_]:
-    """A gap never is."""
-    return (numbers < ranges[:, :1]) | (numbers > ranges[:, 1:])
-
-
-def _share_left(a: Floats, b: Floats, n_steps: int) -> float:
-    """Rows are removed, and attributes used up, by turning them into gaps."""
-    pair, n_left = (a.copy(), b.copy()), np.array([a.shape[1], b.shape[1]])
-    for _ in range(min(n_steps, len(a))):
-        if not n_left.all():
+def _share_left(numbers: Floats, a: Indices, b: Indices, n_steps: int) -> float:
+    unused, n_rows = np.ones(numbers.shape[1], bool), len(a) + len(b)
+    for _ in range(min(n_steps, len(unused))):
+        if not (len(a) and len(b)):
             return 0.0
-        outside = beyond(pair[0], ranges_of(pair[1])), beyond(pair[1], ranges_of(pair[0]))
-        counts = np.array(
-            [np.bitwise_count(np.packbits(own, axis=1)).sum(axis=1, dtype=int) for own in outside]
-        )
-        if not counts[:, best := counts.sum(axis=0).argmax()].any():
+        n_before = len(a) + len(b)
+        a, b = remove_separated(numbers, a, b, unused)
+        if len(a) + len(b) == n_before:
             break
-        n_left -= counts[:, best]
-        for numbers, own in zip(pair, outside, strict=True):
-            numbers[:, own[best]] = numbers[best] = np.nan
-    return float(n_left.sum() / (a.shape[1] + b.shape[1]))
+    return (len(a) + len(b)) / n_rows
 
 
 @summary
 def overlapping_rows(data: Summaries, collective: bool) -> Plan[Floats]:
     """The share of each pair's rows that its best attribute, or all in turn, cannot tell apart."""
-    classes, schema = (yield from need(numbers_by_class)), data.schema
+    (numbers, rows), schema = (yield from need(numbers_and_classes)), data.schema
     n_steps = schema.n_quantitative if collective else 1
     seconds = overlap_seconds(schema, most_steps(schema) if collective else 1)
-    return for_each_pair(data, lambda a, b: _share_left(classes[a], classes[b], n_steps), seconds)
+    return for_each_pair(
+        data, lambda a, b: _share_left(numbers, rows[a], rows[b], n_steps), seconds
+    )

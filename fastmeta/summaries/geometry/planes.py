@@ -7,11 +7,17 @@ from math import comb
 
 import numpy as np
 
+from fastmeta.backends.cpu.class_pairs import correct_aim, longest_step, scale_rows
 from fastmeta.data.source import Schema
 from fastmeta.engine.scheduler import Plan, Summaries, need, need_all, summary
 from fastmeta.summaries.geometry.classes import for_each_pair, members_of
-from fastmeta.summaries.geometry.design import centred, design, design_width, factoring_seconds
 from fastmeta.summaries.geometry.interpolation import within_classes
+from fastmeta.summaries.geometry.linear import (
+    centred,
+    factoring_seconds,
+    linear_table,
+    linear_width,
+)
 from fastmeta.summaries.moments import Floats
 
 PENALTY = 2.0
@@ -22,7 +28,7 @@ _SIGNS = np.array([[1.0], [-1.0]])
 
 
 def plane_seconds(schema: Schema) -> float:
-    per_step = factoring_seconds(2 * schema.n_rows / schema.n_groups, design_width(schema) + 1)
+    per_step = factoring_seconds(2 * schema.n_rows / schema.n_groups, linear_width(schema) + 1)
     return comb(schema.n_groups, 2) * 15 * (per_step + 2e-4)
 
 
@@ -31,26 +37,22 @@ def _dual_weights(signed: Floats) -> Floats:
 
     By Woodbury's identity a step takes one system with a line for each column.
     """
-    signed = np.asfortranarray(signed)  # NumPy is slow along short rows.
-    n_rows, identity = len(signed), np.eye(signed.shape[1])
+    columns = np.ascontiguousarray(signed.T)  # NumPy is slow along short rows.
+    scaled, identity = np.empty_like(columns), np.eye(len(columns))
     # The room to each of the two bounds, and its price.
-    room, price = np.full((2, n_rows), PENALTY / 2), np.ones((2, n_rows))
+    room, price = np.full((2, len(signed)), PENALTY / 2), np.ones((2, len(signed)))
     for _ in range(MAX_STEPS):
-        slope, gap = signed @ (room[0] @ signed) - 1, np.vdot(room, price) / room.size
-        if gap < GAP:
+        if (gap := np.vdot(room, price) / room.size) < GAP:
             break
-        ease = 1 / (price / room).sum(axis=0)
-        scaled = signed * np.sqrt(ease)[:, None]
-        system, aim = identity + scaled.T @ scaled, np.zeros_like(room)
+        slope, ease = columns @ room[0] @ columns - 1, scale_rows(columns, room, price, scaled)
+        system, (aim, change) = identity + scaled @ scaled.T, np.zeros((2, *room.shape))
         for is_predictor in True, False:
             pull = ease * (aim[0] - aim[1] - slope)
-            move = _SIGNS * (pull - ease * (signed @ np.linalg.solve(system, pull @ signed)))
-            change = aim - price * (1 + move / room)
-            step = 1 / max(1, -(move / room).min() / 0.99, -(change / price).min() / 0.99)
+            move = pull - ease * (np.linalg.solve(system, columns @ pull) @ columns)
+            step = longest_step(room, price, aim, move, change)
             if is_predictor:
-                reached = np.vdot(room + step * move, price + step * change) / room.size
-                aim = (reached**3 / gap**2 - move * change) / room
-        room += step * move
+                correct_aim(room, price, aim, move, change, step, gap)
+        room += step * _SIGNS * move
         price += step * change
     return np.asarray(room[0])
 
@@ -72,7 +74,7 @@ def fit_plane(above: Floats, below: Floats) -> Floats:
 
 @summary
 def _planes(data: Summaries) -> Plan[Floats]:
-    values, labels, *_ = yield from need(design)
+    values, labels, *_ = yield from need(linear_table)
     classes = [values[members] for members in members_of(labels)]
     seconds, width = plane_seconds(data.schema), values.shape[1] + 1
     return for_each_pair(data, lambda a, b: fit_plane(classes[a], classes[b]), seconds, width)
@@ -91,13 +93,13 @@ def _errors(data: Summaries, planes: Floats, classes: list[Floats]) -> Floats:
 @summary
 def plane_errors(data: Summaries) -> Plan[Floats]:
     """(pairs, 2): the mean depth of the rows on the wrong side of the plane, and their share."""
-    table, planes = yield from need_all(design, _planes)
+    table, planes = yield from need_all(linear_table, _planes)
     return _errors(data, planes, [table.values[members] for members in members_of(table.labels)])
 
 
 @summary
 def interpolated_errors(data: Summaries, random_state: int) -> Plan[Floats]:
     """The same, for points drawn between the rows of each class."""
-    table, planes = yield from need_all(design, _planes)
+    table, planes = yield from need_all(linear_table, _planes)
     new = within_classes(table.labels, table.values.shape[1], random_state).of(table.values)
     return _errors(data, planes, [new[members] for members in members_of(table.labels)])

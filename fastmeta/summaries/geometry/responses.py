@@ -5,8 +5,8 @@ from numpy.typing import NDArray
 
 from fastmeta.engine.scheduler import Plan, Summaries, need, need_all, summary
 from fastmeta.summaries.distances import euclidean_points
-from fastmeta.summaries.geometry.design import centred, design
 from fastmeta.summaries.geometry.interpolation import Between, nearest_rows
+from fastmeta.summaries.geometry.linear import centred, linear_table
 from fastmeta.summaries.moments import Floats
 from fastmeta.summaries.rows.attributes import targets
 
@@ -23,7 +23,7 @@ def responses(data: Summaries) -> Plan[Floats]:
 @summary
 def linear_residuals(data: Summaries) -> Plan[Floats]:
     """Of the least squares fit on all columns."""
-    table, y = yield from need_all(design, responses)
+    table, y = yield from need_all(linear_table, responses)
     deviations, y = centred(table.values)[0], y - y.mean()
     return np.asarray(y - deviations @ np.linalg.lstsq(deviations, y)[0])
 

@@ -6,12 +6,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fastmeta.backends import Array, Backend
+from fastmeta.backends.cpu.class_pairs import ranges_of
 from fastmeta.backends.protocol.surroundings import SurroundingKernels
-from fastmeta.engine.scheduler import Plan, Summaries, need, need_all, summary
+from fastmeta.engine.scheduler import Plan, Summaries, need, summary
 from fastmeta.summaries.distances import Consumer, points
 from fastmeta.summaries.geometry.classes import members_of
-from fastmeta.summaries.geometry.design import design
-from fastmeta.summaries.geometry.overlaps import beyond, numbers_by_class, ranges_of
+from fastmeta.summaries.geometry.linear import linear_table
+from fastmeta.summaries.geometry.overlaps import numbers_and_classes
 from fastmeta.summaries.moments import Floats
 from fastmeta.summaries.rows.points import varying_table
 
@@ -79,15 +80,15 @@ def likelihoods(data: Summaries) -> Plan[tuple[Floats, Floats]]:
 @summary
 def overlapping_shares(data: Summaries) -> Plan[Floats]:
     """The share of each row's numbers that another class reaches too, averaged over those."""
-    table, classes = yield from need_all(varying_table, numbers_by_class)
-    shares = np.full(len(table.labels), np.nan)
-    if not classes[0].size:
-        return shares
-    ranges = [ranges_of(own) for own in classes]
-    for members, own in zip(members_of(table.labels), classes, strict=True):
-        outside = sum(beyond(own, other).mean(axis=0) for other in ranges)
-        shares[members] = 1 - outside / (len(classes) - 1)
-    return shares
+    numbers, classes = yield from need(numbers_and_classes)
+    if not numbers.size:
+        return np.full(len(numbers), np.nan)
+    outside, advance = np.zeros(len(numbers)), data.begin_work(len(classes) * numbers.size * 1e-9)
+    for done, members in enumerate(classes, 1):
+        low, high = ranges_of(numbers, members)
+        outside += ((numbers < low) | (numbers > high)).mean(axis=1)
+        advance(done / len(classes))
+    return 1 - outside / (len(classes) - 1)
 
 
 class Leaves(NamedTuple):
@@ -104,7 +105,7 @@ def leaves(data: Summaries, pruned: bool, random_state: int) -> Plan[Leaves]:
     """Of a CART tree."""
     from sklearn.tree import DecisionTreeClassifier
 
-    values, labels, *_ = yield from need(design)
+    values, labels, *_ = yield from need(linear_table)
     # Classes in the order of their first rows, so that their coding cannot tip equal splits.
     labels = np.unique(labels, return_index=True)[1].argsort().argsort().astype(np.int32)[labels]
     least = PRUNED_LEAF if pruned else 1

@@ -8,11 +8,11 @@ import numpy as np
 from fastmeta.data.source import Schema
 from fastmeta.engine.scheduler import Plan, Summaries, need, summary
 from fastmeta.summaries.geometry.classes import for_each_pair, members_of
-from fastmeta.summaries.geometry.design import (
+from fastmeta.summaries.geometry.linear import (
     centred,
-    design,
-    design_width,
     factoring_seconds,
+    linear_table,
+    linear_width,
     smaller_product,
 )
 from fastmeta.summaries.moments import Floats
@@ -31,7 +31,7 @@ class Scatter(NamedTuple):
 
 @summary
 def scatter(data: Summaries) -> Plan[Scatter]:
-    values, labels, proportions, _ = yield from need(design)
+    values, labels, proportions, _ = yield from need(linear_table)
     deviations, centres = zip(*(centred(values[own]) for own in members_of(labels)), strict=True)
     return Scatter(np.array(centres) * proportions, [own * proportions for own in deviations])
 
@@ -39,13 +39,13 @@ def scatter(data: Summaries) -> Plan[Scatter]:
 @summary
 def n_components(data: Summaries) -> Plan[int]:
     """The principal components that it takes to explain over 95% of the variance."""
-    values, _, proportions, _ = yield from need(design)
+    values, _, proportions, _ = yield from need(linear_table)
     variances = np.linalg.eigvalsh(smaller_product(centred(values)[0] * proportions))[::-1]
     return int(np.searchsorted(variances.cumsum(), EXPLAINED * variances.sum(), "right")) + 1
 
 
 def direction_seconds(schema: Schema) -> float:
-    per_pair = factoring_seconds(2 * schema.n_rows / schema.n_groups, design_width(schema))
+    per_pair = factoring_seconds(2 * schema.n_rows / schema.n_groups, linear_width(schema))
     return comb(schema.n_groups, 2) * 3 * per_pair
 
 

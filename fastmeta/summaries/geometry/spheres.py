@@ -3,29 +3,21 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from fastmeta.backends import Array, Backend
+from fastmeta.backends import Array
 from fastmeta.engine.scheduler import Plan, Summaries, need_all, summary
-from fastmeta.summaries.distances import Consumer, Sweep, points
+from fastmeta.summaries.distances import Sweep, points
 from fastmeta.summaries.moments import Floats
 from fastmeta.summaries.neighbours import LocalSets, local_sets, neighbours
 
 BATCH = 64  # Spheres swept at once. Some will have been absorbed before their turn.
 
 
-class Within(Consumer):
-    """Which rows are under each query's bar."""
-
-    def __init__(self, backend: Backend, bars: Floats) -> None:
-        super().__init__(backend)
-        self.bars = backend.xp.asarray(bars)
-
-    def read(self, queries: Array, distances: Array) -> Array:
-        return distances < self.bars[queries][:, None]
+def _within(distances: Array, queries: Array, bars: Array) -> Array:
+    return distances < bars[queries][:, None]
 
 
-class CountWithin(Within):
-    def read(self, queries: Array, distances: Array) -> Array:
-        return super().read(queries, distances).sum(axis=1, dtype=np.int32)
+def _count_within(distances: Array, queries: Array, bars: Array) -> Array:
+    return _within(distances, queries, bars).sum(axis=1, dtype=np.int32)
 
 
 def bar_above(radii: Floats) -> Floats:
@@ -65,14 +57,14 @@ def covering_spheres(data: Summaries, as_pymfe: bool = False) -> Plan[NDArray[np
     mass, overflows = 1 + listed.sum(axis=1), listed[:, -1]
     if overflows.any():
         sweep = Sweep(rows, np.flatnonzero(overflows))
-        mass[overflows] = (yield from sweep.feed(CountWithin, bars)).on_host()
+        mass[overflows] = yield from sweep.collect(_count_within, bars)
 
     remains = np.ones(len(bars), bool)
     waiting = np.argsort(-mass, stable=not as_pymfe)[: np.count_nonzero(mass > 1)]
     while len(waiting):
         batch, members = waiting[:BATCH], {}
         if len(large := batch[overflows[batch]]):
-            lines = (yield from Sweep(rows, large).feed(Within, bars)).on_host()
+            lines = yield from Sweep(rows, large).collect(_within, bars)
             members = dict(zip(large, lines, strict=True))
         for row in batch:
             if remains[row]:

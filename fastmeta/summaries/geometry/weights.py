@@ -3,13 +3,9 @@
 import math
 from typing import NamedTuple
 
-import numpy as np
-from numpy.typing import NDArray
-
-from fastmeta.backends import Array, Backend
 from fastmeta.backends.protocol.surroundings import SurroundingKernels
 from fastmeta.engine.scheduler import Plan, Summaries, need, summary
-from fastmeta.summaries.distances import Consumer, euclidean_points
+from fastmeta.summaries.distances import euclidean_points
 from fastmeta.summaries.moments import Floats
 
 ALPHA, RING_ALPHA = 2.0, 1.0
@@ -25,16 +21,6 @@ class WeightedSums(NamedTuple):
     ring_enemies: Floats
 
 
-class _Weigh(Consumer):
-    def __init__(self, backend: Backend, labels: NDArray[np.int32], *constants: float) -> None:
-        super().__init__(backend)
-        self.labels, self.constants = backend.xp.asarray(labels), constants
-
-    def read(self, queries: Array, distances: Array) -> Array:
-        weigh = self.backend.kernels(SurroundingKernels).weigh
-        return weigh(distances, queries, self.labels, *self.constants)
-
-
 @summary
 def _sums(data: Summaries, as_pymfe: bool, alpha: float, ring_alpha: float) -> Plan[WeightedSums]:
     """pymfe lets constant attributes lengthen the diagonal of the unit cube."""
@@ -42,8 +28,9 @@ def _sums(data: Summaries, as_pymfe: bool, alpha: float, ring_alpha: float) -> P
         raise ValueError(f"An alpha must be 0 or more; got {alpha!r} and {ring_alpha!r}.")
     rows = yield from need(euclidean_points)
     diameter = math.sqrt(data.schema.n_attributes if as_pymfe else rows.values.shape[1])
-    filled = yield from rows.all_pairs.feed(_Weigh, rows.labels, diameter, alpha, ring_alpha)
-    return WeightedSums(*filled.on_host().T)
+    weigh = data.backend.kernels(SurroundingKernels).weigh
+    lines = yield from rows.all_pairs.collect(weigh, rows.labels, diameter, alpha, ring_alpha)
+    return WeightedSums(*lines.T)
 
 
 def weighted_sums(
