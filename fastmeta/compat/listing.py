@@ -5,6 +5,7 @@ from typing import Any, TypeAlias
 
 from fastmeta.compat import reductions
 from fastmeta.errors import unknown_name
+from fastmeta.measures.choice import PYMFE_DEFAULT
 from fastmeta.measures.registry import CATALOGUE
 
 Names: TypeAlias = str | Iterable[str]
@@ -13,7 +14,6 @@ GROUPS = (
     *("landmarking", "general", "statistical", "model-based", "info-theory"),
     *("relative", "clustering", "complexity", "itemset", "concept"),
 )
-DEFAULT_GROUPS = "general", "info-theory", "statistical", "model-based", "landmarking"
 
 
 def chosen(
@@ -31,7 +31,7 @@ def chosen(
 
 def chosen_groups(groups: Names | None, wildcard: str = "all") -> tuple[str, ...]:
     names = chosen("group", wildcard if groups is None else groups, (*GROUPS, "default"), wildcard)
-    return tuple(g for g in GROUPS if g in names or ("default" in names and g in DEFAULT_GROUPS))
+    return tuple(g for g in GROUPS if g in names or ("default" in names and g in PYMFE_DEFAULT))
 
 
 def members(groups: Collection[str]) -> tuple[str, ...]:

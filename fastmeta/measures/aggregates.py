@@ -39,8 +39,9 @@ def _histogram(values: Floats) -> Floats:
 
 AGGREGATES = {
     "mean": Aggregate(np.mean),
-    "sd": Aggregate(lambda values: values.std(ddof=1), min_values=2),
-    "var": Aggregate(lambda values: values.var(ddof=1), degree=2, min_values=2),
+    # From one of the values, so that equal ones give exactly 0.
+    "sd": Aggregate(lambda values: (values - values[0]).std(ddof=1), min_values=2),
+    "var": Aggregate(lambda values: (values - values[0]).var(ddof=1), degree=2, min_values=2),
     "min": Aggregate(np.min),
     "max": Aggregate(np.max),
     "median": Aggregate(np.median),
@@ -77,7 +78,9 @@ def needs_values(summary: Iterable[str]) -> bool:
 
 def check_summary(summary: str | Iterable[str]) -> tuple[str, ...]:
     many = isinstance(summary, Iterable) and not isinstance(summary, str)
-    names = [check_choice("summary", name, AGGREGATES) for name in (summary if many else [summary])]
+    every, names = [name for name in AGGREGATES if not name.startswith("nan")], []
+    for name in summary if many else [summary]:
+        names += every if name == "all" else [check_choice("summary", name, AGGREGATES)]
     if not names:
         raise ValueError('summary is empty. Name at least one, such as "mean".')
     return tuple(dict.fromkeys(names))

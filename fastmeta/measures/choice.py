@@ -11,6 +11,8 @@ from fastmeta.measures.registry import CATALOGUE, CLASSES, Measure, groups_of
 
 Wanted: TypeAlias = str | Callable[..., Any] | Iterable[str | Callable[..., Any]]
 
+PYMFE_DEFAULT = "general", "info-theory", "statistical", "model-based", "landmarking"
+
 
 class Chosen(NamedTuple):
     measure: Measure
@@ -84,6 +86,10 @@ def _named(name: str, summary: tuple[str, ...], catalogue_size: int) -> tuple[Ch
         for aggregate in AGGREGATES if one.vector and name.startswith(stem) else ():
             if name in (f"{one.name}.{aggregate}", *keys_of(one.name, [aggregate])):
                 return (Chosen(one, (aggregate,)),)
+    if name == "default":
+        raise ValueError(
+            f'The default here is "core". For pymfe\'s, pass measures={list(PYMFE_DEFAULT)}.'
+        )
     groups = {group: None for one in CATALOGUE.values() for group in groups_of(one.group)}
     raise unknown_name("measure", name, ["all", *sorted(groups, key=len), *CATALOGUE])
 

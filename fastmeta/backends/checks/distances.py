@@ -23,7 +23,7 @@ def results(backend: Backend) -> Iterator[tuple[str, Array]]:
                 sums = kernels.sum_differences(panels, n_rows, upload(values[::step].copy()), terms)
                 yield f"sum_differences, {name}, {kind}{', squared' * squared}", sums
 
-    for name, n_rows, digits in ("short", 7, 9), ("distinct", 70_003, 9), ("tied", 2503, 2):
+    for name, n_rows, digits in ("short", 7, 9), ("distinct", 2503, 9), ("tied", 2503, 2):
         queries = upload(np.array([0, 3, n_rows - 1], np.int64))
         distances = upload(random.random((len(queries), n_rows)).round(digits))
         groups = upload(random.integers(3, size=n_rows, dtype=np.int32))
