@@ -7,9 +7,9 @@ constexpr int EACH = 4;   // each with EACH x EACH sums in registers,
 constexpr int SQUARE = SIDE * EACH;
 constexpr int DEPTH = 16;  // over this many columns at a time.
 
-// A block for each square of rows (x) by queries (y).
+// A block for each square of rows (x) by queries (y). Three fit a multiprocessor with no spills.
 template <bool PLAIN, bool SQUARED>
-__global__ void __launch_bounds__(BLOCK)
+__global__ void __launch_bounds__(BLOCK, 3)
     sum_differences(const double* __restrict__ panels, i64 n_rows,
                     const double* __restrict__ queries, i64 n_queries, i64 n_columns,
                     double* __restrict__ sums) {

@@ -73,8 +73,8 @@ __global__ void reduce_runs(const double* __restrict__ distances, i64 n_queries,
   }
 }
 
-// A block for each query.
-__global__ void __launch_bounds__(BLOCK)
+// A block for each query. Three fit a multiprocessor with no spills.
+__global__ void __launch_bounds__(BLOCK, 3)
     weigh(const double* __restrict__ distances, i64 n_queries, i64 n_rows,
           const i64* __restrict__ queries, const i32* __restrict__ labels, double diameter,
           double alpha, double ring_alpha, double rounding, double* __restrict__ found) {

@@ -78,7 +78,16 @@ def dispatch(
     log.debug("%s runs on cpu", name)
     # For the whole call, or its bits would depend on whether another thread held the limit.
     with serial_blas() if uses_blas else nullcontext():
-        return job(CpuBackend())
+        try:
+            return job(CpuBackend())
+        except SystemError as error:
+            # Numba's answer to Ctrl-C while a kernel runs that returns several arrays.
+            cause: BaseException | None = error
+            while isinstance(cause, SystemError):
+                cause = cause.__cause__
+            if isinstance(cause, KeyboardInterrupt):
+                raise cause from None
+            raise
 
 
 def explain_choice() -> dict[str, str]:

@@ -78,7 +78,8 @@ def characterize(
     summary : str or list of str
         What a measure with several values is reduced to, as in "skewness.mean": "mean", "sd",
         "var", "min", "max", "median", "range", "iq_range", "sum", "count", "skewness",
-        "kurtosis", "quantiles", "histogram", "powersum" or "pnorm". Undefined values are left out.
+        "kurtosis", "quantiles", "histogram", "powersum", "pnorm", or "all" of these. Undefined
+        values are left out.
     random_state : int, Generator or None
         For the measures that draw random numbers, and for ``sample``.
     time_limit : seconds, optional

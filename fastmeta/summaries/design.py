@@ -13,10 +13,10 @@ from fastmeta.engine.scheduler import Plan, Summaries, need, summary
 from fastmeta.summaries.moments import Floats, magnitude_scale
 from fastmeta.summaries.rows.attributes import collect, targets
 from fastmeta.summaries.rows.excerpt import labelled_rows
+from fastmeta.summaries.rows.points import WAY_OUT
 
 MAX_INDICATORS = 32  # For one attribute, so that an identifier cannot make N columns.
 BYTES_PER_VALUE = 56  # The table, its order, and the copies of two folds.
-WAY_OUT = "Raise the budget, or pass sample=10000."
 
 
 class Design(NamedTuple):

@@ -167,3 +167,11 @@ def test_dask_gives_the_same():
     expected = dict(fm.characterize(X, Y, **options))
     found = fm.characterize(array.from_array(X, (50, 4)), array.from_array(Y, 50), **options)
     assert dict(found) == pytest.approx(expected, rel=1e-9, nan_ok=True)
+
+
+def test_from_pymfes_habits():
+    with pytest.raises(ValueError, match="landmarking"):
+        fm.characterize(X, Y, measures="default")
+    profile = fm.characterize(X, Y, measures="sd", summary="all")
+    assert {"sd.mean", "sd.pnorm", "sd.histogram.9"} < set(profile)
+    assert fm.characterize(X, np.arange(len(X)) % 10, measures="freq_class")["freq_class.sd"] == 0

@@ -195,6 +195,6 @@ def _partition(rows: Any, size: int, goes_right: Any, spare: Any) -> None:
     n_right = 0
     for place in range(size):
         rows[place - n_right] = spare[n_right] = row = rows[place]
-        n_right += np.int64(goes_right[row])
+        n_right += goes_right[row]
     for place in range(n_right):
         rows[size - n_right + place] = spare[place]

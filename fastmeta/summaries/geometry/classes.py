@@ -1,7 +1,7 @@
 """The rows of each class, and work on every pair of classes."""
 
 from collections.abc import Callable
-from itertools import combinations
+from itertools import combinations, islice
 from math import comb
 from typing import Any
 
@@ -11,6 +11,9 @@ from numpy.typing import NDArray
 from fastmeta.engine.memory import check_memory
 from fastmeta.engine.scheduler import Summaries
 from fastmeta.summaries.moments import Floats
+
+TASK_SECONDS = 0.01  # Small pairs go in batches, for a task costs more than one of them.
+MIN_PAIR_SECONDS = 1e-4
 
 
 def members_of(labels: NDArray[np.int32]) -> list[NDArray[np.intp]]:
@@ -30,9 +33,12 @@ def for_each_pair(
     data: Summaries, function: Callable[[int, int], Any], seconds: float, *shape: int
 ) -> Floats:
     """``function(a, b)``, of that shape, for the classes (0, 1), (0, 2) and so on."""
-    found, advance = empty_for_pairs(data, *shape), data.begin_work(seconds)
+    results, advance, done = empty_for_pairs(data, *shape), data.begin_work(seconds), 0
     pairs = combinations(range(data.schema.n_groups), 2)
-    for place, result in enumerate(data.backend.map(lambda pair: function(*pair), pairs)):
-        found[place] = result
-        advance((place + 1) / len(found))
-    return found
+    size = max(int(TASK_SECONDS / max(seconds / max(len(results), 1), MIN_PAIR_SECONDS)), 1)
+    tasks = iter(lambda: list(islice(pairs, size)), [])
+    for piece in data.backend.map(lambda task: [function(*pair) for pair in task], tasks):
+        results[done : done + len(piece)] = piece
+        done += len(piece)
+        advance(done / len(results))
+    return results

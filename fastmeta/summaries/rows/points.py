@@ -16,7 +16,7 @@ from fastmeta.summaries.rows.reader import rows_per_step
 
 BOOKKEEPING = 64  # Bytes a row, for labels, orders, keys and the lines being worked on.
 SCORES = 200  # Bytes an attribute, for its moments and scores.
-WAY_OUT = "Raise the budget, or pass sample= to measure some of the rows."
+WAY_OUT = "Raise the budget, or measure some of the rows: characterize takes sample=."
 
 
 def unit_table_bytes(schema: Schema) -> int:
