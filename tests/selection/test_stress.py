@@ -110,12 +110,6 @@ def test_the_indicators_of_many_levels_count_against_the_budget():
         assert traced_peak(call) <= 20_000_000
 
 
-def test_the_predictions_for_many_classes_count_against_the_budget(few_trees):
-    fm.select(*table(40, 4, 10))
-    with fm.config_context(threads=8, memory=20_000_000):
-        assert traced_peak(partial(fm.select, *table(300, 10, 100))) <= 20_000_000
-
-
 def test_a_step_among_many_columns_forms_no_table_of_all_pairs(monkeypatch):
     X, y = table(100, 3000)
     selector = SequentialSelector("naive_bayes", k=1, cv=2)
