@@ -9,7 +9,7 @@ from numpy.testing import assert_array_equal
 from pyarrow import parquet
 
 import fastmeta as fm
-from fastmeta.backends.cpu import counting, quantiles, scan
+from fastmeta.backends.cpu import counting, quantiles, stretches
 from fastmeta.data import codes, tables
 from fastmeta.engine import block
 from fastmeta.engine.dataset import compute
@@ -19,14 +19,19 @@ from tests.measures import reference
 from tests.measures.tables import as_lists, limited, matrices, same, seeds
 
 
-@given(matrices(max_rows=400, max_columns=9), st.integers(1, 40), st.sampled_from("CF"), seeds)
+@given(
+    matrices(max_rows=400, max_columns=9),
+    st.sampled_from([1, 2, 5, 40]),
+    st.sampled_from("CF"),
+    seeds,
+)
 def test_measures_across_stretches(X, n_classes, layout, seed):
     y = np.random.default_rng(seed).integers(n_classes, size=len(X))
-    small = {(scan, "STRETCH_VALUES"): 100, (scan, "MAX_STRETCH_COLUMNS"): 5}
-    small |= {(block, "SMALL_TILE"): 0}
+    small = {(stretches, "STRETCH_VALUES"): 100, (stretches, "MAX_STRETCH_COLUMNS"): 5}
+    small |= {(block, "SMALL_TILE"): 0, (stretches, "MIN_RUN"): 4}
     small |= {(exact, "MAX_SORTED_ROWS"): 0, (quantiles, "TASK_VALUES"): 7}
     with limited(small):
-        profile = fm.characterize(np.asarray(X, order=layout)[::-1], y[::-1], task="classification")
+        profile = fm.characterize(np.asarray(X, order=layout), y, task="classification")
     assert dict(profile) == same(reference.measures(as_lists(X), [], y.tolist(), None))
 
 

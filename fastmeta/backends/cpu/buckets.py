@@ -13,17 +13,18 @@ INFINITY_WORD = 0x7FF00000
 
 
 @inlined
-def find_buckets(values: Array, grid: Array, n_buckets: int, buckets: Array) -> None:
-    """In 32-bit integers, of which a vector holds twice as many."""
+def find_buckets(values: Array, grid: Array, n_buckets: int, buckets: Array, words: Array) -> None:
+    """Two loops, so that the second runs on twice as many lanes. ``words`` is int32 scratch."""
     center, softness = grid[0], grid[1]
-    low, gain = np.int32(grid[2]), np.uint64(np.uint32(grid[3]))
-    origin, last = np.int32(bits_of(softness) >> 32), np.uint32(n_buckets - 1)
     for row in range(values.size):
         distance = values[row] - center
         softened = distance + np.copysign(softness, distance)
-        word = np.int32(bits_of(add_product(softened, values[row], 0.0)) >> 32)  # NaN if missing.
-        magnitude = np.int32(word & 0x7FFFFFFF)
-        step = np.int32(origin - magnitude) if word < 0 else np.int32(magnitude - origin)
+        words[row] = bits_of(add_product(softened, values[row], 0.0)) >> 32  # NaN if missing.
+    low, gain = np.int32(grid[2]), np.uint64(np.uint32(grid[3]))
+    origin, last = np.int32(bits_of(softness) >> 32), np.uint32(n_buckets - 1)
+    for row in range(values.size):
+        magnitude = np.int32(words[row] & 0x7FFFFFFF)
+        step = np.int32(origin - magnitude) if words[row] < 0 else np.int32(magnitude - origin)
         above = np.uint32(max(step, low) - low)
         bucket = np.uint32((np.uint64(above) * gain) >> np.uint64(32))
         bucket = bucket if bucket < last else last

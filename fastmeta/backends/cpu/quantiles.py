@@ -45,9 +45,9 @@ def build_lookup(grid: Array, cuts: Array, keep: Array, n_buckets: int) -> Array
 
 @kernel
 def _build_lookup(grid: Array, cuts: Array, keep: Array, lookup: Array, buckets: Array) -> None:
-    n_buckets = lookup.shape[1] - 1
+    n_buckets, words = lookup.shape[1] - 1, np.empty(cuts.shape[1], np.int32)
     for column in range(cuts.shape[0]):
-        find_buckets(cuts[column], grid[column], n_buckets, buckets)
+        find_buckets(cuts[column], grid[column], n_buckets, buckets, words)
         first = 0
         for bucket in range(n_buckets):
             while buckets[first] < bucket:  # The last cut is infinite, and stops this.

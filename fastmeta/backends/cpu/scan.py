@@ -15,26 +15,23 @@ from fastmeta.backends.cpu.borrowing import borrowed
 from fastmeta.backends.cpu.boxes import hash_stretch, interleave_stretch, mark_gaps, spread_bits
 from fastmeta.backends.cpu.buckets import count_buckets, find_buckets
 from fastmeta.backends.cpu.correlation import add_row_sums
+from fastmeta.backends.cpu.intrinsics import prefetch
 from fastmeta.backends.cpu.jit import inlined, kernel
 from fastmeta.backends.cpu.moments import add_run_moments, merge_moments, run_deviation
 from fastmeta.backends.cpu.scratch import empty
 from fastmeta.backends.cpu.sieve import is_tied, sieve_buckets
+from fastmeta.backends.cpu.stretches import Stretches
 from fastmeta.backends.cpu.tiles import (
     Places,
     contiguous_rows,
-    fetch_rows,
-    gather_column,
+    fetch_row,
+    gather_stretch,
     places_of,
     transpose_rows,
 )
 from fastmeta.backends.protocol import Array
 from fastmeta.backends.protocol import scan as kinds
 from fastmeta.backends.protocol.tiles import Strip
-
-# A stretch and the rows that are being fetched for the next fit any second-level cache of 512 KB.
-# The size shapes sums, so it does not follow the processor.
-STRETCH_VALUES = 20_000
-MAX_STRETCH_COLUMNS = 64
 
 _FLOATS, _MATRIX, _INTEGERS = np.empty(0), np.empty((0, 0)), np.empty(0, np.int64)
 _WORDS, _NO_LOOKUP = np.empty(0, np.uint64), np.empty((0, 0), np.int32)
@@ -47,7 +44,15 @@ _IDLE: dict[type, tuple[Any, ...]] = {
     kinds.AddHashedKeys: (_MATRIX, _WORDS, _INTEGERS, np.empty((0, 0), np.uint64)),
     kinds.AddInterleavedKeys: (_MATRIX, _INTEGERS, 0, 0, _WORDS),
 }
-_NO_BUCKETS = _MATRIX, 0, np.empty((0, 0), np.uint16), _NO_LOOKUP, np.empty(0, np.bool_), _MATRIX
+_NO_BUCKETS = (
+    _MATRIX,
+    0,
+    np.empty((0, 0), np.uint16),
+    np.empty(0, np.int32),
+    _NO_LOOKUP,
+    np.empty(0, np.bool_),
+    _MATRIX,
+)
 
 
 def scan(strip: Strip, order: Array, starts: Array, readers: Sequence[kinds.Reader]) -> None:
@@ -78,39 +83,31 @@ def _scan_once(
             others.append(reader)
 
     n_columns, n_rows = len(places[0]), len(rows)
-    width, length = _stretch_shape(places, n_rows)
+    width, length, band, stretches = Stretches.of(places, rows, starts)
     n_bucket_words = -(-n_columns * n_rows // 4) if counter else 0
     n_copies = n_columns * n_rows if isinstance(counter, kinds.AddSieved) else 0
     space = empty((1, width * length + n_bucket_words + n_copies))[0]
     stretch, space = space[: width * length], space[width * length :]
-    run: Any = partial(_scan, places, rows, starts, width, stretch, *arguments.values())
+    layout = places, rows, starts, stretches, band, width, stretch
+    run: Any = partial(_scan, *layout, *arguments.values())
     if counter is None:
         run(_NO_BUCKETS)
         return others
 
     buckets = space[:n_bucket_words].view(np.uint16)[: n_columns * n_rows].reshape(n_columns, -1)
+    words = np.empty(length, np.int32)
     if isinstance(counter, kinds.AddHistogram):
-        bucketing = counter.grid, counter.counts.shape[1] - 1, buckets, *_NO_BUCKETS[3:]
+        bucketing = counter.grid, counter.counts.shape[1] - 1, buckets, words, *_NO_BUCKETS[4:]
         run(bucketing)
         count_buckets(buckets, counter.counts)
         return others
     (grid, lookup, cuts, keep), counts, base, catch = counter
     tied, lines = np.zeros(n_columns, np.bool_), space[n_bucket_words:].reshape(n_columns, -1)
-    bucketing = grid, lookup.shape[1] - 1, buckets, lookup, tied, lines
+    bucketing = grid, lookup.shape[1] - 1, buckets, words, lookup, tied, lines
     run(bucketing)
     values = places, rows, tied, lines
     sieve_buckets(buckets, starts, values, lookup, cuts, keep, counts, base, *catch)
     return others
-
-
-def _stretch_shape(places: Places, n_rows: int) -> tuple[int, int]:
-    """Its columns and rows: long in the direction in which the strip is contiguous."""
-    addresses, _, _, _, by_rows = places
-    n_columns = len(addresses)
-    width = max(STRETCH_VALUES // n_rows, MAX_STRETCH_COLUMNS if by_rows else 1)
-    width = -(-n_columns // -(-n_columns // width))
-    # An odd number of cache lines, or all columns would share their cache sets.
-    return width, min(n_rows, STRETCH_VALUES // width // 16 * 16 + 8)
 
 
 @kernel
@@ -118,6 +115,8 @@ def _scan(
     places: Places,
     rows: Array,
     starts: Array,
+    stretches: Array,
+    band: int,
     width: int,
     space: Array,
     moments: Any,
@@ -131,34 +130,49 @@ def _scan(
     places, rows, starts, space = borrowed((places, rows, starts, space))
     moments, deviations, row_sums, gaps = borrowed((moments, deviations, row_sums, gaps))
     hashed, interleaved, bucketing = borrowed((hashed, interleaved, bucketing))
-    addresses, sizes, _, n_source_rows, by_rows = places
-    length, (affine, sums), (weights, marks) = space.size // width, row_sums, gaps
-    spread = spread_bits(interleaved[2], interleaved[3])
-    for left in range(0, addresses.size, width):
-        right, label = min(left + width, addresses.size), 0
-        for first in range(0, rows.size, length):
-            some, coming = rows[first : first + length], rows[first + length : first + 2 * length]
-            tile = space[: (right - left) * some.size].reshape(right - left, some.size)
-            if by_rows:
-                transpose_rows(places, left, some, tile)
-            while starts[label + 1] <= first:
-                label += 1
-            share = -(-coming.size // len(tile)) if by_rows else 0
-            for k in range(len(tile)):
-                if by_rows:  # Memory delivers the next stretch while this one is worked on.
-                    fetch_rows(places, left, right, coming[k * share : (k + 1) * share])
-                else:
-                    gather_column(addresses, sizes, n_source_rows, left + k, some, tile[k])
-                _add_runs(tile[k], left + k, first, starts, label, moments, deviations)
-                _keep_buckets(tile[k], left + k, first, bucketing)
-            if sums.size:
-                add_row_sums(tile, affine[left:right], sums[first : first + length])
-            if marks.size:
-                mark_gaps(tile, weights[left:right], marks[first : first + length])
-            if hashed[3].size:
-                hash_stretch(tile, left, first, *hashed)
-            if interleaved[4].size:
-                interleave_stretch(tile, left, first, spread, *interleaved)
+    (affine, sums), (weights, marks), n_columns = row_sums, gaps, places[0].size
+    spread, by_rows, done = spread_bits(interleaved[2], interleaved[3]), places[4], 0
+    while done < len(stretches):
+        end = done + 1
+        while end < len(stretches) and stretches[end, 2] == stretches[done, 2]:
+            end += 1
+        for left in range(0, n_columns, width):
+            right, due = min(left + width, n_columns), stretches[done, 2] * band
+            for number in range(done, end):
+                first, stop = stretches[number, 0], stretches[number, 1]
+                some = rows[first:stop]
+                tile = space[: (right - left) * some.size].reshape(right - left, some.size)
+                if by_rows:
+                    transpose_rows(places, left, some, tile, band == 0)
+                label, share = _class_at(starts, first), -(-some.size // len(tile))
+                for k in range(len(tile)):
+                    if not by_rows:
+                        gather_stretch(places, left + k, some, due, tile[k])
+                    elif band:  # Memory delivers the next band while this one is worked on.
+                        ahead = due + band + k * share
+                        for row in range(ahead, min(ahead + share, due + band + some.size)):
+                            fetch_row(places, left, right, row)
+                    _add_runs(tile[k], left + k, first, starts, label, moments, deviations)
+                    _keep_buckets(tile[k], left + k, first, number == 0, bucketing)
+                due += some.size
+                if sums.size:
+                    add_row_sums(tile, affine[left:right], sums[first:stop])
+                if marks.size:
+                    mark_gaps(tile, weights[left:right], marks[first:stop])
+                if hashed[3].size:
+                    hash_stretch(tile, left, first, *hashed)
+                if interleaved[4].size:
+                    interleave_stretch(tile, left, first, spread, *interleaved)
+        done = end
+
+
+@inlined
+def _class_at(starts: Array, place: int) -> int:
+    low, high = 0, starts.size - 1
+    while high - low > 1:
+        middle = (low + high) // 2
+        low, high = (middle, high) if starts[middle] <= place else (low, middle)
+    return low
 
 
 @inlined
@@ -177,13 +191,15 @@ def _add_runs(
 
 
 @inlined
-def _keep_buckets(line: Array, column: int, first: int, bucketing: Any) -> None:
+def _keep_buckets(line: Array, column: int, first: int, is_first: bool, bucketing: Any) -> None:
     """A sieve has to look at most values of a column that is full of ties: those are kept too."""
-    grid, n_buckets, buckets, lookup, tied, lines = bucketing
+    grid, n_buckets, buckets, words, lookup, tied, lines = bucketing
     if n_buckets:
         own = buckets[column, first : first + line.size]
-        find_buckets(line, grid[column], n_buckets, own)
-        if tied.size and first == 0:
+        find_buckets(line, grid[column], n_buckets, own, words)
+        for offset in range(own.nbytes, 2 * min(own.nbytes, 1024), 64):
+            prefetch(np.int64(own.ctypes.data) + offset)  # Where the next stretch will write.
+        if tied.size and is_first:
             tied[column] = is_tied(own, lookup[column])
         if tied.size and tied[column]:
             copy = lines[column, first : first + line.size]

@@ -6,9 +6,9 @@ import numpy as np
 
 from fastmeta.backends.cpu.borrowing import borrowed
 from fastmeta.backends.cpu.buckets import fetch_table
-from fastmeta.backends.cpu.intrinsics import bits_of
+from fastmeta.backends.cpu.intrinsics import bits_of, prefetch
 from fastmeta.backends.cpu.jit import inlined, kernel
-from fastmeta.backends.cpu.tiles import value_at
+from fastmeta.backends.cpu.tiles import column_place, value_at
 from fastmeta.backends.protocol import Array
 
 PROBE = 128  # Rows that show whether a column is full of ties.
@@ -17,14 +17,17 @@ TIE, MASK, CELL = range(3)
 
 
 @inlined
-def _count_settled(buckets: Array, lookup: Array, counts: Array, doubtful: Array) -> int:
-    """Count the rows whose bucket settles their cell, and list the others."""
+def _count_settled(
+    buckets: Array, lookup: Array, counts: Array, doubtful: Array, place: Any, rows: Array
+) -> int:
+    """Count the rows whose bucket settles their cell. List the others, and fetch their values."""
     n_doubtful = 0
     for row in range(buckets.size):
         entry = lookup[buckets[row]]
         if entry >= 0:
             counts[np.uint32(entry)] += 1
         else:
+            prefetch(place[0] + place[1] * np.int64(rows[row]))
             doubtful[np.uint64(n_doubtful)] = row
             n_doubtful += 1
     return n_doubtful
@@ -35,7 +38,7 @@ def is_tied(buckets: Array, lookup: Array) -> bool:
     n_doubtful = 0
     for bucket in buckets[:PROBE]:
         n_doubtful += lookup[bucket] < 0
-    return 8 * n_doubtful > PROBE
+    return 8 * n_doubtful > min(PROBE, buckets.size)
 
 
 @inlined
@@ -105,6 +108,7 @@ def sieve_buckets(
         own_lookup, own_cuts, own_keep = lookup[column], cuts[column], keep[column]
         fetch_table(own_lookup, rows.size), fetch_table(counts[column], rows.size)
         fetch_table(own_cuts, rows.size)
+        place, is_copied = column_place(places, column), tied[column]
         guessing = tied[column] and rows.size > 4 * n_slots
         if guessing:
             _make_guesses(own_cuts, own_keep, guesses)
@@ -115,16 +119,14 @@ def sieve_buckets(
                 buckets[column, first:stop],
                 counts[column, label],
             )
+            own_rows = rows[first:stop]
             if guessing:
                 n_doubtful = _count_guessed(run, own, own_lookup, guesses, by_cell, doubtful)
             else:
-                n_doubtful = _count_settled(own, own_lookup, by_cell, doubtful)
-            # A loop of their own lets these reads wait for memory all at once.
+                n_doubtful = _count_settled(own, own_lookup, by_cell, doubtful, place, own_rows)
             for k in range(n_doubtful):
                 row = doubtful[k]
-                looked_at[k] = (
-                    run[row] if tied[column] else value_at(places, column, rows[first + row])
-                )
+                looked_at[k] = run[row] if is_copied else value_at(place, own_rows[row])
             first_slot = base + (column * n_classes + label) * n_slots
             for k in range(n_doubtful):
                 value = looked_at[k]

@@ -5,6 +5,7 @@ from typing import TypeAlias
 import numpy as np
 from numba import carray
 
+from fastmeta.backends.cpu.borrowing import borrowed
 from fastmeta.backends.cpu.intrinsics import pointer_at, prefetch, transpose_quad
 from fastmeta.backends.cpu.jit import inlined, kernel, read_only
 from fastmeta.backends.cpu.scratch import empty
@@ -12,6 +13,7 @@ from fastmeta.backends.protocol import Array
 from fastmeta.backends.protocol.tiles import ColumnSet, Strip
 
 BAND_BYTES = 48_000
+AHEAD_ROWS = 12
 
 Places: TypeAlias = tuple[Array, Array, int, int, bool]
 """Where a strip's values are: each column's address and item size, the bytes from row to row, the
@@ -74,38 +76,46 @@ def places_of(strip: Strip) -> Places:
 
 
 @inlined
-def value_at(places: Places, column: int, row: int) -> float:
+def column_place(places: Places, column: int) -> tuple[int, int, int]:
+    """Its address, the bytes from row to row, and those of a value."""
     addresses, sizes, row_step, _, by_rows = places
-    cell = pointer_at(addresses[column] + (row_step if by_rows else sizes[column]) * np.int64(row))
-    if sizes[column] == 8:
+    return addresses[column], row_step if by_rows else sizes[column], sizes[column]
+
+
+@inlined
+def value_at(place: tuple[int, int, int], row: int) -> float:
+    address, step, size = place
+    cell = pointer_at(address + step * np.int64(row))
+    if size == 8:
         return float(carray(cell, 1, np.float64)[0])
     return np.float64(carray(cell, 1, np.float32)[0])
 
 
 @inlined
-def fetch_rows(places: Places, left: int, right: int, rows: Array) -> None:
-    """Start fetching these columns of contiguous rows."""
+def fetch_row(places: Places, left: int, right: int, row: int) -> None:
+    """Start fetching these columns of a contiguous row."""
     addresses, _, row_step, _, _ = places
-    start, last = addresses[left], addresses[right - 1]
-    for row in rows:
-        offset = row_step * np.int64(row)
-        for line in range((start + offset) & -64, last + offset + 1, 64):
-            prefetch(line)
+    offset = row_step * np.int64(row)
+    for line in range((addresses[left] + offset) & -64, addresses[right - 1] + offset + 1, 64):
+        prefetch(line)
 
 
 @kernel
-def transpose_rows(places: Places, left: int, rows: Array, tile: Array) -> None:
-    """Fill the tile from contiguous rows, from column ``left`` on."""
+def transpose_rows(places: Places, left: int, rows: Array, tile: Array, fetches: bool) -> None:
+    """Fill the tile from contiguous rows, from column ``left`` on; and if asked, fetch ahead."""
+    places, rows, tile = borrowed((places, rows, tile))
     addresses, sizes, row_step, _, _ = places
     whole = rows.size - rows.size % 4 if len(tile) >= 4 else 0
     for first in range(0, whole, 4):
+        for row in rows[first + AHEAD_ROWS : first + AHEAD_ROWS + 4 * fetches]:
+            fetch_row(places, left, left + len(tile), row)
         if sizes[left] == 8:
             _transpose_quads(addresses[left], row_step, np.float64, rows, first, tile, 0)
         else:
             _transpose_quads(addresses[left], row_step, np.float32, rows, first, tile, 0)
     for column in range(len(tile)):
         for place in range(whole, rows.size):
-            tile[column, place] = value_at(places, left + column, rows[place])
+            tile[column, place] = value_at(column_place(places, left + column), rows[place])
 
 
 def load(strip: Strip, order: Array) -> Array:
@@ -144,6 +154,18 @@ def gather_column(
     first, ahead = pointer_at(addresses[column]), addresses[following]
     if 0 < 2 * rows.size < n_rows:  # A stretch of the rows, which starts somewhere within.
         ahead += sizes[following] * np.int64(rows[0])
+    if sizes[column] == 8:
+        _gather(carray(first, n_rows, np.float64), rows, out, ahead)
+    else:
+        _gather(carray(first, n_rows, np.float32), rows, out, ahead)
+
+
+@kernel
+def gather_stretch(places: Places, column: int, rows: Array, due: int, out: Array) -> None:
+    """Also fetches as many rows of the next column, from row ``due`` on."""
+    addresses, sizes, _, n_rows, _ = places
+    following = (column + 1) % addresses.size
+    first, ahead = pointer_at(addresses[column]), addresses[following] + sizes[following] * due
     if sizes[column] == 8:
         _gather(carray(first, n_rows, np.float64), rows, out, ahead)
     else:
