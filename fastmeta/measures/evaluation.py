@@ -11,6 +11,7 @@ import numpy as np
 from fastmeta.backends.cpu import CpuBackend
 from fastmeta.data.source import Schema
 from fastmeta.engine.dataset import Dataset, Result, compute, schema_of
+from fastmeta.engine.fold import MAX_PART_ROWS
 from fastmeta.engine.scheduler import OutOfTime, Summaries
 from fastmeta.measures import custom
 from fastmeta.measures.costs import LINEAR, Cost
@@ -69,7 +70,8 @@ def evaluate(
         progress=progress,
         seconds_per_value=seconds / (schema.n_rows * schema.n_attributes),
         rereads=True,
-        uses_blas=bool(built_in),
+        # Each use of the pool would otherwise set the limit anew, while the other threads wait.
+        uses_blas=bool(built_in) or schema.n_rows > MAX_PART_ROWS,
     )
 
 
