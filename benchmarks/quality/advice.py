@@ -103,11 +103,12 @@ def main():
     parser.add_argument("--version", default=SOURCE_DIGEST, help="reuse that source's selections")
     parser.add_argument("--step", type=int, default=1, help="judge every Nth set")
     parser.add_argument("--picks-only", action="store_true", help="no race, and so no regret")
+    parser.add_argument("--max-columns", type=int, default=10**9, help="skip wider sets")
     options = parser.parse_args()
     if not (folder := os.environ.get("FASTMETA_DATA")):
         parser.error("set FASTMETA_DATA to the folder of public data sets")
     warnings.simplefilter("ignore")
-    families = {one.name: one.family for one in fm.metalearning.KnowledgeBase.load().records}
+    records = {one.name: one for one in fm.metalearning.KnowledgeBase.load().records}
     sets = {
         "classification": [
             e for e in corpus.entries(Path(folder), "corpus") if e.half == options.half
@@ -117,8 +118,10 @@ def main():
     for task in options.task or sets:
         results = []
         for entry in sets[task][:: options.step]:
+            if (record := records[entry.path.name]).measures["n_attributes"] > options.max_columns:
+                continue
             with fm.config_context(threads=1):
-                how = families[entry.path.name], Cache(options.cache), options.version
+                how = record.family, Cache(options.cache), options.version
                 results.append(last := measure(entry, *how, in_full=not options.picks_only))
             print(entry.name, *(np.round(last[way], 2) for way in WAYS if way in last), flush=True)
         print(*table(task, results), sep="\n", flush=True)
