@@ -4,7 +4,6 @@ from collections.abc import Mapping
 from functools import partial
 from typing import Any
 
-import numpy as np
 from sklearn.base import clone
 
 from fastmeta import selection
@@ -17,6 +16,7 @@ from fastmeta.ops.subsets.splits import SPLITTING_BYTES
 from fastmeta.selection.base import Selector
 from fastmeta.selection.elimination import sample
 from fastmeta.selection.ranking import RANKERS, usual_k
+from fastmeta.selection.variance_ratios import occurring_levels
 from fastmeta.summaries.discrete import NESTED_GROUPINGS, ONE_GROUPING, bytes_needed
 from fastmeta.summaries.information import level_tables
 from fastmeta.summaries.moments import moments
@@ -104,12 +104,7 @@ def obstacles(data: Summaries) -> dict[str, str]:
     schema = data.schema
     found: dict[str, str] = {}
     data.compute([moments, level_tables])
-    counts, offsets = data[level_tables]
-    occurs = np.asarray(counts.any(axis=1))
-    occurs[offsets[1:] - 1] = False  # The lines of the missing.
-    n_levels = np.diff(np.r_[0, occurs.cumsum()][offsets])
-
-    if (n_levels > 2).any():
+    if (occurring_levels(data)[1] > 2).any():
         why = "it needs numbers, and a qualitative column has more than two levels"
         found |= dict.fromkeys(("sum_squares_ratio", "signal_noise_ratio"), why)
     if schema.n_groups > 2:

@@ -15,11 +15,11 @@ from fastmeta.metalearning import learners
 from fastmeta.metalearning.rows import Rows
 from fastmeta.ops.boosting.booster import Booster, Indices
 from fastmeta.ops.boosting.scoring import Scoring
+from fastmeta.ops.class_scores import OF_ONE_CLASS
 from fastmeta.ops.subsets.fitness import BUILT_IN, TREES, Fitness
 from fastmeta.summaries.moments import Floats
 
 CLASSIC = "classic"
-SCORES_OF_CLASS_1 = "f1", "precision", "recall", "jaccard", "average_precision"
 
 
 class Judge(NamedTuple):
@@ -152,7 +152,7 @@ class FoldEvaluator:
         from sklearn.utils import _safe_indexing
 
         scoring, y = self.judge.scoring, self.rows.y
-        if scoring in SCORES_OF_CLASS_1 and 1 not in self.rows.schema.target.classes:
+        if scoring in OF_ONE_CLASS and 1 not in self.rows.schema.target.classes:
             y = self.rows.outcome.values  # The second class is then the positive one.
         model = clone(estimator).fit(_safe_indexing(table, self.train), y[self.train])
         asked, truth = _safe_indexing(table, self.test), y[self.test]

@@ -60,12 +60,6 @@ META_LEARNERS: dict[str, MetaLearner] = {
 }
 
 
-def expected_gains(name: str, known: Experience, measures: Floats, compactness: float) -> Floats:
-    """(tables, candidates): in utility, over keeping all features."""
-    weights = META_LEARNERS[name](known, measures, compactness)
-    return np.asarray(utility(*known.expect(weights, measures), compactness))
-
-
 def choose_meta_learner(known: Experience, compactness: float = COMPACTNESS) -> str:
     """The one that best predicts how candidates differ on families that it has not seen.
 
@@ -77,8 +71,9 @@ def choose_meta_learner(known: Experience, compactness: float = COMPACTNESS) -> 
         is_test = places % INNER_FOLDS == fold
         train, test = known.only(~is_test), known.only(is_test)
         truth = utility(test.accuracy, test.share_kept, compactness).mean(axis=2)
-        for name in errors:
-            misses = expected_gains(name, train, test.measures, compactness) - truth
+        for name, learner in META_LEARNERS.items():
+            weights = learner(train, test.measures, compactness)
+            misses = utility(*train.expect(weights, test.measures), compactness) - truth
             errors[name] += float(np.nanvar(misses, axis=1).sum())
     errors["forest"] *= FOREST_HANDICAP
     return min(errors, key=errors.__getitem__)

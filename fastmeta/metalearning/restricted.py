@@ -57,7 +57,7 @@ class RestrictedSelector(Selector):
         """Choose among the features of X. ``y`` is labels, or a column's name or position."""
         if self.shortlist is not None:
             check_count("shortlist", self.shortlist)
-        dataset = self._open(X, y, task=self.task, categorical=self.categorical, ignore=self.ignore)
+        dataset, _ = self._read(X, y)
         seen, columns = dataset, np.arange(dataset.shape[1])
         scores = run_ranker(information_gain, dataset, backend=self.backend)
         if self.shortlist and self.shortlist < len(columns):

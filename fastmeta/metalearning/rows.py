@@ -13,6 +13,7 @@ from fastmeta.engine.scheduler import Summaries
 from fastmeta.ops.boosting.binning import BinnedTable
 from fastmeta.ops.boosting.booster import Indices
 from fastmeta.ops.boosting.target import Outcome
+from fastmeta.ops.subsets.splits import fold_pairs
 from fastmeta.summaries.moments import Floats
 from fastmeta.summaries.rows.attributes import rows_at, targets
 
@@ -76,8 +77,7 @@ class Rows:
         """Stratified, however small a class is: the rows of each are dealt out like cards."""
         outcome = self.outcome
         strata = outcome.values if outcome.n_classes else np.zeros(len(self.y), np.int32)
-        dealt = np.argsort(_shuffled_by_class(strata, random)) % n_folds
-        return [(np.flatnonzero(dealt != k), np.flatnonzero(dealt == k)) for k in range(n_folds)]
+        return fold_pairs(np.argsort(_shuffled_by_class(strata, random)) % n_folds, n_folds)
 
 
 def _shuffled_by_class(labels: NDArray[np.int32], random: np.random.Generator) -> NDArray[np.intp]:

@@ -16,8 +16,7 @@ from fastmeta.metalearning.candidates import ALL, build
 from fastmeta.metalearning.judge import FoldEvaluator, Judge
 from fastmeta.metalearning.rows import Rows
 from fastmeta.ops.boosting.booster import Indices
-from fastmeta.ops.subsets.external import is_passed_on
-from fastmeta.ops.subsets.fitness import TREES, Fitness
+from fastmeta.ops.subsets.external import own_table
 from fastmeta.selection.base import Selector
 
 MIN_ROWS = 10
@@ -100,7 +99,7 @@ class Trial:
             for pair in rows.folds(protocol.folds, random)
         ]
         is_wanted = setup.own or not setup.judge.fitness.is_trees
-        return cls(rows, setup, folds, _own_table(X, rows) if is_wanted else None)
+        return cls(rows, setup, folds, _own_rows(X, rows) if is_wanted else None)
 
     def test(self, fold: Fold, names: Iterable[str]) -> None:
         """A candidate that misses one fold must miss the later ones too."""
@@ -208,13 +207,13 @@ def run_trial(
     return trial.results()
 
 
-def _own_table(X: Any, rows: Rows) -> Any:
+def _own_rows(X: Any, rows: Rows) -> Any:
     from sklearn.utils import _safe_indexing
 
-    if not is_passed_on(X, Fitness.of(TREES, None), rows.schema):
+    if (table := own_table(X, rows.schema)) is None:
         return None
-    table = _safe_indexing(X.tocsr() if hasattr(X, "tocsr") else X, rows.places)
-    return _safe_indexing(table, rows.schema.roles.attributes.tolist(), axis=1)
+    sample = _safe_indexing(table, rows.places)
+    return _safe_indexing(sample, rows.schema.roles.attributes.tolist(), axis=1)
 
 
 def _defined_mean(scores: Any) -> float:

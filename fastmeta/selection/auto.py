@@ -6,17 +6,14 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from fastmeta.data.interchange import collected
 from fastmeta.data.roles import ColumnKeys
 from fastmeta.engine.dataset import Dataset, compute, schema_of
 from fastmeta.engine.scheduler import Summaries
 from fastmeta.errors import warn
 from fastmeta.ops.boosting.scoring import BRIER_SKILL, Scoring
-from fastmeta.ops.subsets.external import is_passed_on
+from fastmeta.ops.subsets.external import own_table
 from fastmeta.ops.subsets.fitness import Fitness
-from fastmeta.ops.subsets.splits import read_groups
-from fastmeta.ops.subsets.weights import read_weights
-from fastmeta.options import as_seed, check_count, check_number
+from fastmeta.options import as_seed, check_number
 from fastmeta.progress import Progress, reporter
 from fastmeta.selection.base import Listing
 from fastmeta.selection.clock import Clock
@@ -26,7 +23,7 @@ from fastmeta.selection.elimination.judges import OwnEstimator
 from fastmeta.selection.elimination.linear import indicator_bytes
 from fastmeta.selection.elimination.sample import Population, find_identifiers
 from fastmeta.selection.elimination.search import FIRST_ROWS, Elimination, Round, sample_sizes
-from fastmeta.selection.ranking import features_named
+from fastmeta.selection.ranking import check_limits, features_named
 from fastmeta.selection.search import Search
 
 Mask = NDArray[np.bool_]
@@ -125,19 +122,16 @@ class AutoSelector(Search):
 
     def fit(self, X: Any, y: Any = None, groups: Any = None, *, sample_weight: Any = None) -> Self:
         """Choose among the features of X. The other arguments may name its columns."""
-        if self.k is not None:
-            check_count("k", self.k)
+        check_limits(self.k)
         if self.tolerance is not None:
             check_number("tolerance", self.tolerance, least=0)
-        X = collected(X)
         clock, seed, name = Clock(self.time_limit), as_seed(self.random_state), type(self).__name__
         fitness = Fitness.of(self.estimator, self.scoring).in_scikit_learn()
-        dataset = self._open_for(fitness, X, y, groups, sample_weight)
+        raw, dataset, groups, weights = self._read_for(fitness, X, y, groups, sample_weight)
         schema, kept = schema_of(dataset), features_named(dataset, self.keep, self.k)
         fitness.check_target(schema)
-        if (weights := read_weights(X, sample_weight)) is not None:
+        if weights is not None:
             fitness.check_takes_weights()
-        groups = read_groups(X, groups)
         is_scored = fitness.is_trees and self.scoring is not None
         scoring = Scoring(self.scoring, schema.target.classes) if is_scored else None
 
@@ -151,8 +145,7 @@ class AutoSelector(Search):
             columns, judge = np.flatnonzero(is_candidate), None
             if not fitness.is_trees:
                 is_raw = self.categorical is None and not fitness.stands_for
-                table = X if is_raw and is_passed_on(X, fitness, schema) else None
-                table = table.tocsr() if table is not None and hasattr(table, "tocsr") else table
+                table = own_table(raw["X"], schema) if is_raw else None
                 labels = population.targets.as_given(schema.target.classes)
                 positions = schema.roles.attributes[columns]
                 judge = OwnEstimator(
@@ -162,9 +155,8 @@ class AutoSelector(Search):
             with reporter(self.progress, name) as report, clock.running():
                 how = self.k, self.tolerance, scoring, judge, seed, clock, report
                 search = Elimination(data.backend, splitter, kept[columns], *how)
-                return search.grow(
-                    population, lambda size: draw(size).of_columns(columns)
-                ), is_candidate
+                last = search.grow(population, lambda size: draw(size).of_columns(columns))
+            return last, is_candidate
 
         used = min(schema.n_rows, 5 * FIRST_ROWS) / schema.n_rows
         rate = SECONDS_PER_VALUE * used * (schema.n_rows >= MIN_ROWS_ON_GPU)
@@ -173,11 +165,8 @@ class AutoSelector(Search):
         return self
 
     def _store(self, dataset: Dataset, last: Round, is_candidate: Mask, ran_out: bool) -> None:
-        columns, names, schema = (
-            np.flatnonzero(is_candidate),
-            dataset.feature_names,
-            schema_of(dataset),
-        )
+        names, schema = dataset.feature_names, schema_of(dataset)
+        columns = np.flatnonzero(is_candidate)
         order = np.r_[columns[last.order], np.flatnonzero(~is_candidate)]
         self.ranking_ = 1 + np.argsort(order)
         self._keep(dataset, self.ranking_ <= max(last.size, self.k or 0))

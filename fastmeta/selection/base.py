@@ -13,11 +13,13 @@ from sklearn.utils.validation import check_is_fitted
 from fastmeta.backends.devices import adopt, device_of, namespace_of, on_device_of, to_host
 from fastmeta.data.column import is_from
 from fastmeta.data.frames import Frame, MatrixFrame
+from fastmeta.data.interchange import collected
 from fastmeta.data.pieces import example_of
 from fastmeta.data.rebuild import rebuild, take_columns
 from fastmeta.data.values import Indices, as_floats
 from fastmeta.engine.dataset import Dataset, schema_of
 from fastmeta.estimator import Estimator, Input
+from fastmeta.ops.subsets.weights import read_weights
 from fastmeta.selection.ranking import best_first, warn_of_identifiers
 from fastmeta.summaries.moments import Floats
 
@@ -33,7 +35,7 @@ class Listing(NamedTuple):
 
 
 class Selector(Estimator, SelectorMixin):  # type: ignore[misc]
-    """A subclass's ``fit`` opens its input with ``_open``, and ends with ``_keep``."""
+    """A subclass's ``fit`` opens its input with ``_read``, and ends with ``_keep``."""
 
     support_: NDArray[np.bool_]
 
@@ -41,6 +43,15 @@ class Selector(Estimator, SelectorMixin):  # type: ignore[misc]
         tags = super().__sklearn_tags__()
         tags.target_tags.required = True
         return tags
+
+    def _read(
+        self, X: Any, y: Any, sample_weight: Any = None, **roles: Any
+    ) -> tuple[Dataset, Floats | None]:
+        """The typed table and the weights. ``roles`` replace its own."""
+        roles = {"task": self.task, "categorical": self.categorical, "ignore": self.ignore} | roles
+        X = collected(X)
+        dataset = self._open(X, y, **roles, progress=self.progress, sample_weight=sample_weight)
+        return dataset, read_weights(X, sample_weight)
 
     def _keep(self, dataset: Dataset, support: NDArray[np.bool_]) -> None:
         warn_of_identifiers(dataset, support)

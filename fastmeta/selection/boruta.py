@@ -5,13 +5,11 @@ from typing import Any, Self
 
 import numpy as np
 
-from fastmeta.data.interchange import collected
 from fastmeta.data.roles import ColumnKeys
 from fastmeta.engine.dataset import compute
 from fastmeta.engine.scheduler import Summaries
 from fastmeta.errors import warn
 from fastmeta.ops.boosting.booster import SECONDS_PER_ADDITION, Settings
-from fastmeta.ops.subsets.weights import read_weights
 from fastmeta.options import as_seed, check_count, check_number
 from fastmeta.progress import Progress, reporter
 from fastmeta.selection.base import Selector
@@ -93,17 +91,9 @@ class BorutaSelector(Selector):
         check_count("max_rows", self.max_rows, least=20)
         n_rounds = math.ceil(3 / self.alpha) if self.n_rounds is None else self.n_rounds
         check_count("n_rounds", n_rounds, least=math.ceil(1 / self.alpha) - 1)
-        X = collected(X)
         name, clock, seed = type(self).__name__, Clock(self.time_limit), as_seed(self.random_state)
-        roles: dict[str, Any] = {
-            "task": self.task,
-            "categorical": self.categorical,
-            "ignore": self.ignore,
-        }
-        dataset = self._open(
-            X, y, **roles, progress=self.progress is True, sample_weight=sample_weight
-        )
-        weights, (n_rows, n_features) = read_weights(X, sample_weight), dataset.shape
+        dataset, weights = self._read(X, y, sample_weight)
+        n_rows, n_features = dataset.shape
 
         def job(data: Summaries) -> tuple[Floats, int]:
             population = Population(data, weights, name)

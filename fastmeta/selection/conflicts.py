@@ -71,10 +71,8 @@ class Conflicts:
 
     def count(self) -> int:
         """The rows that are not of their group's most frequent class."""
-        sizes, groups = (
-            self.table.sizes(self.rows, self.runs),
-            self.table.backend.to_host(self.groups),
-        )
+        sizes = self.table.sizes(self.rows, self.runs)
+        groups = self.table.backend.to_host(self.groups)
         return int(sizes.sum() - np.maximum.reduceat(sizes, groups[:-1]).sum())
 
     def count_with_each(self, first: int = 0) -> NDArray[np.int64]:

@@ -5,12 +5,9 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from fastmeta.data.interchange import collected
-from fastmeta.data.roles import ColumnKeys
 from fastmeta.data.values import Indices
 from fastmeta.engine.dataset import compute
 from fastmeta.engine.scheduler import Summaries
-from fastmeta.ops.subsets.weights import read_weights
 from fastmeta.progress import Progress, Report, reporter
 from fastmeta.selection.base import Selector
 from fastmeta.selection.ranking import warn_of_chance
@@ -43,9 +40,6 @@ class BinnedSelector(Selector):
     _bytes_per_row = ONE_GROUPING
     bins: int | None
     adjusted: bool
-    task: str
-    categorical: ColumnKeys
-    ignore: ColumnKeys
     backend: str | None
     progress: Progress
 
@@ -66,11 +60,9 @@ class BinnedSelector(Selector):
         Weights that are whole numbers count rows, and others are relative.
         """
         self._check()
-        name, X = type(self).__name__, X if sample_weight is None else collected(X)
-        roles: dict[str, Any] = {"categorical": self.categorical, "ignore": self.ignore}
-        dataset = self._open(X, y, task=self.task, sample_weight=sample_weight, **roles)
+        name = type(self).__name__
+        dataset, given = self._read(X, y, sample_weight)
         require_target(dataset, name)
-        given = read_weights(X, sample_weight)
 
         def job(data: Summaries) -> tuple[Indices, dict[str, Any], Indices]:
             with reporter(self.progress, name) as report:
@@ -81,8 +73,8 @@ class BinnedSelector(Selector):
             doubted = order[:0] if self.adjusted else self._owed_to_chance(table, bins, order)
             return order, fitted, doubted
 
-        options: dict[str, Any] = {"seconds_per_value": SECONDS_PER_VALUE, "rereads": True}
-        order, fitted, doubted = compute(dataset, job, name=name, backend=self.backend, **options)
+        cost: dict[str, Any] = {"seconds_per_value": SECONDS_PER_VALUE, "rereads": True}
+        order, fitted, doubted = compute(dataset, job, name=name, backend=self.backend, **cost)
         warn_of_chance(dataset, doubted)
         self._keep(dataset, np.isin(np.arange(dataset.shape[1]), order))
         self.__dict__.update(fitted, order_=order)

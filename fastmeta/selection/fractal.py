@@ -12,7 +12,7 @@ from fastmeta.options import check_number
 from fastmeta.progress import Progress, Report, reporter
 from fastmeta.selection.base import Selector
 from fastmeta.selection.dimensions import Dimensions
-from fastmeta.selection.ranking import check_limits
+from fastmeta.selection.ranking import check_limits, warn_of_large_k
 from fastmeta.summaries.moments import Floats
 
 SECONDS_PER_KEY = 3e-8  # At a few levels.
@@ -92,13 +92,11 @@ class FractalSelector(Selector):
                 f"FractalSelector takes no {name}: it counts each row once. Leave it out, or "
                 "choose another selector."
             )
-        check_limits(self.k, None)
+        check_limits(self.k)
         check_number("tolerance", self.tolerance, least=0)
         dataset = self._open_unlabelled(X, y, categorical=self.categorical, ignore=self.ignore)
         name, n_features = type(self).__name__, dataset.shape[1]
-        if self.k and self.k > n_features:
-            message = f"k={self.k} is more than the {n_features:,} features that there are."
-            warn(message)
+        warn_of_large_k(self.k, n_features)
 
         def job(data: Summaries) -> tuple[list[int], Floats]:
             with reporter(self.progress, name) as report:

@@ -6,7 +6,6 @@ from typing import Any, Self
 
 import numpy as np
 
-from fastmeta.data.interchange import collected
 from fastmeta.data.roles import ColumnKeys
 from fastmeta.engine.dataset import Dataset, schema_of
 from fastmeta.ops.subsets.fitness import Fitness, score_name
@@ -129,10 +128,9 @@ class GeneticSelector(Search):
         """Search the features of X. The other arguments may name its columns."""
         self._check_options()
         clock, rng = Clock(self.time_limit), as_generator(self.random_state)
-        X = collected(X)
         model = {"scoring": self.scoring, "n_neighbors": self.n_neighbors, "alpha": self.alpha}
-        dataset = self._open_for(Fitness.of(self.estimator, **model), X, y, groups, sample_weight)
-        scorer = self._scorer(dataset, X, y, groups, sample_weight, **model)
+        given = self._read_for(Fitness.of(self.estimator, **model), X, y, groups, sample_weight)
+        scorer = self._scorer(given, **model)
         evolution = Evolution(self.size_penalty, clock)
         try:
             reason = self._search(evolution, rng, scorer)
@@ -140,9 +138,9 @@ class GeneticSelector(Search):
             reason = "time_limit"
         except KeyboardInterrupt:
             if evolution.last is not None:
-                self._store(dataset, evolution, "interrupt")
+                self._store(given.dataset, evolution, "interrupt")
             raise
-        self._store(dataset, evolution, reason)
+        self._store(given.dataset, evolution, reason)
         return self
 
     def _listing(self) -> Listing:
@@ -178,11 +176,8 @@ class GeneticSelector(Search):
     def _search(self, evolution: Evolution, rng: Any, scorer: SubsetScorer) -> str:
         n_features = scorer.n_features
         most = min(self.max_features or n_features, n_features)
-        choice, mixing = (
-            (self.selection, self.tournament_size),
-            (self.crossover, self.crossover_rate),
-        )
-        breeder = Breeder(rng, most, *choice, *mixing, self.mutation_rate)
+        operators = self.selection, self.tournament_size, self.crossover, self.crossover_rate
+        breeder = Breeder(rng, most, *operators, self.mutation_rate)
         rules = StoppingRules(self.n_generations, self.target_score, self.patience)
         masks = breeder.founders(self.population_size, n_features, self.initial_rate)
         total = self.n_generations + 1

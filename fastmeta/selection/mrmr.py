@@ -3,11 +3,10 @@
 import numpy as np
 
 from fastmeta.data.roles import ColumnKeys
-from fastmeta.errors import warn
 from fastmeta.options import check_choice
 from fastmeta.progress import Progress, Report
 from fastmeta.selection.filters import BinnedSelector, Choice, beat_chance
-from fastmeta.selection.ranking import check_limits, usual_k
+from fastmeta.selection.ranking import check_limits, usual_k, warn_of_large_k
 from fastmeta.summaries.contingency import Discrete
 
 SCHEMES = ("difference", "quotient")
@@ -69,14 +68,12 @@ class MRMRSelector(BinnedSelector):
         self.backend, self.progress = backend, progress
 
     def _check(self) -> None:
-        check_limits(self.k, None)
+        check_limits(self.k)
         check_choice("scheme", self.scheme, SCHEMES)
 
     def _search(self, table: Discrete, bins: int, report: Report) -> Choice:
         size = min(self.k or usual_k(table.n_columns), table.n_columns)
-        if self.k and self.k > size:
-            message = f"k={self.k} is more than the {size:,} features that there are."
-            warn(message)
+        warn_of_large_k(self.k, table.n_columns)
         relevance = scores = table.information(None, self.adjusted)
         # Noise is redundant with nothing, so it would pass the useful features that are.
         ahead = beat_chance(table) if self.adjusted else table.entropy > 0

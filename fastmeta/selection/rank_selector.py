@@ -13,17 +13,17 @@ from fastmeta.data.pieces import in_pieces
 from fastmeta.data.roles import ColumnKeys, is_column_key
 from fastmeta.engine.dataset import Dataset, compute, schema_of
 from fastmeta.engine.scheduler import Summaries
-from fastmeta.ops.subsets.weights import read_weights, valid_weights
+from fastmeta.ops.subsets.weights import valid_weights
+from fastmeta.options import check_choice
 from fastmeta.progress import Progress
 from fastmeta.selection.base import Selector
+from fastmeta.selection.rankers import information_gain
 from fastmeta.selection.ranking import (
+    RANKERS,
     Ranker,
     best_first,
-    check_adjustable,
     check_limits,
     choose,
-    find_ranker,
-    is_ours,
     rank_and_choose,
 )
 from fastmeta.summaries.moments import Floats
@@ -102,20 +102,10 @@ class RankSelector(Selector):
 
         Weights that are whole numbers count rows, and others are relative.
         """
-        ranker = find_ranker(self.method)
-        self._check(ranker, sample_weight)
-        X = X if sample_weight is None else collected(X)
-        dataset = self._open(
-            X,
-            y,
-            task=self.task,
-            categorical=self.categorical,
-            ignore=self.ignore,
-            progress=self.progress,
-            sample_weight=sample_weight,
-        )
-        weights = read_weights(X, sample_weight)
-        if is_ours(ranker):
+        ranker = self._checked_ranker(sample_weight)
+        X = collected(X)
+        dataset, weights = self._read(X, y, sample_weight)
+        if getattr(ranker, "func", ranker) in RANKERS.values():
             names = "bins", "adjusted", "model", "random_state", "backend", "progress"
             options = {name: getattr(self, name) for name in names}
             options |= {"table": X, "sample_weight": weights}
@@ -130,11 +120,15 @@ class RankSelector(Selector):
         self.scores_, self.ranking_ = scores, np.argsort(best_first(scores)) + 1
         return self
 
-    def _check(self, ranker: Ranker, sample_weight: Any) -> None:
+    def _checked_ranker(self, sample_weight: Any) -> Ranker:
+        ranker = self.method
+        if not callable(ranker):
+            ranker = RANKERS[check_choice("method", ranker, RANKERS)]
         check_limits(self.k, self.threshold)
         if self.model is not None and self.method not in ("importance", "shap"):
             raise ValueError('Only the methods "importance" and "shap" take a model.')
-        check_adjustable(ranker, self.adjusted)
+        if self.adjusted and getattr(ranker, "func", ranker) is not information_gain:
+            raise ValueError('Of the rankers, only "information_gain" takes adjusted=True.')
         if (
             sample_weight is not None
             and "sample_weight" not in inspect.signature(ranker).parameters
@@ -143,6 +137,7 @@ class RankSelector(Selector):
             raise ValueError(
                 f"{name} takes no sample_weight. Leave the weights out, or choose a method by name."
             )
+        return ranker
 
     def _arrays(
         self, X: Any, y: Any, weights: Floats | None, dataset: Dataset, left_out: bool

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from fastmeta.backends.devices import to_host
 from fastmeta.data.roles import ColumnKeys, find_columns
 from fastmeta.engine.dataset import Dataset, compute, schema_of
-from fastmeta.errors import unknown_name, warn
+from fastmeta.errors import warn
 from fastmeta.options import check_count, check_number
 from fastmeta.selection.gains import Gains, gains
 from fastmeta.selection.rankers import (
@@ -43,18 +43,6 @@ RANKERS: dict[str, Ranker] = {
 """The methods that RankSelector and the command line know by name. Each takes a Dataset."""
 
 
-def find_ranker(method: object) -> Ranker:
-    if callable(method):
-        return method
-    if not isinstance(method, str) or method not in RANKERS:
-        raise unknown_name("method", method, RANKERS)
-    return RANKERS[method]
-
-
-def is_ours(ranker: Ranker) -> bool:
-    return getattr(ranker, "func", ranker) in RANKERS.values()
-
-
 def run_ranker(ranker: Ranker, dataset: Dataset, **options: Any) -> Floats:
     """One of ``RANKERS``, with those of the options that it takes."""
     accepted = inspect.signature(ranker).parameters
@@ -62,17 +50,11 @@ def run_ranker(ranker: Ranker, dataset: Dataset, **options: Any) -> Floats:
     return to_host(ranker(dataset, **given))
 
 
-def check_adjustable(ranker: Ranker, adjusted: bool) -> None:
-    if adjusted and getattr(ranker, "func", ranker) is not information_gain:
-        raise ValueError('Of the rankers, only "information_gain" takes adjusted=True.')
-
-
 def rank_and_choose(
     ranker: Ranker, dataset: Dataset, k: int | None, threshold: float | None, **options: Any
 ) -> tuple[Floats, NDArray[np.bool_]]:
     """``run_ranker`` and then ``choose``, with a warning if chance may have made the choice."""
     adjusted = options.pop("adjusted", False)
-    check_adjustable(ranker, adjusted)
     if ranker is information_gain and not adjusted:
         found = _gains(dataset, "information_gain", **options)
         chosen = choose(found.information, k, threshold)
@@ -110,11 +92,16 @@ def usual_k(n_features: int) -> int:
     return math.ceil(min(n_features / 2, 2 * math.sqrt(n_features)))
 
 
-def check_limits(k: Any, threshold: Any) -> None:
+def check_limits(k: Any, threshold: Any = None) -> None:
     if k is not None:
         check_count("k", k)
     if threshold is not None and threshold not in (-np.inf, np.inf):
         check_number("threshold", threshold)
+
+
+def warn_of_large_k(k: int | None, n_features: int) -> None:
+    if k is not None and k > n_features:
+        warn(f"k={k} is more than the {n_features:,} features that there are.")
 
 
 def choose(scores: Floats, k: int | None, threshold: float | None) -> NDArray[np.bool_]:
@@ -123,17 +110,14 @@ def choose(scores: Floats, k: int | None, threshold: float | None) -> NDArray[np
         finite = scores[np.isfinite(scores)]
         # Rounding can lift the mean of equal scores above them all.
         threshold = min(finite.mean(), finite.max()) if len(finite) else 0.0
-    if k is not None and k > len(scores):
-        message = f"k={k} is more than the {len(scores):,} features that there are."
-        warn(message)
+    warn_of_large_k(k, len(scores))
     chosen = np.zeros(len(scores), bool)
     chosen[best_first(scores)[:k]] = True
     if threshold is not None:
         chosen &= scores >= threshold
     if not chosen.any():
         best = scores[best_first(scores)[0]]
-        message = f"No feature reaches the threshold of {threshold:g}: the best scores {best:g}."
-        warn(message)
+        warn(f"No feature reaches the threshold of {threshold:g}: the best scores {best:g}.")
     return chosen
 
 
@@ -147,8 +131,7 @@ def features_named(dataset: Dataset, keep: ColumnKeys, k: int | None) -> NDArray
     kept = np.isin(schema.roles.attributes, named)
     if k is not None and k < kept.sum():
         raise ValueError(f"k={k} is fewer than the {kept.sum():,} columns of keep.")
-    if k is not None and k > len(kept):
-        warn(f"k={k} is more than the {len(kept):,} features that there are.")
+    warn_of_large_k(k, len(kept))
     return kept
 
 
@@ -156,11 +139,10 @@ def warn_of_identifiers(dataset: Dataset, chosen: NDArray[np.bool_]) -> None:
     """A level for each row tells the class of the known rows perfectly, and of no others."""
     schema = schema_of(dataset)
     for name in schema.names(np.intersect1d(schema.identifiers, schema.roles.attributes[chosen])):
-        message = (
+        warn(
             f"Column {name!r} was kept, but has a level for each row. "
             "If it is an identifier, leave it out with ignore=."
         )
-        warn(message)
 
 
 def warn_of_chance(

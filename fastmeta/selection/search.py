@@ -1,16 +1,24 @@
 """What the searches over a SubsetScorer share."""
 
-from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
+from fastmeta.data.interchange import collected
 from fastmeta.data.roles import with_column
 from fastmeta.engine.dataset import Dataset, schema_of
 from fastmeta.ops import SubsetScorer
 from fastmeta.ops.subsets.external import is_passed_on
 from fastmeta.ops.subsets.fitness import TREES, Fitness
 from fastmeta.ops.subsets.splits import read_groups
-from fastmeta.ops.subsets.weights import read_weights
 from fastmeta.selection.base import Selector
+from fastmeta.summaries.moments import Floats
+
+
+class SearchInput(NamedTuple):
+    raw: dict[str, Any]
+    """X, y and the roles of the columns, for an estimator that takes the caller's own table."""
+    dataset: Dataset
+    groups: Any
+    weights: Floats | None
 
 
 class Search(Selector):
@@ -35,32 +43,30 @@ class Search(Selector):
             f"a column's score is {meaning}"
         )
 
-    def _roles(self, fitness: Fitness, groups: Any, sample_weight: Any) -> dict[str, Any]:
-        ignore = with_column(with_column(self.ignore, groups), sample_weight)
-        return {"task": fitness.task(self.task), "categorical": self.categorical, "ignore": ignore}
-
-    def _open_for(self, fitness: Fitness, X: Any, y: Any, groups: Any, weights: Any) -> Dataset:
+    def _read_for(
+        self, fitness: Fitness, X: Any, y: Any, groups: Any, sample_weight: Any
+    ) -> SearchInput:
+        X, ignore = collected(X), with_column(with_column(self.ignore, groups), sample_weight)
+        roles = {"task": fitness.task(self.task), "categorical": self.categorical, "ignore": ignore}
         with fitness.explaining_labels():
-            roles = self._roles(fitness, groups, None)
-            return self._open(X, y, **roles, progress=self.progress is True, sample_weight=weights)
+            dataset, weights = self._read(X, y, sample_weight, **roles)
+        return SearchInput({"X": X, "y": y, **roles}, dataset, read_groups(X, groups), weights)
 
-    def _scorer(
-        self, dataset: Dataset, X: Any, y: Any, groups: Any, sample_weight: Any, **model: Any
-    ) -> SubsetScorer:
+    def _scorer(self, given: SearchInput, **model: Any) -> SubsetScorer:
         """``model`` holds the scoring, and the options of the built-in estimators."""
-        make: Any = partial(
-            SubsetScorer,
+        fitness, schema = Fitness.of(self.estimator, **model), schema_of(given.dataset)
+        is_own = not fitness.is_built_in and is_passed_on(
+            given.raw["X"], schema, fitness.stands_for
+        )
+        return SubsetScorer(
+            **(given.raw if is_own else {"X": given.dataset}),
             estimator=self.estimator,
             cv=self.cv,
-            groups=read_groups(X, groups),
-            sample_weight=read_weights(X, sample_weight),
+            groups=given.groups,
+            sample_weight=given.weights,
             n_jobs=self.n_jobs,
             random_state=self.random_state,
             backend=self.backend,
             progress=self.progress is True,
             **model,
         )
-        fitness = Fitness.of(self.estimator, **model)
-        if not fitness.is_built_in and is_passed_on(X, fitness, schema_of(dataset)):
-            return make(X, y, **self._roles(fitness, groups, sample_weight))  # type: ignore[no-any-return]
-        return make(dataset)  # type: ignore[no-any-return]

@@ -5,7 +5,6 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from fastmeta.data.interchange import collected
 from fastmeta.data.roles import ColumnKeys
 from fastmeta.engine.block import spans
 from fastmeta.engine.dataset import schema_of
@@ -13,11 +12,11 @@ from fastmeta.errors import warn
 from fastmeta.ops import SubsetScorer
 from fastmeta.ops.boosting.scoring import BRIER_SKILL
 from fastmeta.ops.subsets.fitness import Fitness, score_name
-from fastmeta.options import check_choice, check_count, check_number
+from fastmeta.options import check_choice, check_number
 from fastmeta.progress import Progress, Report, reporter
 from fastmeta.selection.base import Listing
 from fastmeta.selection.clock import Clock, OutOfTime
-from fastmeta.selection.ranking import features_named
+from fastmeta.selection.ranking import check_limits, features_named
 from fastmeta.selection.search import Search
 from fastmeta.summaries.moments import Floats
 
@@ -98,15 +97,14 @@ class SequentialSelector(Search):
         """Search the features of X. The other arguments may name its columns."""
         check_choice("direction", self.direction, ("forward", "backward"))
         check_number("tolerance", self.tolerance, least=0)
-        if self.k is not None:
-            check_count("k", self.k)
-        X = collected(X)
+        check_limits(self.k)
         clock, fitness = Clock(self.time_limit), Fitness.of(self.estimator, self.scoring)
-        dataset = self._open_for(fitness, X, y, groups, sample_weight)
+        given = self._read_for(fitness, X, y, groups, sample_weight)
+        dataset = given.dataset
         kept, scoring = features_named(dataset, self.keep, self.k), self.scoring
         if scoring is None and fitness.is_trees and schema_of(dataset).target.classes:
             scoring = BRIER_SKILL
-        scorer = self._scorer(dataset, X, y, groups, sample_weight, scoring=scoring)
+        scorer = self._scorer(given, scoring=scoring)
         with reporter(self.progress, type(self).__name__) as report:
             steps = self._walk(scorer, kept, clock, report)
         if clock.ran_out:

@@ -148,11 +148,8 @@ def _fit(
     model = clone(model)
     if model.get_params().get("random_state", 0) is None:
         model.set_params(random_state=seed)
-    return (
-        model.fit(X, y) if weights is None else model.fit(X, y, sample_weight=weights),
-        X,
-        weights,
-    )
+    weighted = {} if weights is None else {"sample_weight": weights}
+    return model.fit(X, y, **weighted), X, weights
 
 
 def _training_rows(given: Floats | None, seed: int, data: Summaries) -> tuple[Any, Any, Any]:

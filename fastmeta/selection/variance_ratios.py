@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from fastmeta.backends.protocol import comoments as weighted
 from fastmeta.backends.protocol import moments as fields
 from fastmeta.engine.scheduler import Summaries
-from fastmeta.errors import Refusal
+from fastmeta.errors import Cause, Refusal
 from fastmeta.summaries.entries.table import is_sparse
 from fastmeta.summaries.information import level_tables
 from fastmeta.summaries.moments import Floats, Moments, empty_state, moments
@@ -55,18 +55,17 @@ def class_ratios(
     if weights is None:
         data.compute([moments, level_tables])
         of_numbers = data[moments]
-        of_levels = _as_zero_and_one(name, data) if is_qualitative.any() else None
+        of_levels = _as_zero_and_one(data) if is_qualitative.any() else None
     else:
         wanted = comoments.given(weights=weights), code_comoments.given(weights=weights)
         data.compute([*wanted, level_tables])
-        if is_qualitative.any():
-            _occurring_levels(name, data)
         # A class's own deviation goes by the rows that this class counts as.
         by_class = formula is signal_to_noise
         of_numbers, of_levels = (
             data[own].moments(data[own].row_weight(weights.are_counts, by_class=by_class))
             for own in wanted
         )
+    _require_two_levels(name, data)
     scores = np.empty(len(is_qualitative))
     scores[~is_qualitative] = formula(of_numbers)
     if of_levels is not None:
@@ -74,25 +73,30 @@ def class_ratios(
     return scores
 
 
-def _occurring_levels(name: str, data: Summaries) -> tuple[NDArray[np.bool_], NDArray[np.int64]]:
-    """Which lines of ``level_tables`` occur, and how many of each attribute: at most two."""
-    schema, (counts, offsets) = data.schema, data[level_tables]
+def occurring_levels(data: Summaries) -> tuple[NDArray[np.bool_], NDArray[np.int64]]:
+    """Which lines of ``level_tables`` occur, and how many of each qualitative attribute."""
+    counts, offsets = data[level_tables]
     occurs = counts.sum(axis=1) > 0
     occurs[offsets[1:] - 1] = False  # Missing is no level.
-    n_levels = np.add.reduceat(occurs, offsets[:-1], dtype=np.int64)
+    return occurs, np.diff(np.r_[0, occurs.cumsum()][offsets])
+
+
+def _require_two_levels(name: str, data: Summaries) -> None:
+    n_levels = occurring_levels(data)[1]
     for column in np.flatnonzero(n_levels > 2)[:1]:
-        (title,) = schema.names(schema.roles.qualitative[[column]])
-        raise ValueError(
+        (title,) = data.schema.names(data.schema.roles.qualitative[[column]])
+        raise Refusal(
             f"{name} needs numbers, but column {title!r} is qualitative, with {n_levels[column]:,} "
-            "levels. Use information_gain, which takes any column, or leave it out."
+            "levels.",
+            "Use information_gain, which takes any column, or leave it out.",
+            Cause.OVER_TWO_LEVELS,
         )
-    return occurs, n_levels
 
 
-def _as_zero_and_one(name: str, data: Summaries) -> Moments:
+def _as_zero_and_one(data: Summaries) -> Moments:
     """The moments of the qualitative attributes, from their counts."""
     schema, (counts, offsets) = data.schema, data[level_tables]
-    occurs, n_levels = _occurring_levels(name, data)
+    occurs, n_levels = occurring_levels(data)
     size = np.add.reduceat(counts * occurs[:, None], offsets[:-1])
     ones = np.zeros_like(size)
     ones[n_levels == 2] = counts[np.flatnonzero(occurs)[np.cumsum(n_levels)[n_levels == 2] - 1]]

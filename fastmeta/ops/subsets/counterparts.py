@@ -57,10 +57,8 @@ class Neighbours(KNeighborsClassifier):  # type: ignore[misc]
         super().fit(X, y)
         self.voters_ = None
         if sample_weight is not None:
-            labels, copies = (
-                np.searchsorted(self.classes_, y),
-                ScaledWeights.of(sample_weight).copies(...),
-            )
+            labels = np.searchsorted(self.classes_, y)
+            copies = ScaledWeights.of(sample_weight).copies(...)
             self.voters_ = Voters(labels, copies, len(self.classes_), self.n_neighbors)
         return self
 

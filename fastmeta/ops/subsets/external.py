@@ -21,23 +21,36 @@ from fastmeta.summaries.moments import Floats
 from fastmeta.summaries.rows.attributes import collect
 
 
-def is_passed_on(X: Any, fitness: Fitness, schema: Schema) -> bool:
+def is_passed_on(X: Any, schema: Schema, stands_for: str | None = None) -> bool:
     """Whether the estimator gets the caller's own table, with its names and types.
 
-    One that stands for a built-in takes only numbers, and must see what the built-in would.
+    One that ``stands_for`` a built-in takes only numbers, and must see what the built-in would.
     """
     if is_from("scipy.sparse", X, "sparray", "spmatrix"):
-        return fitness.stands_for not in ("lda", "naive_bayes")
+        return stands_for not in ("lda", "naive_bayes")
     is_frame = is_from("pandas", X, "DataFrame") or is_from("polars", X, "DataFrame")
     if not is_frame and type(X) is not np.ndarray:
         return False
-    if fitness.stands_for is None:
+    if stands_for is None:
         return True
     from sklearn.utils import _safe_indexing
 
     positions = schema.roles.attributes.tolist()
     first_row = _safe_indexing(X.head(1) if is_frame else X[:1], positions, axis=1)
     return not schema.n_qualitative and np.asarray(first_row).dtype.kind in "fiu"
+
+
+def own_table(X: Any, schema: Schema, stands_for: str | None = None) -> Any:
+    """X in a form whose rows can be taken, if it is passed on; or else None."""
+    if not is_passed_on(X, schema, stands_for):
+        return None
+    return X.tocsr() if hasattr(X, "tocsr") else X
+
+
+class Examples(NamedTuple):
+    table: Any
+    y: NDArray[Any]
+    weights: Floats | None
 
 
 @dataclass(frozen=True)
@@ -55,28 +68,17 @@ class External:
 
     @classmethod
     def of(
-        cls,
-        data: Summaries,
-        X: Any,
-        y: NDArray[Any],
-        fitness: Fitness,
-        splits: Splits,
-        n_jobs: int | None,
-        weights: Floats | None,
+        cls, data: Summaries, given: Examples, fitness: Fitness, splits: Splits, n_jobs: int | None
     ) -> "External":
-        """``X`` is None if the estimator is to get the columns of the built-in models."""
-        positions = data.schema.roles.attributes
-        if X is not None:
-            table = X.tocsr() if hasattr(X, "tocsr") else X
-            return cls(
-                fitness, splits, table, y, np.arange(len(positions)), positions, n_jobs, weights
-            )
-        way_out = 'Raise the budget, or use estimator="lda", which streams.'
-        design, attributes = Design.of(data), data.run(collect(data, fitness.title, way_out))
-        table = design.apply(CpuBackend(), data.backend.to_host(attributes)).T
-        return cls(
-            fitness, splits, table, y, design.owners, np.arange(design.width), n_jobs, weights
-        )
+        """The table is None if the estimator is to get the columns of the built-in models."""
+        (table, y, weights), positions = given, data.schema.roles.attributes
+        owners = np.arange(len(positions))
+        if table is None:
+            way_out = 'Raise the budget, or use estimator="lda", which streams.'
+            design, attributes = Design.of(data), data.run(collect(data, fitness.title, way_out))
+            table = design.apply(CpuBackend(), data.backend.to_host(attributes)).T
+            owners, positions = design.owners, np.arange(design.width)
+        return cls(fitness, splits, table, y, owners, positions, n_jobs, weights)
 
     def evaluate(self, masks: NDArray[np.bool_]) -> Results:
         from sklearn.metrics import check_scoring
@@ -101,12 +103,6 @@ class External:
             # Left unfinished, joblib would warn and kill its workers.
             abandoned.set()
             deque(results, maxlen=0)
-
-
-class Examples(NamedTuple):
-    table: Any
-    y: NDArray[Any]
-    weights: Floats | None
 
 
 def fit_and_score(

@@ -35,31 +35,28 @@ class Fitness:
     def of(cls, estimator: Any, scoring: Any, n_neighbors: Any = 5, alpha: Any = 1.0) -> "Fitness":
         check_count("n_neighbors", n_neighbors)
         check_number("alpha", alpha, least=0)
-        is_trees = isinstance(estimator, str) and estimator == TREES
-        if not (is_trees and scoring == BRIER_SKILL):  # Older scikit-learns lack that name.
+        fitness = cls(estimator, scoring, int(n_neighbors), float(alpha))
+        if not (fitness.is_trees and scoring == BRIER_SKILL):  # Older scikit-learns lack that name.
             _check_scoring(scoring)
-        if is_trees:
-            return cls(estimator, scoring, int(n_neighbors), float(alpha))
-        if not isinstance(estimator, str):
-            if isinstance(estimator, type) or not hasattr(estimator, "fit"):
-                raise TypeError(
-                    f"estimator must be one of {', '.join(map(repr, BUILT_IN))}, or an instance of "
-                    f"a scikit-learn estimator; got {estimator!r}."
-                )
-            return cls(estimator, scoring, int(n_neighbors), float(alpha))
-        check_choice("estimator", estimator, BUILT_IN)
-        own = REGRESSION_METRICS if estimator == "ridge" else CLASS_METRICS
+        if fitness.is_built_in:
+            check_choice("estimator", estimator, BUILT_IN)
+        elif isinstance(estimator, type) or not hasattr(estimator, "fit"):
+            raise TypeError(
+                f"estimator must be one of {', '.join(map(repr, BUILT_IN))}, or an instance of "
+                f"a scikit-learn estimator; got {estimator!r}."
+            )
+        if fitness.is_trees or not fitness.is_built_in:
+            return fitness
         scoring = score_name(estimator, None) if scoring is None else scoring
         if not isinstance(scoring, str) or scoring not in METRICS:
             log.info("The kernels do not compute %r, so scikit-learn fits each subset.", scoring)
-            model = _counterpart(estimator, int(n_neighbors), float(alpha))
-            return cls(model, scoring, int(n_neighbors), float(alpha), stands_for=estimator)
-        if scoring not in own:
+            return fitness.in_scikit_learn()
+        if scoring not in (own := REGRESSION_METRICS if estimator == "ridge" else CLASS_METRICS):
             raise ValueError(
                 f"scoring={scoring!r} does not apply to {estimator!r}. "
                 f"Choose from {', '.join(map(repr, own))}."
             )
-        return cls(estimator, scoring, int(n_neighbors), float(alpha))
+        return replace(fitness, scoring=scoring)
 
     @property
     def is_built_in(self) -> bool:
@@ -114,7 +111,9 @@ class Fitness:
         """The same model as an estimator, unless it is the trees."""
         if not self.is_built_in or self.is_trees:
             return self
-        model = _counterpart(self.estimator, self.n_neighbors, self.alpha)
+        from fastmeta.ops.subsets.counterparts import counterpart  # Slow, for its imports.
+
+        model = counterpart(self.estimator, self.n_neighbors, self.alpha)
         return replace(self, estimator=model, stands_for=self.estimator)
 
     def check_takes_weights(self) -> None:
@@ -177,12 +176,6 @@ def _check_scoring(scoring: Any) -> None:
 
     if not isinstance(scoring, str) or scoring not in get_scorer_names():
         raise unknown_name("scoring", scoring, {**METRICS, **dict.fromkeys(get_scorer_names())})
-
-
-def _counterpart(name: str, n_neighbors: int, alpha: float) -> Any:
-    from fastmeta.ops.subsets.counterparts import counterpart  # It imports much of scikit-learn.
-
-    return counterpart(name, n_neighbors, alpha)
 
 
 def _takes_weights(estimator: Any) -> bool:

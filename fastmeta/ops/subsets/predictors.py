@@ -65,14 +65,12 @@ class Coefficients(NamedTuple):
         if self.priors is not None and is_binary:
             return wanted - scores[:, 1 - positive, None]
         if self.priors is not None and not as_chances:
-            return scores - (scores * xp.asarray(self.priors)[:, :, None]).sum(
-                axis=1, keepdims=True
-            )
+            weighted = scores * xp.asarray(self.priors)[:, :, None]
+            return scores - weighted.sum(axis=1, keepdims=True)
         top = scores.max(axis=1, keepdims=True)
         shares = scores - top
-        return xp.exp(
-            wanted - (top + xp.log(xp.exp(shares, out=shares).sum(axis=1, keepdims=True)))
-        )
+        log_total = top + xp.log(xp.exp(shares, out=shares).sum(axis=1, keepdims=True))
+        return xp.exp(wanted - log_total)
 
     def _terms_on(self, backend: Backend) -> Terms:
         """They may have come to a worker."""

@@ -18,7 +18,7 @@ from fastmeta.engine.dataset import as_dataset, compute, schema_of
 from fastmeta.engine.scheduler import Summaries
 from fastmeta.ops.subsets.batching import Places
 from fastmeta.ops.subsets.evaluation import evaluate
-from fastmeta.ops.subsets.external import External, is_passed_on
+from fastmeta.ops.subsets.external import Examples, External, own_table
 from fastmeta.ops.subsets.fitness import TREES, Fitness, score_name
 from fastmeta.ops.subsets.metrics import METRICS
 from fastmeta.ops.subsets.preparation import Prepared, prepare
@@ -123,20 +123,13 @@ class SubsetScorer:
     ) -> None:
         self._fitness = fitness = Fitness.of(estimator, scoring, n_neighbors, alpha)
         X = collected(X)
-        ignore, groups = (
-            with_column(with_column(ignore, groups), sample_weight),
-            read_groups(X, groups),
-        )
+        ignore = with_column(with_column(ignore, groups), sample_weight)
+        groups, task = read_groups(X, groups), fitness.task(task)
         if (weights := read_weights(X, sample_weight)) is not None:
             fitness.check_takes_weights()
         with fitness.explaining_labels():
             self._dataset = as_dataset(
-                X,
-                y,
-                task=fitness.task(task),
-                categorical=categorical,
-                ignore=ignore,
-                progress=progress,
+                X, y, task=task, categorical=categorical, ignore=ignore, progress=progress
             )
         schema = schema_of(self._dataset)
         fitness.check_target(schema)
@@ -170,11 +163,10 @@ class SubsetScorer:
             elif fitness.is_built_in:
                 self._prepare(data)
             else:
-                own = X if categorical is None and is_passed_on(X, fitness, schema) else None
+                own = own_table(X, schema, fitness.stands_for) if categorical is None else None
                 known = labels if by_number else data[targets].as_given(schema.target.classes)
-                self._external = External.of(
-                    data, own, known, fitness, self._splits, n_jobs, self._weights
-                )
+                examples = Examples(own, known, self._weights)
+                self._external = External.of(data, examples, fitness, self._splits, n_jobs)
 
         self._compute(start, progress)
         self.n_features, self.n_splits = schema.n_attributes, len(folds[0])
@@ -185,11 +177,7 @@ class SubsetScorer:
         return {**vars(self), "_prepared": on_host}
 
     def score(
-        self,
-        masks: Any,
-        *,
-        per_fold: bool = False,
-        on_scores: OnScores | None = None,
+        self, masks: Any, *, per_fold: bool = False, on_scores: OnScores | None = None
     ) -> Array:
         """The mean score over the folds of each subset. Greater is better.
 

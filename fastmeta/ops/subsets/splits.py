@@ -15,7 +15,7 @@ from fastmeta.data.source import Schema
 from fastmeta.data.target import read_target, target_column
 from fastmeta.engine.dataset import Dataset, as_dataset, compute
 from fastmeta.engine.memory import check_memory
-from fastmeta.options import as_generator
+from fastmeta.options import as_seed
 from fastmeta.summaries.rows.attributes import Targets, targets
 
 RowIndices: TypeAlias = NDArray[np.integer]
@@ -75,6 +75,11 @@ def _others(labels: NDArray[np.int32], rows: RowIndices) -> RowIndices:
 
 def ascending(rows: RowIndices) -> RowIndices:
     return rows if (rows[:-1] <= rows[1:]).all() else np.sort(rows)
+
+
+def fold_pairs(folds: RowIndices, n_folds: int) -> list[tuple[RowIndices, RowIndices]]:
+    """Training and test rows, from the fold that tests each row."""
+    return [(np.flatnonzero(folds != k), np.flatnonzero(folds == k)) for k in range(n_folds)]
 
 
 def read_groups(X: Any, groups: Any) -> Any:
@@ -149,8 +154,7 @@ def _splitter(cv: Any, schema: Schema, grouped: bool, random_state: Any) -> Any:
         smaller_side = min(cv, 1 - cv) * schema.n_rows
         stratified = len(counts) and counts.min() > 1 and smaller_side >= len(counts)
         kind = ms.StratifiedShuffleSplit if stratified else ms.ShuffleSplit
-        seed = int(as_generator(random_state).integers(2**32))
-        seed = int(random_state) if isinstance(random_state, Integral) else seed
+        seed = as_seed(random_state)
         return (ms.GroupShuffleSplit if grouped else kind)(1, test_size=cv, random_state=seed)
     if (n_folds := int(cv)) < 2:
         raise _bad_cv(cv)
@@ -173,10 +177,8 @@ class _Dealer:
 
     n_folds: int
 
-    def split(self, X: Any, y: Any, groups: Any) -> Iterator[tuple[RowIndices, RowIndices]]:
-        folds = np.argsort(np.argsort(y, kind="stable")) % self.n_folds
-        for fold in range(self.n_folds):
-            yield np.flatnonzero(folds != fold), np.flatnonzero(folds == fold)
+    def split(self, X: Any, y: Any, groups: Any) -> list[tuple[RowIndices, RowIndices]]:
+        return fold_pairs(np.argsort(np.argsort(y, kind="stable")) % self.n_folds, self.n_folds)
 
 
 def group_codes(groups: Any, n_rows: int, rows: RowIndices) -> NDArray[np.int32]:

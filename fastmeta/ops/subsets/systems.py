@@ -65,9 +65,6 @@ class Residuals:
 def _solve_plus_one(backend: Backend, matrices: Array, sizes: Array, right: Array) -> Array:
     xp, shape = backend.xp, matrices.shape[:2]
     whole = Subsets(xp.zeros(shape, np.int32) + xp.arange(shape[1], dtype=np.int32), sizes)
-    matrices, right, ones = (
-        xp.ascontiguousarray(matrices),
-        xp.ascontiguousarray(right),
-        xp.ones(shape),
-    )
+    matrices, right = xp.ascontiguousarray(matrices), xp.ascontiguousarray(right)
+    ones = xp.ones(shape)
     return backend.kernels(SubsetKernels).solve(matrices, whole, ones, ones, right)

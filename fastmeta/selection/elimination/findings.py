@@ -39,10 +39,8 @@ def remarks(last: Round, schema: Schema, ran_out: bool) -> Iterator[str]:
     if last.is_cautious:
         yield "The folds are too noisy to tell the sizes apart, so more columns were kept."
     if last.is_sample:
-        why = (
-            "the choice had settled" if last.is_settled else "more would not fit the memory budget"
-        )
-        why = "the time allowed no more" if ran_out and not last.is_settled else why
+        limit = "the time allowed no more" if ran_out else "more would not fit the memory budget"
+        why = "the choice had settled" if last.is_settled else limit
         yield f"It used {last.n_rows:,} of {schema.n_rows:,} rows: {why}."
 
 

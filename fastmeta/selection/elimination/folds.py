@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from fastmeta.ops.boosting.booster import Indices
-from fastmeta.ops.subsets.splits import Splits, group_codes, make_splits
+from fastmeta.ops.subsets.splits import Splits, fold_pairs, group_codes, make_splits
 from fastmeta.selection.elimination.sample import Population, Sample
 
 LONG_ROWS = 1500, 5000  # From each, one fold fewer than five is as steady.
@@ -48,9 +48,7 @@ class Splitter:
             hands = random.random((-(-n_rows // n_folds), n_folds)).argsort(axis=1)
             folds = np.empty(n_rows, np.intp)
             folds[order] = np.arange(n_rows) % n_folds if outcome.n_classes else hands.flat[:n_rows]
-            pairs += [
-                (np.flatnonzero(folds != k), np.flatnonzero(folds == k)) for k in range(n_folds)
-            ]
+            pairs += fold_pairs(folds, n_folds)
         return Folds(pairs, n_repeats)
 
 

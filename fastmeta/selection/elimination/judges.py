@@ -143,22 +143,18 @@ class OwnEstimator(NamedTuple):
         examples = Examples(table, self.y[sample.rows], weights)
         is_proper = self.gives_skill
         scorer = _squared_error if is_proper else check_scoring(self.estimator, self.scoring)
-        scores = Parallel(self.n_jobs)(
+        results = Parallel(self.n_jobs)(
             delayed(fit_and_score)(self.estimator, scorer, examples, own, *pair)
             for own, pair in zip(columns, blend.pairs, strict=False)
         )
-        return (
-            blend.as_skill(np.array(scores) / sample.unit / sample.unit)
-            if is_proper
-            else np.array(scores)
-        )
+        scores = np.array(results)
+        return blend.as_skill(scores / sample.unit / sample.unit) if is_proper else scores
 
 
 def _squared_error(model: Any, X: Any, y: Any, sample_weight: Floats | None = None) -> float:
     if not hasattr(model, "predict_proba"):
-        return float(
-            squared_errors(np.reshape(model.predict(X), (-1, 1)), Outcome(y, 0, sample_weight))
-        )
+        predictions = np.reshape(model.predict(X), (-1, 1))
+        return float(squared_errors(predictions, Outcome(y, 0, sample_weight)))
     is_own = y[:, None] == model.classes_
     errors = np.sum((model.predict_proba(X) - is_own) ** 2, axis=1) + ~is_own.any(axis=1)
     return float(np.average(errors, weights=sample_weight))

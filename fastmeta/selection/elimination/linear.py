@@ -45,9 +45,8 @@ class Encoded:
         """The columns of these attributes, and how many the first 1, 2, ... of them have."""
         widths = np.diff(self.starts)[attributes]
         ends = np.cumsum(widths)
-        return np.arange(ends[-1]) + np.repeat(
-            self.starts[attributes] - ends + widths, widths
-        ), ends
+        shifts = np.repeat(self.starts[attributes] - ends + widths, widths)
+        return np.arange(ends[-1]) + shifts, ends
 
 
 def indicator_bytes(schema: Schema) -> int:

@@ -100,13 +100,8 @@ class Population:
         magnitude = abs(own.values).max(keepdims=True)
         scale = 1.0 if own.n_classes else float(magnitude_scale(magnitude)[0])
         values = self.data.run(rows_at(self.data, rows, self.name))
-        return Sample(
-            rows,
-            values,
-            self.data.schema.roles.is_qualitative,
-            own.times(scale),
-            1 / scale,
-        )
+        is_qualitative = self.data.schema.roles.is_qualitative
+        return Sample(rows, values, is_qualitative, own.times(scale), 1 / scale)
 
 
 def find_identifiers(sample: Sample, schema: Schema) -> NDArray[np.bool_]:
@@ -126,9 +121,8 @@ def find_identifiers(sample: Sample, schema: Schema) -> NDArray[np.bool_]:
     for column in np.flatnonzero((head == np.rint(head)).all(axis=1)):
         distinct = np.unique(own := values[column])
         if sample.is_qualitative[column]:
-            is_identifier[column] = (
-                min(len(distinct) / n_rows, n_levels[column] / schema.n_rows) > 0.95
-            )
+            share_distinct = min(len(distinct) / n_rows, n_levels[column] / schema.n_rows)
+            is_identifier[column] = share_distinct > 0.95
         elif len(distinct) == n_rows and (own == np.rint(own)).all():
             is_dense = n_rows**2 / 20 > distinct[-1] - distinct[0]  # Chance would give 10 repeats.
             is_identifier[column] = is_dense or bool(_IDENTIFIER_NAME.search(names[column]))

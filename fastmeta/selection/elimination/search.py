@@ -87,9 +87,7 @@ class Elimination:
         n_columns, n_kept, backend = len(self.kept), int(self.kept.sum()), self.backend
         n_useful = int(np.count_nonzero(self.kept | sample.varies))
         wanted = {*path_sizes(n_columns, last and last.size), n_kept, n_useful, self.k or 0}
-        sizes = sorted(
-            (size for size in wanted if max(n_kept, 1) <= size <= n_columns), reverse=True
-        )
+        sizes = [size for size in sorted(wanted)[::-1] if max(n_kept, 1) <= size <= n_columns]
         folds = self.splitter.split(sample)
         blend = Blend(backend, sample, folds, self.scoring, self.seed, self.clock)
         total = self.n_steps + len(folds.pairs) + 1 + len(sizes)
@@ -97,9 +95,8 @@ class Elimination:
         def rank(fold: int) -> tuple[Indices, Any]:
             if fold < 0:
                 every, n_fits = np.arange(len(sample.rows)), 3 if len(sample.rows) < 1000 else 1
-                return eliminate(
-                    backend, sample, every, sizes, self.kept, self.seed, self.clock, n_fits
-                ), None
+                how = self.kept, self.seed, self.clock, n_fits
+                return eliminate(backend, sample, every, sizes, *how), None
             rows, seed = folds.pairs[fold][0], self.seed + 1 + fold
             order = eliminate(backend, sample, rows, sizes, self.kept, seed, self.clock)
             blend.prepare(fold)
@@ -121,14 +118,10 @@ class Elimination:
             size = min(size, n_useful)
         skill = partial(self._skill, blend, len(by_fold))
         best = order[n_kept : n_kept + 1]
-        leak = (
-            int(best[0]) if len(best) and n_columns > 1 and skill(best) > NEARLY_PERFECT else None
-        )
+        is_leak = len(best) and n_columns > 1 and skill(best) > NEARLY_PERFECT
         n_tested = sum(len(test) for _, test in folds.pairs[: len(by_fold)]) / folds.n_repeats
         # Few folds can agree by chance, and the best of many scores on noise is a few rows' worth.
-        beats_constant = (
-            min(curve.lead_over_constant(2), curve.lead_over_constant(0) - 8 / n_tested) > 0
-        )
+        lead = min(curve.lead_over_constant(2), curve.lead_over_constant(0) - 8 / n_tested)
         is_settled = last is not None and (
             np.isin(order[:size], last.columns).all()
             or skill(last.columns) >= skill(order[:size]) - SETTLED
@@ -141,10 +134,10 @@ class Elimination:
             [own for own, _ in by_fold],
             size,
             is_cautious,
-            leak,
-            beats_constant,
-            len(sample.rows),
-            bool(is_settled),
+            leak=int(best[0]) if is_leak else None,
+            beats_constant=lead > 0,
+            n_rows=len(sample.rows),
+            is_settled=bool(is_settled),
         )
 
     def _choose(self, curve: Curve, sample: Sample) -> Choice:
