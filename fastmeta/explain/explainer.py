@@ -188,8 +188,9 @@ class TreeExplainer(Stored):
     def _values(self, backend: Backend, table: Table, paired: bool, report: Report) -> Array:
         means = "mean_abs_interactions" if paired else "mean_abs"
         way_out = f"Explain fewer rows at a time, or use {means}."
-        xp, result = self._zeros(backend, table, (table.n_rows,), paired, way_out)
-        terms = self._terms(paired)
+        xp, shape = self._plan_result(backend, table, (table.n_rows,), paired, way_out)
+        terms = self._terms()
+        pairs, result = terms.find_pairs(self._plan) if paired else None, xp.zeros(shape)
 
         def keep(start: int, values: Array) -> None:
             values = terms.merged(backend.xp, values)
@@ -197,41 +198,45 @@ class TreeExplainer(Stored):
                 values = backend.to_host(backend.xp.ascontiguousarray(values))
             terms.write(xp, values, result[start : start + len(values)])
 
-        for _ in self._game.blocks(backend, table, terms.pairs, keep, report):
+        for _ in self._game.blocks(backend, table, pairs, keep, report):
             pass
         return result
 
     def _means(self, backend: Backend, table: Table, paired: bool, report: Report) -> Array:
         way_out = "Fit the model on fewer columns, or raise the budget with set_config(memory=...)."
-        xp, result = self._zeros(backend, table, (), paired, way_out)
-        terms = self._terms(paired)
+        xp, shape = self._plan_result(backend, table, (), paired, way_out)
+        terms = self._terms()
+        pairs = terms.find_pairs(self._plan) if paired else None
 
         def add_up(_: int, values: Array) -> Array:
             by_output = terms.merged(backend.xp, values).T
             sizes = backend.xp.abs(by_output, out=by_output).reshape(-1, len(values))
             return reduce_columns(sizes.T).reshape(by_output.shape[:2])
 
-        parts = self._game.blocks(backend, table, terms.pairs, add_up, report)
-        if (totals := next(parts, None)) is not None:
-            for part in parts:
-                totals += part
-            totals = backend.to_host(totals) if table.device is None else totals
-            terms.write(xp, totals.T[None] / table.n_rows, result[None])
+        parts = self._game.blocks(backend, table, pairs, add_up, report)
+        if (totals := next(parts, None)) is None:
+            return xp.zeros(shape)
+        for part in parts:
+            totals += part
+        del pairs  # Their table is up to half as large as the result.
+        totals /= table.n_rows
+        totals = backend.to_host(totals) if table.device is None else totals
+        terms.write(xp, totals.T[None], (result := xp.zeros(shape))[None])
         return result
 
-    def _zeros(
+    def _plan_result(
         self, backend: Backend, table: Table, rows: tuple[int, ...], paired: bool, way_out: str
-    ) -> tuple[Any, Array]:
-        """The result's namespace and the result, where the table is."""
+    ) -> tuple[Any, tuple[int, ...]]:
+        """The result's namespace and shape, if it fits where the table is."""
         shape = *rows, *(self._n_features,) * (1 + paired), self._plan.n_outputs
         xp, memory = (np, host) if table.device is None else (backend.xp, backend)
         what = f"The result, {' x '.join(f'{size:,}' for size in shape)} values,"
         check_fit(what, 8 * math.prod(shape), memory.memory_budget, way_out)
-        return xp, xp.zeros(shape)
+        return xp, shape
 
-    def _terms(self, paired: bool) -> Terms:
+    def _terms(self) -> Terms:
         features = self._used if self._sources is None else self._sources[self._used]
-        return Terms(self._plan, features, self._n_features, self.by_source, paired)
+        return Terms(features, self._n_features, self.by_source)
 
     def _read_background(self, background: Any) -> NDArray[np.float64]:
         table = self._table(background, "the background")

@@ -16,19 +16,19 @@ class Terms:
     They are distinct and in order, unless ``merges``.
     """
 
-    def __init__(
-        self, plan: Plan, features: NDArray[np.intp], n_features: int, merges: bool, paired: bool
-    ) -> None:
-        self.n_features, self.merges = n_features, merges
-        self.features = features
-        self.pairs: Pairs | None = None
-        if merges or paired:
+    def __init__(self, features: NDArray[np.intp], n_features: int, merges: bool) -> None:
+        self.features, self.n_features, self.merges = features, n_features, merges
+        self._players = np.arange(len(features))
+        if merges:
             self.features, self._first, self._players = np.unique(
                 features, return_index=True, return_inverse=True
             )
-        if paired:
-            self.pairs = find_pairs(plan, self._players.astype(np.int32))
-            self._ends = features[self.pairs.members].T
+
+    def find_pairs(self, plan: Plan) -> Pairs:
+        """Their terms then follow those of the features."""
+        pairs = find_pairs(plan, self._players.astype(np.int32))
+        self._ends = self.features[self._players[pairs.members]].T
+        return pairs
 
     def merged(self, xp: Any, values: Array) -> Array:
         """(rows, terms, outputs) values, with one term for all columns of a feature."""
@@ -47,7 +47,7 @@ class Terms:
         features twice.
         """
         count = len(self.features)
-        if self.pairs is None:
+        if out.ndim == 3:
             out[:, slice(None) if count == self.n_features else xp.asarray(self.features)] = values
             return
         features, (first, second) = xp.asarray(self.features), xp.asarray(self._ends)

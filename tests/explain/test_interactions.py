@@ -172,3 +172,16 @@ def test_too_many_columns_for_one_matrix():
     explainer = TreeExplainer(DecisionTreeRegressor().fit(X, np.arange(4)), backend="cpu")
     with fm.config_context(memory="1GB"), pytest.raises(MemoryBudgetError, match="fewer columns"):
         explainer.mean_abs_interactions(X)
+
+
+def test_means_of_many_columns_keep_to_a_budget_near_their_size():
+    X = np.random.default_rng(0).normal(size=(60, 1000))
+    model = Forest(60, max_depth=6, max_features=1, random_state=0).fit(X, X[:, 0])
+    explainer = TreeExplainer(model, backend="cpu")
+    expected = np.abs(explainer.shap_interaction_values(X[:3])).mean(axis=0)
+    with fm.config_context(memory="9MB", threads=1):
+        tracemalloc.start()
+        means, peak = explainer.mean_abs_interactions(X[:3]), tracemalloc.get_traced_memory()[1]
+        tracemalloc.stop()
+    assert peak < 9e6
+    close(means, expected)
