@@ -1,6 +1,8 @@
 """A column for each level."""
 
+from collections.abc import Iterator
 from functools import partial
+from itertools import islice
 from typing import Any, Self
 
 import numpy as np
@@ -8,20 +10,22 @@ from numpy.typing import NDArray
 from scipy import sparse
 from sklearn.utils.validation import check_is_fitted
 
-from fastmeta.backends import Array, Backend, dispatch, host
+from fastmeta.backends import Array, Backend, host
 from fastmeta.backends.devices import namespace_of, to_host
 from fastmeta.data.column import as_array
 from fastmeta.data.frames import Frame, as_frame
 from fastmeta.data.rebuild import unique_names
 from fastmeta.data.roles import ColumnKeys
-from fastmeta.data.values import as_floats
+from fastmeta.data.values import Indices, as_floats
+from fastmeta.engine.block import spans
 from fastmeta.engine.dataset import compute, schema_of
-from fastmeta.engine.memory import Memory, check_memory
+from fastmeta.engine.memory import allowance, check_memory, fits
 from fastmeta.estimator import Estimator, Input
 from fastmeta.options import check_choice
 from fastmeta.preprocessing.columns import (
     as_levels,
     ascending,
+    beside,
     date_features,
     declares_order,
     holds_labels,
@@ -37,9 +41,13 @@ from fastmeta.preprocessing.columns import (
 )
 from fastmeta.preprocessing.infrequent import LevelColumns, check_limits, infrequent_levels
 from fastmeta.stored import Content
-from fastmeta.summaries.rows.numeric import numeric_columns
+from fastmeta.summaries.rows.numeric import Mask, numeric_columns
 
 _NOWHERE, _REFUSED = -1, -2
+_SCRATCH_PER_ROW = 32  # Bytes, to encode one feature.
+
+Entries = Iterator[tuple[Any, Array]]
+"""For each feature with an output: each row's column, or the only one, and its value there."""
 
 
 def _without_infrequent_levels(state: Content) -> Content:
@@ -188,55 +196,31 @@ class OneHotEncoder(Estimator):
         warn_if_undated(frame, given.positions[[*self._dates]])
         if self.sparse_output and frame.device is not None:  # SciPy's matrices live on the host.
             frame = as_frame(to_host(as_array(given.table)))
-        unknown = [k for k in self._empty if holds_labels(frame, int(given.positions[k]))]
         is_numeric = ~self.encoded_
-        is_numeric[unknown] = False
-        starts, numeric = self._starts(), given.positions[is_numeric]
+        is_numeric[[k for k in self._empty if holds_labels(frame, int(given.positions[k]))]] = False
+        numeric = given.positions[is_numeric]
         frame = with_blanks(frame, numeric)
         float32 = schema_of(numeric_columns(frame, numeric, "OneHotEncoder")).float32
         dtype = np.dtype(np.float32 if float32 and len(numeric) else np.float64)
-        if frame.device is not None:
-            job = partial(self._dense_on_gpu, frame, given.positions, dtype)
-            return dispatch(job, name="OneHotEncoder", backend="auto", work=0, device=frame.device)
-        shape, columns = (frame.n_rows, int(starts[-1])), iter(self._columns())
-        if not self.sparse_output:
-            _check_room(host, shape, dtype)
-        # Each feature gives each row one entry, which may be a zero.
-        places = np.empty((len(self.encoded_), frame.n_rows), np.int32)
-        values = np.empty(places.shape, dtype)
-        for k, position in enumerate(given.positions.tolist()):
-            if self.encoded_[k]:
-                codes = self._codes(frame, position, next(columns))
-                places[k], values[k] = np.where(codes < 0, 0, starts[k] + codes), codes >= 0
-            elif not is_numeric[k]:
-                # Refuses them, unless asked.
-                self._codes(frame, position, LevelColumns(np.empty(0, object), None))
-                coded = frame.column(position).codes()
-                places[k], values[k] = (
-                    starts[k],
-                    np.where(coded.codes < len(coded.levels), 0, np.nan),
-                )
-            else:
-                places[k], values[k] = starts[k], _finite_or_nan(frame, position)
-        pointers = np.arange(frame.n_rows + 1) * len(places)
-        pointers = pointers.astype(np.int32 if places.size < 2**31 else np.int64)
-        made = sparse.csr_array((values.T.ravel(), places.T.ravel(), pointers), shape)
-        made.eliminate_zeros()
-        return made if self.sparse_output else made.toarray()
+        entries = self._entries(frame, given.positions, is_numeric)
+        shape = frame.n_rows, int(self._starts()[-1])
+        if self.sparse_output:
+            return _as_sparse(entries, shape, dtype, is_numeric)
+        return beside(frame, partial(_as_dense, entries, shape, dtype), "OneHotEncoder", "auto")
 
-    def _dense_on_gpu(
-        self, frame: Frame, positions: NDArray[np.intp], dtype: np.dtype[Any], backend: Backend
-    ) -> Array:
-        xp, starts, columns = backend.xp, self._starts().tolist(), iter(self._columns())
-        _check_room(backend, (frame.n_rows, starts[-1]), dtype)
-        made = xp.empty((frame.n_rows, starts[-1]), dtype)
+    def _entries(self, frame: Frame, positions: Indices, is_numeric: Mask) -> Entries:
+        starts, columns = self._starts().tolist(), iter(self._columns())
         for k, position in enumerate(positions.tolist()):
             if self.encoded_[k]:
-                codes = self._codes(frame, position, own := next(columns))
-                made[:, starts[k] : starts[k + 1]] = codes[:, None] == xp.arange(own.width)
-            else:
-                made[:, starts[k]] = _finite_or_nan(frame, position)
-        return made
+                codes = self._codes(frame, position, next(columns))
+                if starts[k] < starts[k + 1]:
+                    yield starts[k] + codes.clip(0, None), codes >= 0
+            elif is_numeric[k]:
+                yield starts[k], _finite_or_nan(frame, position)
+            else:  # Labels where fit saw no value: all are unseen levels.
+                self._codes(frame, position, LevelColumns(np.empty(0, object), None))
+                coded = frame.column(position).codes()
+                yield starts[k], np.where(coded.codes < len(coded.levels), 0, np.nan)
 
     def _codes(self, frame: Frame, position: int, columns: LevelColumns) -> Array:
         known, unknown = columns.places(), _REFUSED if self.handle_unknown == "error" else _NOWHERE
@@ -257,10 +241,50 @@ class OneHotEncoder(Estimator):
         return codes
 
 
-def _check_room(memory: Memory, shape: tuple[int, int], dtype: np.dtype[Any]) -> None:
+def _as_dense(entries: Entries, shape: tuple[int, int], dtype: Any, backend: Backend) -> Array:
     way_out = "Pass sparse_output=True, or group the rare levels with max_categories=."
     size = dtype.itemsize * shape[0] * shape[1]
-    check_memory(memory, f"Encoding as {shape[1]:,} columns", size, way_out)
+    check_memory(backend, f"Encoding as {shape[1]:,} columns", size, way_out)
+    made, rows = backend.xp.zeros(shape, dtype, "F"), backend.xp.arange(shape[0])
+    for places, values in entries:
+        made[slice(None) if isinstance(places, int) else rows, places] = values
+    return made
+
+
+def _as_sparse(entries: Entries, shape: tuple[int, int], dtype: Any, is_numeric: Mask) -> Any:
+    """Zeros take room until they are dropped, so the features may go a band at a time."""
+    n_rows, n_features = shape[0], len(is_numeric)
+    entry_bytes, scratch = 4 + dtype.itemsize, _SCRATCH_PER_ROW * n_rows
+    # Besides the result: a group of its features, or SciPy's copy if over half of it was zeros.
+    size = entry_bytes * n_rows * (n_features + max(n_features // 8, int(is_numeric.sum()) // 2))
+    if fits(host, size + scratch):
+        return _band(entries, n_features, shape, dtype)
+    width = max(allowance(host, size, 1 / 8) // (entry_bytes * n_rows), 1)
+    made = sparse.csr_array(shape, dtype=dtype)
+    for band in spans(n_features, width):
+        size = 2 * entry_bytes * (made.nnz + width * n_rows) + scratch
+        check_memory(host, f"Encoding {n_rows:,} rows", size, "Encode fewer rows at a time.")
+        made = made + _band(entries, band.stop - band.start, shape, dtype)
+    return made
+
+
+def _band(entries: Entries, width: int, shape: tuple[int, int], dtype: Any) -> Any:
+    """The next ``width`` features, in a matrix of the whole result's shape."""
+    n_rows = shape[0]
+    index = np.int32 if n_rows * width < 2**31 else np.int64
+    places, values = np.empty((n_rows, width), index), np.empty((n_rows, width), dtype)
+    # One feature at a time would fetch each row's memory again for every feature.
+    for group in spans(width, max(width // 8, 1)):
+        size = group.stop - group.start
+        own_places, own_values = np.zeros((size, n_rows), index), np.zeros((size, n_rows), dtype)
+        for k, entry in enumerate(islice(entries, size)):
+            own_places[k], own_values[k] = entry
+        places[:, group], values[:, group] = own_places.T, own_values.T
+        del own_places, own_values
+    pointers = np.arange(0, places.size + 1, width, dtype=index)
+    made = sparse.csr_array((values.ravel(), places.ravel(), pointers), shape)
+    made.eliminate_zeros()
+    return made
 
 
 def _missing_error(title: Any, where: str) -> ValueError:

@@ -1,4 +1,5 @@
 import datetime
+import tracemalloc
 from collections import Counter
 from zoneinfo import ZoneInfo
 
@@ -103,6 +104,23 @@ def test_many_levels_need_sparse_output():
         assert OneHotEncoder(sparse_output=True).fit_transform(table).nnz == 5000
         with pytest.raises(fm.MemoryBudgetError, match="sparse_output=True"):
             OneHotEncoder().fit_transform(table)
+
+
+@pytest.mark.parametrize("n_numeric", [0, 60])
+def test_a_sparse_result_is_built_within_the_budget(n_numeric):
+    rng = np.random.default_rng(0)
+    codes = rng.integers(5, size=(20_000, 10 if n_numeric == 0 else 2))
+    numbers = (rng.random((20_000, n_numeric)) < 0.01) * 2.5
+    X = np.c_[codes, numbers]
+    encoder = OneHotEncoder(categorical=[*range(codes.shape[1])], sparse_output=True).fit(X)
+    with fm.config_context(memory="4MB"):
+        tracemalloc.start()
+        encoded, peak = encoder.transform(X), tracemalloc.get_traced_memory()[1]
+        tracemalloc.stop()
+    assert peak < 4e6
+    assert_array_equal(encoded.toarray(), np.c_[np.eye(5)[codes].reshape(len(X), -1), numbers])
+    with fm.config_context(memory="1MB"), pytest.raises(fm.MemoryBudgetError, match="fewer rows"):
+        encoder.transform(X)
 
 
 def test_one_hot_gives_device_input_back_there(gpu):
