@@ -4,11 +4,12 @@ Tables here are (..., cells, groups). A score is the share of a blind guess's er
 removes. Each comes with a lower bound, which allows for the rows and for the number of columns.
 """
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
-from scipy import special
+from scipy import sparse, special
 
 from fastmeta.auditing.chance import FALSE_ALARMS, most_errors
 from fastmeta.auditing.findings import Finding, percent, quoted
@@ -49,12 +50,25 @@ class _Score(NamedTuple):
         return (self.bound >= least) | ((self.value >= NEARLY_PERFECT) & (self.bound >= ITS_BOUND))
 
 
-def _errors_removed(tables: Counts, risk: float) -> _Score:
+def _hits(tables: Any) -> Any:
+    """The rows whose group is the commonest among the others in their cell."""
+    if sparse.issparse(tables):
+        cells, n_cells = tables.tocoo(), tables.shape[0]
+        top = np.zeros(n_cells, np.int64)
+        np.maximum.at(top, cells.row, cells.data)
+        n_top = np.bincount(cells.row[cells.data == top[cells.row]], minlength=n_cells)
+    else:
+        top = tables.max(axis=-1)
+        n_top = (tables == top[..., None]).sum(axis=-1)
+    return (top * ((top > 1) & (n_top == 1))).sum(axis=-1)
+
+
+def _errors_removed(tables: Counts, risk: float, hits: Any = None) -> _Score:
     """Goodman and Kruskal's lambda, with each row predicted from the others in its cell."""
-    by_group, top = tables.sum(axis=-2), tables.max(axis=-1)
-    is_clear = (top > 1) & ((tables == top[..., None]).sum(axis=-1) == 1)
+    by_group = tables.sum(axis=-2)
     n_rows = by_group.sum(axis=-1)
-    errors, blind = n_rows - (top * is_clear).sum(axis=-1), n_rows - by_group.max(axis=-1)
+    errors = n_rows - (_hits(tables) if hits is None else hits)
+    blind = n_rows - by_group.max(axis=-1)
     blind = np.where(blind > 0, blind, np.nan)
     return _Score(1 - errors / blind, 1 - most_errors(errors, n_rows, risk) * n_rows / blind)
 
@@ -95,11 +109,19 @@ def _marks_a_class(marked: Counts, sizes: Counts, risk: float) -> _Score:
     return _Score(1 - errors / np.maximum(n_marked, 1) / blind, 1 - bound / blind)
 
 
-def _judge(tables: Counts, has_classes: bool, risk: float) -> Iterator[tuple[int, float, str]]:
-    """Of (columns, cells + 1, groups), with the missing last: the leaks, the best test first."""
+def _judge(tables: Any, has_classes: bool, risk: float) -> Iterator[tuple[int, float, str]]:
+    """Of (columns, cells + 1, groups), with the missing last: the leaks, the best test first.
+
+    A lone column needs no first axis, and may be sparse if it has more than two classes.
+    """
+    errors_removed: Callable[[Counts, float], _Score] = _errors_removed
+    if sparse.issparse(tables):  # Only the hits tell the cells apart, so they can be pooled.
+        errors_removed = partial(_errors_removed, hits=_hits(tables[:-1]))
+        tables = np.array([tables[:-1].sum(axis=0), tables[-1:].sum(axis=0)])
+    tables = tables[None] if tables.ndim == 2 else tables
     values, n_rows = tables[:, :-1], tables[0].sum()
     is_filled = values.sum(axis=(1, 2)) >= LEAST_FILLED * n_rows
-    tests = [(_errors_removed, CLASSES, _ERRORS)] if has_classes else []
+    tests = [(errors_removed, CLASSES, _ERRORS)] if has_classes else []
     if has_classes and tables.shape[2] == 2:
         tests.append((_balanced, BALANCED, _RARE))
     for measure, least, text in tests or [(_variance_explained, VARIANCE, _VARIANCE)]:
@@ -162,21 +184,19 @@ def leaks(data: Summaries) -> Plan[list[Finding]]:
         cuts = _class_cuts(data, table)
         batches = [(table.numeric[cuts.numeric], (yield from histograms(data, cuts)).numeric)]
         batches.append((table.numeric, table.binned.tables))
-        batches += [(np.array([k]), table.table(k)[None]) for k in table.nominal]
+        batches += [(np.array([k]), table.table(k)) for k in table.nominal]
     elif len(responses := (yield from need(sorted_responses))):
         nominal = np.flatnonzero([len(levels) <= MAX_LEVELS for levels in schema.levels])
         every, edges = np.arange(len(table.numeric)), target_edges(responses)
         counts = yield from histograms(data, Cuts(every, table.binned.edges, nominal, edges))
         batches = [(table.numeric, counts.numeric)]
-        batches += [
-            (table.nominal[[k]], own[None]) for k, own in zip(nominal, counts.nominal, strict=True)
-        ]
+        batches += zip(table.nominal[nominal, None], counts.nominal, strict=True)
     else:
         return []
     risk = FALSE_ALARMS / (TESTS_PER_COLUMN * schema.n_attributes)
     findings: dict[int, Finding] = {}
     for attributes, tables in batches:
-        if len(tables) and tables.shape[1] > 1:
+        if len(attributes) and tables.shape[-2] > 1:
             for k, score, text in _judge(tables, has_classes, risk):
                 name = table.names[attributes[k]]
                 problem = f"{quoted(name)} {text.format(percent(round(score, 12)))}"

@@ -95,7 +95,7 @@ def rare_pairs(table: Survey) -> Iterator[tuple[int, int]]:
     earlier: dict[bytes, list[int]] = {}
     for k in [] if sample.is_whole else np.flatnonzero(is_rare).tolist():
         counts = table.table(k)[:-1]
-        unusual = counts.sum(axis=0) - counts[counts.sum(axis=1).argmax()]
+        unusual = counts.sum(axis=0) - counts[[counts.sum(axis=1).argmax()]].sum(axis=0)
         alike = earlier.setdefault(unusual.tobytes(), [])
         yield from ((other, k) for other in alike[-PARTNERS:])
         alike.append(k)

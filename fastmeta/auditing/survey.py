@@ -7,6 +7,7 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import NDArray
 
+from fastmeta.auditing.levels import levels_by_class
 from fastmeta.backends import host
 from fastmeta.backends.cpu import CpuBackend
 from fastmeta.data.source import Schema
@@ -15,7 +16,7 @@ from fastmeta.engine.memory import allowance
 from fastmeta.engine.scheduler import Plan, Summaries, need_all, summary
 from fastmeta.summaries.correlation.whole import all_rows, places_in_kind, ranks_of
 from fastmeta.summaries.histograms import Counts
-from fastmeta.summaries.information import Tables, level_tables
+from fastmeta.summaries.information import Tables
 from fastmeta.summaries.moments import Floats, Moments, moments
 from fastmeta.summaries.quantiles.bins import Binned, binned
 from fastmeta.summaries.rows.excerpt import excerpt
@@ -126,7 +127,7 @@ class Survey:
         return dates
 
     def table(self, attribute: int) -> Counts:
-        """(bins or levels + 1, classes), the missing last."""
+        """(bins or levels + 1, classes), the missing last. That of levels may be a CSR array."""
         place, offsets = self.places[attribute], self.levels.offsets
         if self.schema.roles.is_qualitative[attribute]:
             return self.levels.counts[offsets[place] : offsets[place + 1]]
@@ -166,4 +167,4 @@ class Survey:
 @summary
 def survey(data: Summaries) -> Plan[Survey]:
     bins = binned.given(bins=bins_for(data.schema.n_rows))
-    return Survey(data.schema, *(yield from need_all(moments, bins, level_tables, _sample)))
+    return Survey(data.schema, *(yield from need_all(moments, bins, levels_by_class, _sample)))

@@ -359,3 +359,23 @@ def test_findings_print_and_serialise():
     }
     assert pickle.loads(pickle.dumps(findings)) == findings
     assert str(fm.audit(clean_table(N))) == "No findings."
+
+
+def test_thousands_of_classes_and_of_levels(backend):
+    rng = np.random.default_rng(0)
+    y = rng.permutation(20_000) % 2000
+    leak = np.where(rng.random(len(y)) < 0.05, rng.permutation(y), y)
+    table = pd.DataFrame({"shop": rng.integers(3000, size=len(y)), "leak": leak}).astype(str)
+    table["leak"] = table.leak.mask(rng.random(len(y)) < 0.02)
+    table["shop"] = table.shop.mask(y < 100, "N/A")
+    table["rare"] = table["twin"] = np.where(np.arange(len(y)) < 20, "a", "b")
+    with fm.config_context(memory="50MB"):
+        findings = fm.audit(table, y, task="classification", reference=table[::2])
+    cells = table.groupby(["leak", y]).size()
+    top = cells[cells == cells.groupby(level=0).transform("max")]
+    hits = top[(top > 1) & (top.groupby(level=0).transform("size") == 1)].sum()
+    (leak,), (placeholder,) = (findings.by_kind()[kind] for kind in ("leak", "placeholder"))
+    assert leak.columns == ("leak",)
+    assert leak.figure == pytest.approx(1 - (cells.sum() - hits) / (cells.sum() - 10))
+    assert (placeholder.columns, placeholder.figure) == (("shop",), 0.05)
+    assert findings.by_kind()["copy"][0].columns == ("rare", "twin")
