@@ -14,6 +14,7 @@ from scipy import sparse, stats
 
 import fastmeta as fm
 from fastmeta.summaries.correlation import associations as panels
+from fastmeta.summaries.correlation import nominal
 from tests.large.conftest import small_pieces  # noqa: F401
 from tests.large.tables import as_dask_frame, awkward_table
 from tests.measures.tables import limited, limits, matrices
@@ -115,6 +116,20 @@ def test_units_and_codings_do_not_matter(scale, shift):
     other = frame.assign(x=frame.x * scale + shift, noise=frame.noise.map(ord))
     expected = fm.ops.associations(frame)
     assert_allclose(fm.ops.associations(other, categorical="noise"), expected, atol=1e-6)
+
+
+@pytest.mark.parametrize("width", [5, 100])
+def test_columns_of_few_levels_among_others(backend, monkeypatch, width):
+    monkeypatch.setattr(panels, "MAX_PANEL_WIDTH", width)
+    monkeypatch.setattr(nominal, "_room", lambda _: 200)
+    rng = np.random.default_rng(0)
+    shares = (rng.random((90, 1)) + rng.random((90, 12))) / 2
+    frame = pd.DataFrame((shares * [2, 9, 6, 3, 1, 7, 2, 5, 20, 4, 3, 2]).astype(int).astype(str))
+    frame = frame.mask(rng.random(frame.shape) < 0.1)
+    frame[3] = shares[:, 3]
+    matrix = fm.ops.associations(frame)
+    assert_allclose(matrix**2, associations(frame) ** 2, atol=1e-12)
+    assert_array_equal(matrix, matrix.T)
 
 
 def test_files_dask_and_prepared_tables(tmp_path, small_pieces):  # noqa: F811

@@ -1,6 +1,6 @@
 """Rank correlations and associations of all pairs of attributes, a panel against a panel."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -9,7 +9,7 @@ from fastmeta.data.values import Indices
 from fastmeta.engine.block import spans
 from fastmeta.engine.memory import allowance, check_memory
 from fastmeta.engine.scheduler import Plan, Summaries
-from fastmeta.summaries.correlation.nominal import Grouping
+from fastmeta.summaries.correlation.nominal import FEW_LEVELS, Grouping, cramers_vs_by_products
 from fastmeta.summaries.correlation.pearson import MAX_PANEL_WIDTH, Consumer
 from fastmeta.summaries.correlation.spearman import correlate_ranks
 from fastmeta.summaries.correlation.whole import (
@@ -28,7 +28,7 @@ BYTES_PER_ENTRY = 32
 
 
 class _Held(NamedTuple):
-    """A panel's quantitative attributes, and then its qualitative ones."""
+    """A panel's quantitative attributes, and then its qualitative ones, fewest levels first."""
 
     order: Indices
     """For each of them, its place in the panel."""
@@ -39,6 +39,16 @@ class _Held(NamedTuple):
     codes: Array
     n_levels: Indices
 
+    @property
+    def n_few(self) -> int:
+        return int(np.count_nonzero(self.n_levels <= FEW_LEVELS))
+
+    def few_codes(self, xp: Any) -> Array:
+        """Those of the attributes with few levels, with the same code for all gaps."""
+        codes = self.codes[: self.n_few].astype(np.int8)
+        codes[codes == xp.asarray(self.n_levels[: self.n_few, None])] = FEW_LEVELS
+        return codes
+
 
 def _hold(data: Summaries, attributes: Indices, keep_values: bool) -> Plan[_Held]:
     backend, schema, xp = data.backend, data.schema, data.backend.xp
@@ -47,14 +57,16 @@ def _hold(data: Summaries, attributes: Indices, keep_values: bool) -> Plan[_Held
     n_levels = np.array([len(schema.levels[k]) for k in nominal.tolist()], np.intp)
     values = lines[: len(lines) - len(nominal)]
     codes = xp.empty((len(nominal), lines.shape[1]), np.int32)
-    for k, size in enumerate(n_levels.tolist()):
-        codes[k] = xp.fmin(lines[len(values) + k], size)
+    by_levels = np.argsort(n_levels, kind="stable")
+    for place, k in enumerate(by_levels.tolist()):
+        codes[place] = xp.fmin(lines[len(values) + k], int(n_levels[k]))
     scale = np.ones(len(values))
     if keep_values and len(values):
         greatest = [xp.where(xp.isfinite(line), abs(line), 0.0).max() for line in values]
         scale = magnitude_scale(backend.to_host(xp.stack(greatest)))
     order, ranks = numbers_first(schema, attributes), ranks_of(backend, values)
-    return _Held(order, ranks, values if keep_values else None, scale, codes, n_levels)
+    order[len(values) :] = order[len(values) + by_levels]
+    return _Held(order, ranks, values if keep_values else None, scale, codes, n_levels[by_levels])
 
 
 def _associate(backend: Backend, left: _Held, right: _Held) -> Array:
@@ -62,12 +74,21 @@ def _associate(backend: Backend, left: _Held, right: _Held) -> Array:
     r = xp.zeros((len(left.order), len(right.order)))
     if n_left and n_right:
         r[:n_left, :n_right] = xp.nan_to_num(abs(correlate_ranks(backend, left.ranks, right.ranks)))
+    if left.n_few and right.n_few:
+        ours = left.few_codes(xp)
+        theirs = ours if left is right else right.few_codes(xp)
+        width = int(max(left.n_levels[len(ours) - 1], right.n_levels[len(theirs) - 1], 1))
+        vs = cramers_vs_by_products(backend, ours, theirs, width)
+        r[n_left:, n_right:][: len(ours), : len(theirs)] = xp.triu(vs) if left is right else vs
+        del ours, theirs, vs
 
     def fill_row(k: int) -> None:
         grouping, row = Grouping(backend, left.codes[k], int(left.n_levels[k])), r[n_left + k]
         if n_right:
             row[:n_right] = xp.asarray(grouping.correlation_ratios(right.values, right.scale))
-        later = slice(k + 1 if left is right else 0, None)
+        later = slice(
+            max(k + 1 if left is right else 0, right.n_few if k < left.n_few else 0), None
+        )
         row[n_right:][later] = xp.asarray(
             grouping.cramers_vs(right.codes[later], right.n_levels[later])
         )

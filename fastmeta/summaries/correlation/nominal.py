@@ -1,5 +1,6 @@
 """How strongly one qualitative attribute is tied to others, on the rows that each pair shares."""
 
+import math
 from functools import cached_property
 
 import numpy as np
@@ -15,6 +16,7 @@ from fastmeta.summaries.moments import Floats, Moments, empty_state
 
 BYTES_PER_CELL = 48  # Of a contingency table, with its temporaries.
 SMALL_TABLE = 4096
+FEW_LEVELS = 6  # With more, counting the rows is quicker than multiplying indicators.
 
 
 def cramers_v(chi2: Floats, n: Floats, n_rows: Floats, n_columns: Floats) -> Floats:
@@ -25,13 +27,46 @@ def cramers_v(chi2: Floats, n: Floats, n_rows: Floats, n_columns: Floats) -> Flo
     return np.sqrt(np.clip(phi2 / np.where(most > 0, most, np.inf), 0.0, 1.0))
 
 
+def _room(backend: Backend) -> int:
+    return allowance(backend, BYTES_PER_CELL * backend.tile_values // 4, 1 / 16) // BYTES_PER_CELL
+
+
+def cramers_vs_by_products(backend: Backend, left: Array, right: Array, width: int) -> Array:
+    """Of all pairs of lines of codes, under ``width`` or else gaps. Tables are matrix products.
+
+    If the two are the same, only the upper triangle is sure to be filled.
+    """
+    xp, side = backend.xp, max(math.isqrt(_room(backend)) // width, 1)
+    levels, vs = (
+        xp.arange(width, dtype=left.dtype)[:, None, None],
+        xp.zeros((len(left), len(right))),
+    )
+
+    def indicators(codes: Array) -> Array:
+        return (codes == levels).astype(np.float32).reshape(-1, codes.shape[1])
+
+    def fill(ours: slice) -> None:
+        for theirs in spans(len(right), side, ours.start if left is right else 0):
+            tables: Array = 0
+            for rows in spans(left.shape[1], 2 * side * width):
+                counts = indicators(left[ours, rows]) @ indicators(right[theirs, rows]).T
+                tables += counts.astype(np.float64)
+            tables = backend.to_host(tables).reshape(width, ours.stop - ours.start, width, -1)
+            by_ours, by_theirs = tables.sum(axis=2), tables.sum(axis=0)
+            shares = (tables**2 / np.maximum(by_theirs, 1)).sum(axis=2) / np.maximum(by_ours, 1)
+            n, shape = by_ours.sum(axis=0), [np.sign(by_ours).sum(0), np.sign(by_theirs).sum(1)]
+            vs[ours, theirs] = xp.asarray(cramers_v(n * (shares.sum(axis=0) - 1), n, *shape))
+
+    list(backend.map(fill, spans(len(left), side), BYTES_PER_CELL * (side * width) ** 2))
+    return vs
+
+
 class Grouping:
     """The rows by the levels of one attribute. Its int32 ``codes`` have ``n_levels`` for a gap."""
 
     def __init__(self, backend: Backend, codes: Array, n_levels: int) -> None:
         self.backend, self.codes, self.n_levels = backend, codes, n_levels
-        wanted = BYTES_PER_CELL * backend.tile_values // 4
-        self.room = allowance(backend, wanted, 1 / 16) // BYTES_PER_CELL
+        self.room = _room(backend)
 
     @cached_property
     def _runs(self) -> tuple[Array, Array]:
