@@ -17,6 +17,7 @@ from fastmeta.cli.options import (
     Task,
     TextFormat,
     TextOutput,
+    comma_separated,
 )
 from fastmeta.cli.output import as_csv, as_json, complain, emit
 from fastmeta.errors import unknown_name
@@ -53,38 +54,26 @@ def audit(
 ) -> None:
     """Say what is wrong with a table: leaks, identifiers, copies, placeholders, drift."""
     from fastmeta.auditing.audit import audit as run
+    from fastmeta.data.roles import if_present
 
     format, failing = text_format(output, format), _failing_kinds(fail_on or [])
     check_destinations([file, reference], output=output)
-    opened = open_file(file)
-    opened.warn(unused := find_names(opened.table, ignore=ignore))
-    other = None if reference is None else _read_reference(open_file, reference, unused)
+    table = open_file.table(file, ignore)
+    unused = if_present(find_names(table, ignore=ignore))  # The reference need not have them.
+    other = None if reference is None else open_file.table(reference, unused)
     options: dict[str, Any] = {"task": task, "categorical": categorical, "ignore": ignore}
-    findings = run(opened.table, target, reference=other, backend=backend, progress=True, **options)
+    findings = run(table, target, reference=other, backend=backend, progress=True, **options)
     emit(_render(findings, format), output)
     if kinds := [kind for kind in findings.by_kind() if kind in failing]:
         complain(f"the audit failed: {', '.join(kinds)}")
         raise typer.Exit(1)
 
 
-def _read_reference(open_file: Opener, path: Path, unused: list[str]) -> Any:
-    """It need not have the ignored columns."""
-    from fastmeta.data.roles import if_present
-    from fastmeta.data.tables import open_quietly
-
-    on_cluster = open_file.scheduler is not None
-    opened = open_quietly(
-        path, open_file.options, on_cluster=on_cluster, bar=True, ignore=if_present(unused)
-    )
-    opened.warn(unused)
-    return opened.table
-
-
 def _failing_kinds(options: list[str]) -> set[str]:
     from fastmeta.auditing.findings import KINDS, SEVERITIES
 
     kinds = set()
-    for name in (word.strip() for option in options for word in option.split(",")):
+    for name in comma_separated(options):
         if name in SEVERITIES:
             worse = SEVERITIES[: SEVERITIES.index(name) + 1]
             kinds |= {kind for kind, severity in KINDS.items() if severity in worse}

@@ -20,17 +20,12 @@ def measures(
     from fastmeta.measures.choice import list_measures
 
     found = list_measures(names or "core")
-    rows: list[tuple[str, ...]] = [("name", "group", "definition"), *(info[:3] for info in found)]
-    records = [info._asdict() for info in found]
-    if costs:
-        for record, info in zip(records, found, strict=True):
-            record["cost"] = info.cost
-        cells = "cost", *(info.cost for info in found)
-        rows = [(*row[:2], cell, row[2]) for row, cell in zip(rows, cells, strict=True)]
     if format in (Format.json, Format.jsonl):
-        emit(as_json(records, format), None)
-    else:
-        emit(as_csv(rows) if format is Format.csv else as_table(rows), None)
+        records = [info._asdict() | ({"cost": info.cost} if costs else {}) for info in found]
+        return emit(as_json(records, format), None)
+    header = ["name", "group", "cost", "definition"] if costs else ["name", "group", "definition"]
+    rows = [header, *([getattr(info, field) for field in header] for info in found)]
+    emit(as_csv(rows) if format is Format.csv else as_table(rows), None)
 
 
 def warmup(backend: Backend = None) -> None:

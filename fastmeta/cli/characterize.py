@@ -1,6 +1,6 @@
 """``fastmeta characterize``."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from enum import StrEnum
 from functools import partial
 from pathlib import Path
@@ -9,9 +9,9 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from fastmeta.cli.destinations import check_destinations, is_stdout, text_format
-from fastmeta.cli.files import Opener, find_names, reads_files
-from fastmeta.cli.manifest import Entry, read_manifest, with_targets
-from fastmeta.cli.many import profile_files, profile_parts
+from fastmeta.cli.files import Opener, reads_files
+from fastmeta.cli.manifest import entries_of
+from fastmeta.cli.many import profile_each
 from fastmeta.cli.options import (
     Backend,
     Bins,
@@ -24,11 +24,13 @@ from fastmeta.cli.options import (
     TextFormat,
     TextOutput,
     column_keys,
+    comma_separated,
 )
 from fastmeta.cli.output import describe_error, emit
 from fastmeta.cli.profiles import Outcome, render
 from fastmeta.errors import BAD_INPUT
 from fastmeta.escaping import printable
+from fastmeta.metalearning.manifest import Entry
 
 if TYPE_CHECKING:
     from fastmeta.engine.dataset import Dataset
@@ -95,22 +97,22 @@ def characterize(
     from fastmeta.measures.aggregates import DEFAULT_SUMMARY
     from fastmeta.measures.choice import choose, expected_keys
     from fastmeta.measures.limits import Limits
+    from fastmeta.measures.processes import is_small
 
     format = text_format(output, format)
-    wanted, aggregates = _listed(measures or ["core"]), _listed(summary or DEFAULT_SUMMARY)
-    chosen = choose(wanted, aggregates)
-    options: dict[str, Any] = {
-        "measures": wanted,
-        "summary": aggregates,
-        "bins": bins,
-        "backend": backend,
-    }
+    wanted = comma_separated(measures or ["core"])
+    chosen = choose(wanted, aggregates := comma_separated(summary or DEFAULT_SUMMARY))
     rows = int(sample) if sample and sample > 1 and sample.is_integer() else sample
-    options |= {"random_state": random_state, "time_limit": time_limit, "sample": rows}
+    options: dict[str, Any] = {"measures": wanted, "summary": aggregates, "backend": backend}
+    options |= {
+        "bins": bins,
+        "random_state": random_state,
+        "time_limit": time_limit,
+        "sample": rows,
+    }
     Limits.of(time_limit, rows)
 
-    listed = read_manifest(manifest) if manifest else []
-    entries = with_targets(files, listed, target) if files else listed
+    entries, listed = entries_of(files, manifest, target)
     entries = [
         entry._replace(
             target=entry.target or target,
@@ -128,24 +130,25 @@ def characterize(
     if report:
         _check_report(report, several)
     # A table on the screen shows the reader's warnings among its notes.
-    read = partial(_read, open_file, warn=output is not None or format is not Format.table)
+    read = partial(_read, open_file, example, warn=output is not None or format is not Format.table)
 
     def write(outcomes: list[Outcome]) -> None:
         keys = dict.fromkeys(key for outcome in outcomes for key in outcome.profile or ())
         emit(render(outcomes, expected_keys(chosen, keys), format, several), output)
 
-    in_file = (
-        output is not None and not is_stdout(output) and (output.is_file() or not output.exists())
-    )
+    saves = bool(output and not is_stdout(output) and (output.is_file() or not output.exists()))
+    on_cpu = backend in (None, "auto", "cpu")
     if is_cut:
-        table = _load_example(example) if example else read(entries[0], bar=True)
-        outcomes = profile_parts(table, entries[0], by, window, task, options, write, in_file)
+        parts = _parts(read(entries[0], bar=True), entries[0], by, window, task, backend)
+        job = partial(_part_outcome, options)
+        outcomes = profile_each(
+            job, parts, lambda p: on_cpu and is_small(p[1].values), write, saves
+        )
     elif several:
-        here = open_file.scheduler is None and backend in (None, "auto", "cpu")
-        job = partial(_outcome, task, options, read)
-        outcomes = profile_files(job, entries, here, write, in_file)
+        job, here = partial(_outcome, task, options, read), on_cpu and open_file.scheduler is None
+        outcomes = profile_each(job, entries, lambda e: here and is_small(e.path), write, saves)
     else:
-        table = _load_example(example) if example else read(entries[0], bar=True)
+        table = read(entries[0], bar=True)
         dataset = _typed(table, entries[0], task)
         profile = _profile(dataset, options, progress=True)
         write(outcomes := [Outcome(entries[0].name, profile)])
@@ -159,15 +162,12 @@ def characterize(
         raise typer.Exit(2)
 
 
-def _listed(options: Iterable[str]) -> list[str]:
-    return [name.strip() for option in options for name in option.split(",")]
-
-
-def _read(open_file: Opener, entry: Entry, *, bar: bool, warn: bool) -> Any:
-    opened = open_file(entry.path, bar=bar, ignore=entry.ignore)
+def _read(open_file: Opener, example: Example | None, entry: Entry, bar: bool, warn: bool) -> Any:
+    if example:
+        return _load_example(example)
     if warn:
-        opened.warn(unused=find_names(opened.table, ignore=entry.ignore))
-    return opened.table
+        return open_file.table(entry.path, entry.ignore, bar=bar)
+    return open_file(entry.path, entry.ignore, bar=bar).table
 
 
 def _load_example(example: Example) -> dict[str, Any]:
@@ -192,14 +192,8 @@ def _typed(
 ) -> "Dataset":
     from fastmeta.engine.dataset import as_dataset
 
-    return as_dataset(
-        table,
-        entry.target,
-        task=task,
-        ignore=unwanted or entry.ignore,
-        categorical=entry.categorical,
-        progress=progress,
-    )
+    roles: dict[str, Any] = {"ignore": unwanted or entry.ignore, "categorical": entry.categorical}
+    return as_dataset(table, entry.target, task=task, **roles, progress=progress)
 
 
 def _keeping(table: Any, entry: Entry, task: str, positions: Any) -> "Dataset":
@@ -219,3 +213,23 @@ def _outcome(task: str, options: dict[str, Any], read: Callable[..., Any], entry
         return Outcome(entry.name, _profile(dataset, options, progress=False))
     except BAD_INPUT as error:
         return Outcome(entry.name, None, describe_error(error))
+
+
+def _parts(
+    table: Any, entry: Entry, by: list[str] | None, window: int | None, task: str, backend: Any
+) -> Any:
+    from fastmeta.measures.parts import Parts
+
+    roles = {"y": entry.target, "ignore": entry.ignore, "categorical": entry.categorical}
+    keys = by[0] if by and len(by) == 1 else by or None
+    return Parts(table, keys, window, {**roles, "task": task}, backend)
+
+
+def _part_outcome(options: dict[str, Any], part: tuple[str, Any]) -> Outcome:
+    from fastmeta.engine.dataset import Dataset
+
+    name, rows = part
+    try:
+        return Outcome(name, _profile(Dataset(rows.as_source()), options, progress=False))
+    except BAD_INPUT as error:
+        return Outcome(name, None, describe_error(error))

@@ -13,6 +13,16 @@ def is_stdout(output: Path | None) -> bool:
     return str(output) == "-"
 
 
+def table_file(output: Path | None) -> Path | None:
+    """The file for a table, whose name must give a format; None for stdout."""
+    from fastmeta.data.files import check_output
+
+    if output is None or is_stdout(output):
+        return None
+    check_output(output)
+    return output
+
+
 def text_format(output: Path | None, format: Format | None) -> Format:
     """The format to write, which the name of the output must not belie."""
     suffix = output.suffix.lower() if output else ""

@@ -10,7 +10,6 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from fastmeta.cli.options import column_keys
 from fastmeta.errors import missing_extra
 
 if TYPE_CHECKING:
@@ -62,15 +61,19 @@ _PARAMETERS = [
 class Opener:
     options: "ReadOptions"
     scheduler: str | None
-    unused: tuple[str, ...] = ()
-    """The columns whose values the command's own options leave out of the work."""
 
-    def __call__(self, path: Path, *, bar: bool = True, ignore: Iterable[str] = ()) -> "OpenFile":
-        """The caller gives its warnings, as only the caller knows which columns it uses."""
+    def __call__(self, path: Path, unused: Any, *, bar: bool = True) -> "OpenFile":
+        """``unused`` columns may be unclear. The caller gives the reader's warnings."""
         from fastmeta.data.tables import open_quietly
 
-        on_cluster, unused = self.scheduler is not None, [*self.unused, *ignore]
+        on_cluster = self.scheduler is not None
         return open_quietly(path, self.options, on_cluster=on_cluster, bar=bar, ignore=unused)
+
+    def table(self, path: Path, ignore: Any, *, bar: bool = True) -> Any:
+        """With the reader's warnings, but for those about the columns to ``ignore``."""
+        opened = self(path, ignore, bar=bar)
+        opened.warn(opened.names_of(ignore))
+        return opened.table
 
     def flags(self) -> list[str]:
         """What makes another command read in the same way."""
@@ -136,9 +139,8 @@ def reads_files(command: Callable[..., None]) -> Callable[..., None]:
         given = {name: arguments.pop(name) for name in _OPTIONS}
         given["format"] = given.pop("input_format")
         options = checked_options({name: value for name, value in given.items() if value != []})
-        unused = (*(arguments.get("ignore") or ()), *(arguments.get("keep") or ()))
         with _connected(scheduler):
-            command(**arguments, open_file=Opener(options, scheduler, column_keys(unused)))
+            command(**arguments, open_file=Opener(options, scheduler))
 
     signature = inspect.Signature([*own, *_PARAMETERS])
     run.__signature__ = signature  # type: ignore[attr-defined]

@@ -1,22 +1,28 @@
 """``fastmeta learn`` and ``fastmeta evaluate``."""
 
 import math
-from collections import Counter
-from dataclasses import replace
-from functools import partial
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
 import typer
 
 from fastmeta.cli.destinations import check_destinations, is_stdout
-from fastmeta.cli.files import Opener, find_names, reads_files
-from fastmeta.cli.manifest import Entry, read_manifest
-from fastmeta.cli.options import Backend, Compactness, Knowledge, Task
+from fastmeta.cli.files import Opener, reads_files
+from fastmeta.cli.options import (
+    Backend,
+    Candidate,
+    Compactness,
+    Estimator,
+    Knowledge,
+    MaxLoss,
+    Scoring,
+    Task,
+)
 from fastmeta.cli.output import as_table, complain, emit
-from fastmeta.cli.recommend import Candidate, Estimator, MaxLoss, Scoring, quieten_candidates
+from fastmeta.cli.recommend import quieten_candidates
 from fastmeta.cli.wording import in_flags
 from fastmeta.escaping import printable
+from fastmeta.metalearning.manifest import read_manifest
 
 
 @reads_files
@@ -41,68 +47,32 @@ def learn(
     open_file: Opener,
 ) -> None:
     """Try every selector on each data set, and save a knowledge base for recommend."""
-    from fastmeta.metalearning import builder
+    from fastmeta.metalearning.builder import Builder, saved_in, starting_point
     from fastmeta.metalearning.entrants import Entrants
     from fastmeta.metalearning.judge import Judge
+    from fastmeta.metalearning.learning import listed_lessons
 
     entries = read_manifest(manifest)
     check_destinations([manifest, *(entry.path for entry in entries)], output=output)
     if output.suffix.lower() not in (".json", "") or is_stdout(output):
         raise ValueError(f"--output {output}: a knowledge base is a JSON file. Name it .json.")
     quieten_candidates()
-    name, count = Counter(entry.name for entry in entries).most_common(1)[0]
-    if count > 1:
-        raise ValueError(f"{manifest} lists {name} {count} times. Give each data set its own file.")
-    entrants, found = Entrants.of(candidate or None), builder.saved_in(output)
-    start, judge = builder.starting_point(found, Judge(scoring, estimator), max_rows, random_state)
-    entries = [entry._replace(task=judge.fitness.task(entry.task)) for entry in entries]
-    lessons = [
-        builder.Lesson(
-            entry.name,
-            entry.family or entry.name,
-            partial(builder.file_fingerprint, entry.path, _roles(entry, open_file)),
-            partial(_open, entry, open_file),
-        )
-        for entry in entries
-    ]
+    entrants, judge = Entrants.of(candidate or None), Judge(scoring, estimator)
+    start, judge = starting_point(saved_in(output), judge, max_rows, random_state, credit)
+    lessons = listed_lessons(manifest, entries, judge, "auto", open_file.table, open_file.options)
 
-    def on_done(lesson: builder.Lesson, outcome: str) -> None:
+    def on_done(number: int, name: str, outcome: str) -> None:
         if outcome != "known":
             verdict = outcome if outcome == "measured" else f"error: {in_flags(outcome)}"
-            complain(f"{lessons.index(lesson) + 1}/{len(lessons)} {lesson.name}: {verdict}")
+            complain(f"{number}/{len(lessons)} {name}: {verdict}")
 
-    start = replace(start, credit=credit or start.credit)
-    knowledge = builder.learn(
-        lessons, start, output, judge=judge, entrants=entrants, backend=backend, on_done=on_done
-    )
+    knowledge = Builder(start, judge, entrants, output, backend).learn(lessons, on_done)
     complain(f"data sets in {output}: {len(knowledge.records):,}")
     if knowledge.failed:
         complain(
             f"error: these failed, and are tried again next time: {', '.join(knowledge.failed)}"
         )
         raise typer.Exit(2)
-
-
-def _roles(entry: Entry, open_file: Opener) -> str:
-    task = [entry.task] if entry.task != "auto" else []  # So that older fingerprints still match.
-    options = sorted(open_file.options.items())
-    return repr((entry.target, entry.ignore, entry.categorical, *task, *options))
-
-
-def _open(entry: Entry, open_file: Opener) -> Any:
-    from fastmeta.engine.dataset import as_dataset
-
-    if entry.target is None:
-        raise ValueError("The manifest gives it no target.")
-    opened = open_file(entry.path, ignore=entry.ignore)
-    opened.warn(unused=find_names(opened.table, ignore=entry.ignore))
-    return as_dataset(
-        opened.table,
-        entry.target,
-        task=entry.task,
-        categorical=entry.categorical,
-        ignore=entry.ignore,
-    )
 
 
 def evaluate(

@@ -1,84 +1,20 @@
-"""A manifest: a CSV file that lists data files, each with its target."""
+"""The tables that ``fastmeta characterize`` is given: files, a manifest, or both."""
 
-import csv
-import difflib
 from pathlib import Path
-from typing import NamedTuple
 
-from fastmeta.cli.options import column_keys
-from fastmeta.errors import warn
-
-COLUMNS = ("file", "target", "ignore", "categorical", "family", "task")
-TASKS = ("auto", "classification", "regression")
+from fastmeta.metalearning.manifest import Entry, read_manifest
 
 
-class Entry(NamedTuple):
-    name: str
-    path: Path
-    target: str | None = None
-    ignore: tuple[str, ...] = ()
-    categorical: tuple[str, ...] = ()
-    family: str | None = None
-    task: str = "auto"
+def entries_of(
+    files: list[Path] | None, manifest: Path | None, target: str | None
+) -> tuple[list[Entry], list[Entry]]:
+    """The tables to measure, and all that the manifest lists.
 
-
-def read_manifest(manifest: Path) -> list[Entry]:
-    """Its columns are ``file`` and ``target``, and optionally the other ``COLUMNS``."""
-    header, *rows = _read_rows(manifest) or [[]]
-    columns = [name.strip().lower() for name in header]
-    _warn_of_slips(manifest, columns)
-    if missing := [name for name in ("file", "target") if name not in columns]:
-        raise ValueError(f"{manifest}: a manifest needs a header with a {missing[0]!r} column.")
-    entries = []
-    for row in rows:
-        cells = dict(zip(columns, map(str.strip, row), strict=False))
-        if not (name := cells.get("file")):
-            raise ValueError(f"{manifest}: the row {','.join(row)!r} names no file.")
-        ignore, categorical = (_split(cells.get(key, "")) for key in ("ignore", "categorical"))
-        target, family = (cells.get(key) or None for key in ("target", "family"))
-        if (task := cells.get("task", "").lower() or "auto") not in TASKS:
-            warn(f"{manifest}: the task {task!r} is not used. Choose from {', '.join(TASKS)}.")
-            task = "auto"
-        path = _locate(manifest, name)
-        entries.append(Entry(name, path, column_keys(target), ignore, categorical, family, task))
-    if not entries:
-        raise ValueError(f"{manifest}: the manifest lists no files.")
-    return entries
-
-
-def _warn_of_slips(manifest: Path, columns: list[str]) -> None:
-    """Other columns are the user's own, unless they resemble one of ours that is absent."""
-    absent = [name for name in COLUMNS if name not in columns]
-    for column in (name for name in columns if name not in COLUMNS):
-        near = difflib.get_close_matches(column, absent, n=1, cutoff=0.7)
-        if near := near or [name for name in absent if column.startswith(name)]:
-            message = f"{manifest}: the column {column!r} is not used. Did you mean {near[0]!r}?"
-            warn(message)
-
-
-def _read_rows(manifest: Path) -> list[list[str]]:
-    from fastmeta.data.files.text import TextFile
-
-    text = b"".join(block.data for block in TextFile(manifest).blocks()).decode()
-    lines = [line for line in text.splitlines() if line.strip(",;\t ")]
-    try:
-        return list(csv.reader(lines, delimiter=max(",;\t", key="".join(lines[:1]).count)))
-    except csv.Error as error:
-        raise ValueError(f"{manifest}: this is not a CSV file ({error}).") from None
-
-
-def _split(names: str) -> tuple[str, ...]:
-    return tuple(column_keys(name.strip()) for name in names.split(";") if name.strip())
-
-
-def _locate(manifest: Path, name: str) -> Path:
-    """Beside the manifest, or in the folder that is named as it is."""
-    places = [manifest.parent / name, manifest.parent / manifest.stem / name]
-    return next((place for place in places if place.exists()), places[0])
-
-
-def with_targets(files: list[Path], listed: list[Entry], target: str | None) -> list[Entry]:
-    """These files, each as the manifest describes it; ``target`` serves those that it lacks."""
+    Files are as the manifest describes them, and ``target`` serves those that it lacks.
+    """
+    listed = read_manifest(manifest) if manifest else []
+    if not files:
+        return listed, listed
     by_path = {entry.path.resolve(): entry for entry in listed}
     by_name = {Path(entry.name).name: entry for entry in listed}
     entries = []
@@ -87,4 +23,4 @@ def with_targets(files: list[Path], listed: list[Entry], target: str | None) -> 
         if listed and not known and target is None:
             raise ValueError(f"{path} is not in the manifest. Add it, or give --target.")
         entries.append((known or Entry("", path, target))._replace(name=str(path), path=path))
-    return entries
+    return entries, listed

@@ -36,15 +36,18 @@ def select_command(
     options = advice.selector().get_params()
     size = options.get("k") or options.get("selector__k")
     method = ["--method", advice.ranking[0], *repeated("--k", filter(None, [size]))]
+    # Where the leader's settings are not the defaults of the command.
+    is_ridge = "ridge" in (options.get("estimator"), options.get("selector__estimator"))
+    last = " --adjusted" * bool(options.get("adjusted")) + " --estimator ridge" * is_ridge
     if not (shortlist := options.get("shortlist")):
-        return command(file, categorical, *method, *reading)
+        return command(file, categorical, *method, *reading) + last
     # The second step sees only the shortlist, and would refuse the name of any other column.
     between, seen = Path(f"{file.absolute().stem}.shortlist.parquet"), {target}
     if categorical:
         scores = run_ranker(RANKERS["information_gain"], dataset, backend=options["backend"])
         seen |= {dataset.feature_names[k] for k in best_first(scores)[:shortlist]}
     first = command(file, categorical, "--k", str(shortlist), "--output", str(between), *reading)
-    return f"{first} && {command(between, [n for n in categorical if n in seen], *method)}"
+    return f"{first} && {command(between, [n for n in categorical if n in seen], *method)}{last}"
 
 
 def _quoted(word: str) -> str:

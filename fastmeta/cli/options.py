@@ -1,5 +1,6 @@
 """The options that several commands take, each declared once."""
 
+from collections.abc import Iterable
 from enum import StrEnum
 from pathlib import Path
 from typing import Annotated, Any
@@ -20,9 +21,13 @@ def column_keys(given: Any) -> Any:
     """What was typed for a column, or for several: its name if one has it, or else a position."""
     from fastmeta.data.roles import NameOrPosition
 
-    if given is None or isinstance(given, str):
-        return None if given is None else NameOrPosition(given)
-    return type(given)(map(NameOrPosition, given))
+    if isinstance(given, str):
+        return NameOrPosition(given)
+    return given and [*map(NameOrPosition, given)]
+
+
+def comma_separated(options: Iterable[str]) -> list[str]:
+    return [name.strip() for option in options for name in option.split(",")]
 
 
 def _checked_backend(backend: str | None) -> str | None:
@@ -82,4 +87,19 @@ Knowledge = Annotated[
 ]
 Compactness = Annotated[
     float, typer.Option(min=0, max=1, help="The weight of dropping columns, against accuracy.")
+]
+Scoring = Annotated[
+    str | None, typer.Option(help="A score of scikit-learn's; by default balanced accuracy or R2.")
+]
+Estimator = Annotated[
+    str | None,
+    typer.Option(
+        help="trees, lda, naive_bayes, knn or ridge; by default trees and a linear model."
+    ),
+]
+Candidate = Annotated[
+    list[str] | None, typer.Option(help="A selector to try, in place of all; repeat for more.")
+]
+MaxLoss = Annotated[
+    float, typer.Option(min=0, max=1, help="Candidates that lose more of the score rank last.")
 ]

@@ -2,7 +2,7 @@
 
 import json
 import warnings
-from typing import Annotated, Any
+from typing import Annotated
 
 import typer
 
@@ -11,36 +11,24 @@ from fastmeta.cli.files import Opener, find_names, reads_files
 from fastmeta.cli.next_step import repeated, select_command
 from fastmeta.cli.options import (
     Backend,
+    Candidate,
     Categorical,
     Compactness,
+    Estimator,
     File,
     Format,
     Ignore,
     Knowledge,
+    MaxLoss,
     RandomState,
     RequiredTarget,
+    Scoring,
     Task,
     TextFormat,
     TextOutput,
 )
 from fastmeta.cli.output import as_csv, as_json, as_table, emit
 from fastmeta.escaping import printable
-
-Scoring = Annotated[
-    str | None, typer.Option(help="A score of scikit-learn's; by default balanced accuracy or R2.")
-]
-Estimator = Annotated[
-    str | None,
-    typer.Option(
-        help="trees, lda, naive_bayes, knn or ridge; by default trees and a linear model."
-    ),
-]
-Candidate = Annotated[
-    list[str] | None, typer.Option(help="A selector to try, in place of all; repeat for more.")
-]
-MaxLoss = Annotated[
-    float, typer.Option(min=0, max=1, help="Candidates that lose more of the score rank last.")
-]
 
 
 @reads_files
@@ -76,9 +64,7 @@ def recommend(
     from fastmeta.metalearning.recommendation import Estimate, ranking_cells
 
     quieten_candidates()
-    base, opened = metalearning.KnowledgeBase.load(knowledge), open_file(file)
-    table = opened.table
-    opened.warn(unused=find_names(table, ignore=ignore))
+    base, table = metalearning.KnowledgeBase.load(knowledge), open_file.table(file, ignore)
     with (fitness := Judge(scoring, estimator).fitness).explaining_labels():
         task = fitness.task(task)
         dataset = as_dataset(table, target, task=task, categorical=categorical, ignore=ignore)
@@ -104,26 +90,17 @@ def recommend(
         lines = advice.reasons
         lines += [f"{name} is left out: {why}." for name, why in advice.excluded.items()]
         if advice.ranking[0] != ALL:
-            given = {
-                "--task": task != "auto" and task,
-                "--random-state": random_state,
-                "--backend": backend,
-            }
-            settings = [word for flag, own in given.items() if own for word in (flag, str(own))]
+            given = {"--task": task != "auto" and task, "--random-state": random_state}
+            settings = [w for flag, own in given.items() if own for w in (flag, str(own))]
+            settings += ["--backend", backend] if backend else []
             reading = [*repeated("--ignore", ignore or ()), *open_file.flags()]
             (label,) = find_names(table, target=target)
             nominal = find_names(table, categorical=categorical)
             command = select_command(advice, dataset, file, reading, label, nominal, settings)
-            lines.append(f"To apply it: {command}{_method_flags(advice.selector().get_params())}")
+            lines.append(f"To apply it: {command}")
         text = as_table(ranking_cells(advice), numeric=True) + "\n"
         text += "".join(f"{printable(line)}\n" for line in lines)
     emit(text, output)
-
-
-def _method_flags(options: dict[str, Any]) -> str:
-    """Where the leader's settings are not the defaults of ``fastmeta select``."""
-    is_ridge = "ridge" in (options.get("estimator"), options.get("selector__estimator"))
-    return " --adjusted" * bool(options.get("adjusted")) + " --estimator ridge" * is_ridge
 
 
 def quieten_candidates() -> None:

@@ -6,7 +6,7 @@ from typing import Annotated, Any
 
 import typer
 
-from fastmeta.cli.destinations import check_destinations, is_stdout
+from fastmeta.cli.destinations import check_destinations, table_file
 from fastmeta.cli.files import Opener, find_positions, reads_files
 from fastmeta.cli.options import (
     Backend,
@@ -78,12 +78,9 @@ def reduce(
     check_destinations([file], output=output, plot=plot, scree=scree)
     from fastmeta import decomposition
     from fastmeta.cli.reduction import NamedPositions, run
-    from fastmeta.data.files import check_output
     from fastmeta.plot.canvas import check_picture
 
-    output = None if is_stdout(output) else output
-    if output is not None:
-        check_output(output)
+    output = table_file(output)
     for picture in filter(None, (plot, scree)):
         check_picture(picture)
     count = int(components) if float(components).is_integer() else components
@@ -101,7 +98,7 @@ def reduce(
     given |= {"random_state": random_state, "correlation": standardize}
     model.set_params(**{k: v for k, v in given.items() if v is not None and hasattr(model, k)})
     scale_first = standardize and method != Method.pca
-    opened = open_file(file)
+    opened = open_file(file, [*(ignore or ()), *(keep or ())])
     found = find_positions(
         opened.table, target=target, keep=keep, categorical=categorical, ignore=ignore
     )

@@ -7,7 +7,7 @@ from typing import Annotated, Any
 
 import typer
 
-from fastmeta.cli.destinations import check_destinations, is_stdout
+from fastmeta.cli.destinations import check_destinations, is_stdout, table_file
 from fastmeta.cli.files import Opener, find_names, find_positions, reads_files
 from fastmeta.cli.options import (
     Backend,
@@ -108,17 +108,14 @@ def select(
 ) -> None:
     """Choose the columns that tell most about the target, and print them with their scores."""
     check_destinations([file, apply], output=output, plot=plot, save=save)
-    from fastmeta.cli.applying import apply_saved, numbered_names, write_columns
-    from fastmeta.data.files import check_output
     from fastmeta.engine.dataset import as_dataset, schema_of
     from fastmeta.ops.subsets.splits import read_groups
     from fastmeta.ops.subsets.weights import read_weights
     from fastmeta.selection import ranking
+    from fastmeta.selection.applying import numbered_names, write_columns
     from fastmeta.selection.saved import SavedSelection
 
-    to_stdout = is_stdout(output)
-    if output is not None and not to_stdout:
-        check_output(output)
+    new_file = table_file(output)
     if is_stdout(save):
         raise ValueError("--save needs a file's name. --format json prints the chosen columns.")
     given: dict[str, Any] = {
@@ -137,15 +134,12 @@ def select(
         "adjusted": adjusted or None,
     }
     if apply is not None:
-        given |= {
-            "method": None if method == _DEFAULT_METHOD else method,
-            "require": require or None,
-        }
+        given["method"] = None if method == _DEFAULT_METHOD else method
+        given["require"] = require or None
         given |= {"bins": bins, "plot": plot, "save": save, "format": format}
         for flag in (name.replace("_", "-") for name in given if given[name] is not None):
             raise ValueError(f"--apply chooses nothing, so it takes no --{flag}. Leave it out.")
-        roles = {"target": target, "keep": keep, "categorical": categorical}
-        return apply_saved(apply, file, open_file.options, roles, ignore or [], output)
+        return _apply(apply, file, open_file, new_file, target, keep, categorical, ignore)
     if plot is not None:
         from fastmeta.plot.canvas import check_picture
 
@@ -156,25 +150,21 @@ def select(
     if target is None and method != "fractal":
         raise ValueError(f"--method {method} needs a --target. Only fractal does without one.")
 
-    opened = open_file(file)
+    opened = open_file(file, unused := [*(ignore or ()), *(keep or ())])
     table = opened.table
     label, kept, nominal = find_positions(table, target=target, keep=keep, categorical=categorical)
     used = find_names(table, target=target, groups=groups, sample_weight=sample_weight)
-    opened.warn(unused=set(find_names(table, ignore=ignore, keep=keep)).difference(used))
+    opened.warn(unused=set(opened.names_of(unused)).difference(used))
     dataset = as_dataset(
         table,
         target,
         task="regression" if (task, estimator) == ("auto", "ridge") else task,
         categorical=categorical,
-        ignore=[*(ignore or ()), *(keep or ()), *filter(None, [groups, sample_weight])],
+        ignore=[*unused, *filter(None, [groups, sample_weight])],
         progress=True,
     )
-    options: dict[str, Any] = {
-        "bins": bins,
-        "backend": backend,
-        "progress": True,
-        "random_state": random_state,
-    }
+    options: dict[str, Any] = {"bins": bins, "backend": backend, "random_state": random_state}
+    options["progress"] = True
     weights = read_weights(table, sample_weight)
     if search is None:
         options |= {"adjusted": adjusted, "sample_weight": weights}
@@ -196,7 +186,7 @@ def select(
         **named, numbered=numbered_names(opened), method=method, scores=dict(rows)
     )
     if output is not None:
-        write_columns(opened, selection, output)
+        write_columns(opened, selection, new_file, progress=new_file is not None)
     if save is not None:
         emit(selection.to_json(), save)
     if plot is not None and method in WITH_CURVE:
@@ -208,10 +198,32 @@ def select(
 
         bars.save_bars(bars.Bars(scores, method, names, chosen), plot)
     text = _render(rows, format)
-    if to_stdout:
+    if is_stdout(output):
         sys.stderr.write(text)
     else:
         emit(text, None)
+
+
+def _apply(
+    path: Path,
+    file: Path,
+    open_file: Opener,
+    output: Path | None,
+    target: str | None,
+    keep: list[str] | None,
+    categorical: list[str] | None,
+    ignore: list[str] | None,
+) -> None:
+    from fastmeta.cli.listings import read_selection
+    from fastmeta.data.tables import open_quietly
+    from fastmeta.selection.applying import fitted_to, write_columns
+
+    opened = open_quietly(file, open_file.options, stream=True, bar=True, lenient=True)
+    saved = read_selection(path, (table := opened.table).column_names)
+    label, nominal = find_names(table, target=target), find_names(table, categorical=categorical)
+    kept = find_names(table, keep=keep)
+    selection = fitted_to(opened, saved, path, kept, ignore or (), label, nominal)
+    write_columns(opened, selection, output, progress=output is not None)
 
 
 def _render(rows: list[tuple[str, float]], format: Format | None) -> str:

@@ -1,16 +1,13 @@
 """Measures data sets into a knowledge base, which is saved after each."""
 
-import hashlib
-import os
 from collections.abc import Callable, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from fastmeta.data.files import replacing
-from fastmeta.data.files.folders import files_in
 from fastmeta.engine.dataset import Dataset, compute, schema_of
 from fastmeta.errors import BAD_INPUT, warn
 from fastmeta.metalearning.candidates import ALL, obstacles
@@ -35,14 +32,72 @@ class Lesson(NamedTuple):
     """As the caller has it, for their own selectors and estimator."""
 
 
+@dataclass(frozen=True)
+class Builder:
+    knowledge: KnowledgeBase
+    """What is known already. Its settings hold for all its results."""
+    judge: Judge
+    entrants: Entrants
+    output: Path | None
+    backend: str | None
+
+    def learn(
+        self, lessons: Sequence[Lesson], on_done: Callable[[int, str, str], object]
+    ) -> KnowledgeBase:
+        """``on_done`` hears each lesson's number, its name, and "known", "measured" or an error."""
+        records = {record.name: record for record in self.knowledge.records}
+        failed: dict[str, str] = {}
+        for number, lesson in enumerate(lessons, 1):
+            old, outcome = records.get(lesson.name), "known"
+            try:
+                fingerprint = lesson.fingerprint()
+                known = old if old and old.fingerprint == fingerprint else None
+                listed = set(self.entrants.listed or ())
+                if known is None or listed.difference(known.results, known.not_applicable):
+                    known, outcome = _measure(lesson, fingerprint, known, self), "measured"
+                records[lesson.name] = known._replace(family=lesson.family)
+            except BAD_INPUT as error:
+                words = str(error) or type(error).__name__, *getattr(error, "__notes__", [])
+                failed[lesson.name] = outcome = " ".join(words)
+            if old and (lost := [n for n in old.results if n not in records[old.name].results]):
+                warn(f"{old.name} has changed, so its results for {', '.join(lost)} are discarded.")
+            if outcome != "known":
+                self._save(records, failed, {})
+            on_done(number, lesson.name, outcome)
+        unfinished = self._save(records, failed, {})
+        # From the rounded figures in the file, so that a resumed build chooses as a whole one does.
+        whole, tasks = saved_in(self.output) or unfinished, {one.task for one in records.values()}
+        learners = {task: choose_meta_learner(Experience.of(whole, task)) for task in tasks}
+        return self._save(records, failed, learners)
+
+    def _save(
+        self, records: dict[str, Record], failed: dict[str, str], learners: dict[str, str]
+    ) -> KnowledgeBase:
+        now = replace(
+            self.knowledge,
+            records=tuple(records.values()),
+            failed=failed,
+            meta_learner=learners.get("classification"),
+            regression_meta_learner=learners.get("regression"),
+        )
+        if self.output is not None:
+            with replacing(self.output) as stream:
+                stream.write(now.to_json().encode())
+        return now
+
+
 def starting_point(
-    found: KnowledgeBase | None, judge: Judge, max_rows: int | None, seed: int | None
+    found: KnowledgeBase | None,
+    judge: Judge,
+    max_rows: int | None,
+    seed: int | None,
+    credit: str | None,
 ) -> tuple[KnowledgeBase, Judge]:
-    """A new knowledge base, or else the one found, whose settings must hold for all its results."""
-    scoring, estimator = judge.names
+    """A new knowledge base, or else the one found, whose settings must be those given."""
     if found is None:
+        scoring, estimator = judge.names
         protocol = Protocol(max_rows or Protocol.max_rows, scoring=scoring, estimator=estimator)
-        return KnowledgeBase(protocol=protocol, random_state=seed or 0), judge
+        return KnowledgeBase(protocol=protocol, random_state=seed or 0, credit=credit or ""), judge
     for option, given, used in (
         ("max_rows", max_rows, found.protocol.max_rows),
         ("random_state", seed, found.random_state),
@@ -57,8 +112,7 @@ def starting_point(
                 f"The knowledge base was built with {setting} instead. "
                 f"{way_out} to go on with it, or start another."
             )
-    pairs = zip(judge, found.protocol.names, strict=True)
-    return found, Judge(*(used if given is None else given for given, used in pairs))
+    return replace(found, credit=credit or found.credit), judge.or_else(found.protocol.names)
 
 
 def saved_in(output: Path | None) -> KnowledgeBase | None:
@@ -66,84 +120,10 @@ def saved_in(output: Path | None) -> KnowledgeBase | None:
     return KnowledgeBase.load(output) if is_begun else None
 
 
-def learn(
-    lessons: Sequence[Lesson],
-    knowledge: KnowledgeBase,
-    output: Path | None,
-    *,
-    judge: Judge,
-    entrants: Entrants,
-    backend: str | None,
-    on_done: Callable[[Lesson, str], object],
-) -> KnowledgeBase:
-    """Add what ``knowledge`` lacks. ``on_done`` hears "known", "measured" or the error."""
-    setup = Setup(knowledge.protocol, judge, entrants.own, backend)
-    records = {record.name: record for record in knowledge.records}
-    failed: dict[str, str] = {}
-
-    def save(by_task: dict[str, str]) -> KnowledgeBase:
-        now = replace(
-            knowledge,
-            records=tuple(records.values()),
-            failed=failed,
-            meta_learner=by_task.get("classification"),
-            regression_meta_learner=by_task.get("regression"),
-        )
-        if output is not None:
-            with replacing(output) as stream:
-                stream.write(now.to_json().encode())
-        return now
-
-    for lesson in lessons:
-        old, outcome = records.get(lesson.name), "known"
-        try:
-            fingerprint = lesson.fingerprint()
-            known = old if old and old.fingerprint == fingerprint else None
-            if known is None or {*(entrants.listed or ())} - {
-                *known.results,
-                *known.not_applicable,
-            }:
-                known = _measure(
-                    lesson, fingerprint, known, setup, entrants, knowledge.random_state
-                )
-                outcome = "measured"
-            records[lesson.name] = known._replace(family=lesson.family)
-        except BAD_INPUT as error:
-            notes = getattr(error, "__notes__", [])
-            failed[lesson.name] = outcome = " ".join([str(error) or type(error).__name__, *notes])
-        if old and (lost := [n for n in old.results if n not in records[lesson.name].results]):
-            warn(f"{lesson.name} has changed, so its results for {', '.join(lost)} are discarded.")
-        if outcome != "known":
-            save({})
-        on_done(lesson, outcome)
-    unfinished = save({})
-    # From the rounded figures in the file, so that a resumed build chooses as a whole one does.
-    whole, tasks = saved_in(output) or unfinished, {record.task for record in records.values()}
-    return save({task: choose_meta_learner(Experience.of(whole, task)) for task in tasks})
-
-
-def file_fingerprint(path: Path, roles: str) -> str:
-    """``roles`` is the target, the reading options and the like, as text."""
-    digest = hashlib.sha256(roles.encode())
-    for file in sorted(files_in(path)) if path.is_dir() else [path]:
-        # A folder such as year=2024 holds a column's value.
-        keys = [name for name in file.relative_to(path).parts[:-1] if "=" in name]
-        with file.open("rb") as stream:
-            digest.update(os.fsencode("/".join(keys)))
-            digest.update(hashlib.file_digest(stream, "sha256").digest())
-    return digest.hexdigest()[:16]
-
-
-def _measure(
-    lesson: Lesson,
-    fingerprint: str,
-    known: Record | None,
-    setup: Setup,
-    entrants: Entrants,
-    seed: int,
-) -> Record:
+def _measure(lesson: Lesson, fingerprint: str, known: Record | None, builder: Builder) -> Record:
     """``known`` with the candidates that it lacks, or a new record."""
-    dataset = lesson.open()
+    dataset, entrants, base = lesson.open(), builder.entrants, builder.knowledge
+    setup = Setup(base.protocol, builder.judge, entrants.own, builder.backend)
     measures, task = describe(dataset, setup.backend), str(schema_of(dataset).target.task)
     setup.judge.check(schema_of(dataset))
     hindered = compute(dataset, obstacles, name="learn", backend=setup.backend)
@@ -151,7 +131,7 @@ def _measure(
     names = [name for name in entrants.names(task) if name not in excluded and name not in old]
     rounds = [
         run_trial(dataset, lesson.table, names, setup, random)
-        for random in np.random.default_rng(seed).spawn(ROUNDS)
+        for random in np.random.default_rng(base.random_state).spawn(ROUNDS)
     ]
     if known:
         rounds = [*map(_aligned, rounds, old[ALL])]

@@ -2,6 +2,7 @@
 
 import inspect
 import statistics
+from collections.abc import Iterable
 from functools import cached_property
 from typing import Any, NamedTuple
 
@@ -48,6 +49,10 @@ class Judge(NamedTuple):
         if isinstance(self.scoring, str):
             return self.scoring.startswith("neg_") or self.scoring == "max_error"
         return bool(getattr(self.scoring, "_sign", 1) < 0)
+
+    def or_else(self, names: Iterable[str | None]) -> "Judge":
+        """With these in place of a scoring or an estimator that was not given."""
+        return Judge(*(name if own is None else own for own, name in zip(self, names, strict=True)))
 
     def score_name(self, task: str | None) -> str:
         if self.scoring is None:

@@ -2,25 +2,28 @@
 
 import hashlib
 import os
-from collections.abc import Iterable, Mapping
-from dataclasses import replace
+from collections import Counter
+from collections.abc import Callable, Iterable, Mapping
 from functools import lru_cache, partial
 from pathlib import Path
 from typing import Any
 
+from fastmeta.data.files.folders import files_in
+from fastmeta.data.tables import open_table
 from fastmeta.engine.dataset import Dataset, as_dataset
 from fastmeta.errors import unknown_name, warn
-from fastmeta.metalearning import builder
+from fastmeta.metalearning.builder import Builder, Lesson, saved_in, starting_point
 from fastmeta.metalearning.descriptors import describe
 from fastmeta.metalearning.entrants import Candidates, Entrants
 from fastmeta.metalearning.judge import Judge
 from fastmeta.metalearning.knowledge import KnowledgeBase, as_knowledge, rounded
+from fastmeta.metalearning.manifest import Entry, read_manifest
 from fastmeta.options import as_seed, check_count
 from fastmeta.progress import Progress, reporter
 
 
 def learn(
-    datasets: Mapping[str, Any] | Iterable[Any],
+    datasets: "Mapping[str, Any] | Iterable[Any] | str | os.PathLike[str]",
     *,
     candidates: Candidates = None,
     scoring: Any = None,
@@ -41,9 +44,10 @@ def learn(
 
     Parameters
     ----------
-    datasets : dict of names and data sets, or a list of data sets
+    datasets : dict of names and data sets, a list of data sets, or the path of a manifest
         Each is a pair ``(X, y)``, or a Dataset from ``fastmeta.prepare``, which takes the roles of
         the columns. Those of a list are named after their files, or else by their content.
+        A manifest is the CSV file that ``fastmeta learn`` takes.
     candidates, scoring, estimator
         As in ``fastmeta.recommend``. Only the names of your objects are stored.
     families : dict, optional
@@ -71,36 +75,82 @@ def learn(
     entrants.check_roles(categorical=None, ignore=None)
     if max_rows is not None:
         check_count("max_rows", max_rows, least=20)
-    found = builder.saved_in(path)
+    found = saved_in(path)
     if knowledge is not None:
         given = as_knowledge(knowledge)
         if found and not {r.name for r in given.records} <= {r.name for r in found.records}:
             raise ValueError(f"{path} holds another knowledge base. Choose another output.")
         found = found or given
     seed = None if random_state is None else as_seed(random_state)
-    start, judge = builder.starting_point(found, Judge(scoring, estimator), max_rows, seed)
-    lessons = _lessons(datasets, families or {}, judge.fitness.task(task), backend)
+    start, judge = starting_point(found, Judge(scoring, estimator), max_rows, seed, credit)
+    if isinstance(datasets, str | os.PathLike):
+        manifest = Path(datasets).expanduser()
+        lessons = listed_lessons(manifest, read_manifest(manifest), judge, task, open_table, {})
+    else:
+        lessons = _lessons(datasets, judge.fitness.task(task), backend)
+    names, families = [lesson.name for lesson in lessons], families or {}
+    for name in families.keys() - set(names):
+        raise unknown_name("data set", name, names)
+    lessons = [one._replace(family=str(families.get(one.name, one.family))) for one in lessons]
 
     with reporter(progress, "learning") as report:
 
-        def on_done(lesson: builder.Lesson, outcome: str) -> None:
+        def on_done(number: int, name: str, outcome: str) -> None:
             if outcome not in ("known", "measured"):
-                warn(f"The data set {lesson.name!r} is left out: {outcome}")
-            report([one.name for one in lessons].index(lesson.name) + 1, len(lessons))
+                warn(f"The data set {name!r} is left out: {outcome}")
+            report(number, len(lessons))
 
-        start = replace(start, credit=credit or start.credit)
-        return builder.learn(
-            lessons, start, path, judge=judge, entrants=entrants, backend=backend, on_done=on_done
+        return Builder(start, judge, entrants, path, backend).learn(lessons, on_done)
+
+
+def listed_lessons(
+    manifest: Path,
+    entries: list[Entry],
+    judge: Judge,
+    task: str,
+    read: Callable[..., Any],
+    options: Mapping[str, Any],
+) -> list[Lesson]:
+    """``read(path, ignore=...)`` gives a table, by the reading ``options``."""
+    name, count = Counter(entry.name for entry in entries).most_common(1)[0]
+    if count > 1:
+        raise ValueError(f"{manifest} lists {name} {count} times. Give each data set its own file.")
+
+    def opened(entry: Entry) -> Dataset:
+        if entry.target is None:
+            raise ValueError("The manifest gives it no target.")
+        table = read(entry.path, ignore=entry.ignore)
+        roles: dict[str, Any] = {"categorical": entry.categorical, "ignore": entry.ignore}
+        return as_dataset(table, entry.target, task=entry.task, **roles)
+
+    def lesson(entry: Entry) -> Lesson:
+        entry = entry._replace(
+            task=judge.fitness.task(task if entry.task == "auto" else entry.task)
         )
+        fingerprint = partial(_file_fingerprint, entry, options)
+        return Lesson(entry.name, entry.family or entry.name, fingerprint, partial(opened, entry))
+
+    return list(map(lesson, entries))
 
 
-def _lessons(
-    datasets: Any, families: Mapping[str, str], task: str, backend: str | None
-) -> list[builder.Lesson]:
-    if isinstance(datasets, str) or not isinstance(datasets, Iterable):
+def _file_fingerprint(entry: Entry, options: Mapping[str, Any]) -> str:
+    task = [entry.task] if entry.task != "auto" else []  # So that older fingerprints still match.
+    roles = entry.target, entry.ignore, entry.categorical, *task, *sorted(options.items())
+    digest, path = hashlib.sha256(repr(roles).encode()), entry.path
+    for file in sorted(files_in(path)) if path.is_dir() else [path]:
+        # A folder such as year=2024 holds a column's value.
+        keys = [name for name in file.relative_to(path).parts[:-1] if "=" in name]
+        with file.open("rb") as stream:
+            digest.update(os.fsencode("/".join(keys)))
+            digest.update(hashlib.file_digest(stream, "sha256").digest())
+    return digest.hexdigest()[:16]
+
+
+def _lessons(datasets: Any, task: str, backend: str | None) -> list[Lesson]:
+    if not isinstance(datasets, Iterable):
         raise TypeError(
-            f"datasets must be a dict or a list of data sets, not {type(datasets).__name__}. "
-            "For a manifest, run `fastmeta learn`."
+            "datasets must be a dict or a list of data sets, or the path of a manifest; not "
+            f"{type(datasets).__name__}."
         )
     names = list(map(str, datasets)) if isinstance(datasets, Mapping) else None
     pairs = list(map(_as_pair, datasets.values() if isinstance(datasets, Mapping) else datasets))
@@ -122,12 +172,8 @@ def _lessons(
     ]
     if len(set(names)) < len(names):
         raise ValueError("datasets has one table twice. Pass a dict that names each.")
-    for name in families.keys() - set(names):
-        raise unknown_name("data set", name, names)
     return [
-        builder.Lesson(
-            name, str(families.get(name, name)), partial(fingerprint, k), partial(opened, k), X
-        )
+        Lesson(name, name, partial(fingerprint, k), partial(opened, k), X)
         for k, (name, (X, _)) in enumerate(zip(names, pairs, strict=True))
     ]
 

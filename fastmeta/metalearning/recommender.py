@@ -165,9 +165,8 @@ def recommend(
 def _judge(protocol: Protocol, scoring: Any, estimator: Any) -> Judge:
     """The caller's, or else the knowledge base's; but format 1's is blind to rare classes."""
     is_classic = protocol.estimator == CLASSIC
-    stored = [None if is_classic or is_object(name) else name for name in protocol.names]
-    pairs = zip((scoring, estimator), stored, strict=True)
-    return Judge(*(old if given is None else given for given, old in pairs))
+    stored = (None if is_classic or is_object(name) else name for name in protocol.names)
+    return Judge(scoring, estimator).or_else(stored)
 
 
 def _warn_of_objects(protocol: Protocol, judge: Judge) -> None:

@@ -14,6 +14,7 @@ from fastmeta.selection.relief import relieff
 from fastmeta.selection.saved import load_selection, save_selection
 
 if TYPE_CHECKING:
+    from fastmeta.selection.applying import apply_selection
     from fastmeta.selection.auto import AutoSelector
     from fastmeta.selection.boruta import BorutaSelector
     from fastmeta.selection.cfs import CFSSelector
@@ -24,7 +25,7 @@ if TYPE_CHECKING:
     from fastmeta.selection.rank_selector import RankSelector
     from fastmeta.selection.sequential import SequentialSelector
 
-# Loaded on first use: they import scikit-learn, which takes longer than most rankings.
+# Loaded on first use: their imports take longer than most rankings.
 _HOMES = {
     "AutoSelector": "auto",
     "BorutaSelector": "boruta",
@@ -35,6 +36,7 @@ _HOMES = {
     "MRMRSelector": "mrmr",
     "RankSelector": "rank_selector",
     "SequentialSelector": "sequential",
+    "apply_selection": "applying",
 }
 
 __all__ = [
@@ -47,6 +49,7 @@ __all__ = [
     "MRMRSelector",
     "RankSelector",
     "SequentialSelector",
+    "apply_selection",
     "f_regression",
     "information_gain",
     "information_value",

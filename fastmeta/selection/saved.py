@@ -36,6 +36,10 @@ class SavedSelection:
         return json.dumps(head | vars(self) | {"scores": scores}, indent=2, allow_nan=False) + "\n"
 
     @classmethod
+    def load(cls, path: str | os.PathLike[str]) -> Self:
+        return cls.from_json(Path(path).expanduser().read_bytes(), Path(path))
+
+    @classmethod
     def from_json(cls, text: str | bytes, path: Path) -> Self:
         try:
             if (saved := json.loads(text))["kind"] != KIND:
@@ -66,7 +70,7 @@ def save_selection(selector: Any, path: str | os.PathLike[str]) -> None:
     selector : one of fastmeta's selectors
         Fitted to a table whose columns have names.
     path : str or path
-        For ``load_selection``, or ``fastmeta select --apply``, of this or any later release.
+        For ``load_selection``, ``apply_selection`` or ``--apply``, of this or any later release.
 
     Examples
     --------
@@ -104,5 +108,5 @@ def load_selection(path: str | os.PathLike[str]) -> list[str]:
         Written by ``save_selection`` or ``fastmeta select --save``. The target and the columns of
         ``--keep`` are not among the names.
     """
-    saved = SavedSelection.from_json(Path(path).expanduser().read_bytes(), Path(path))
+    saved = SavedSelection.load(path)
     return [name for name in saved.columns if name not in (*saved.target, *saved.copied)]

@@ -5,7 +5,7 @@ import pytest
 from numpy.testing import assert_allclose
 
 from fastmeta.cli import main
-from fastmeta.metalearning import KnowledgeBase, builder, candidates, evaluate, predictors
+from fastmeta.metalearning import KnowledgeBase, builder, candidates, evaluate, learn, predictors
 from tests.metalearning.worlds import long_or_short, record, table
 
 
@@ -95,6 +95,23 @@ def test_regression_with_a_scoring_from_the_manifest_to_the_next_step(run, tmp_p
     status, chosen, _ = run(out.splitlines()[-1].removeprefix("To apply it: fastmeta "))
     assert (status, "v" in chosen.split()) == (0, True)
     assert "no data sets for class" in run("recommend a.csv --target -1 --knowledge known.json")[2]
+
+
+def test_python_learns_from_a_manifest_as_the_command_does(run, tmp_path, quick_trials):
+    manifest(tmp_path, "a.csv,class,twins", "b.csv,-1")
+    known = learn("sets.csv", families={"b.csv": "other"}, max_rows=40, output="known.json")
+    assert [(one.name, one.family) for one in known.records] == [
+        ("a.csv", "twins"),
+        ("b.csv", "other"),
+    ]
+    status, _, err = run(LEARN)
+    assert (status, "measured" in err) == (0, False)
+    manifest(tmp_path, "a.csv,class", "absent.csv,class")
+    with pytest.warns(UserWarning, match=r"'absent\.csv' is left out"):
+        assert list(learn(tmp_path / "sets.csv", knowledge=known).failed) == ["absent.csv"]
+    manifest(tmp_path, "a.csv,class", "a.csv,u")
+    with pytest.raises(ValueError, match=r"lists a\.csv 2 times"):
+        learn("sets.csv")
 
 
 def test_other_reading_options_count_as_a_change(run, tmp_path, quick_trials):

@@ -167,7 +167,7 @@ def test_learn_goes_on_after_a_failure_and_keeps_to_one_judge():
 @pytest.mark.parametrize(
     ("datasets", "options", "message"),
     [
-        ("sets.csv", {}, "a dict or a list"),
+        (3, {}, "a dict or a list"),
         ([], {}, "is empty"),
         (table(30), {}, "must be a pair"),
         ([table(30), table(30)], {}, "one table twice"),

@@ -2,6 +2,7 @@
 
 import json
 import pickle
+from functools import partial
 
 import numpy as np
 import pyarrow as pa
@@ -108,6 +109,20 @@ def test_python_reads_what_the_command_saved(run):
         selection.load_selection("old.csv")
 
 
+def test_python_applies_a_selection_as_the_command_does(run, tmp_path):
+    output = tmp_path / "again.csv"
+    selection.apply_selection("saved.json", "old.csv", output)
+    assert output.read_bytes() == (tmp_path / "small.csv").read_bytes()
+    (tmp_path / "new.csv").write_text("zip:row\n007:x\n")
+    apply = partial(selection.apply_selection, "saved.json", "new.csv", output, delimiter=":")
+    apply(keep="row", ignore="=b", header=True)
+    assert output.read_text().splitlines()[1:] == ['"007","x"']
+    with pytest.raises(ValueError, match=r"lacks '=b'.*leave it out with ignore="):
+        apply(header=True)
+    with pytest.raises(ValueError, match="Did you mean 'row'"):
+        apply(keep="rows", header=True)
+
+
 def test_the_command_applies_what_python_saved(run):
     selector = selection.MRMRSelector(1, ignore=["id", "zip"]).fit("old.csv", "y")
     selection.save_selection(selector, "ours.json")
@@ -144,6 +159,7 @@ def test_a_file_without_a_header_must_keep_its_columns(run, tmp_path):
     ("content", "more", "message"),
     [
         (b'[{"column": "size"}]', [], "old.csv lacks 'size', which the selection keeps"),
+        (b'[{"column": "size"}]', [], "leave it out with --ignore."),
         (b'{"kind": "fastmeta selection", "format": 2}', [], "Upgrade fastmeta"),
         (b'{"kind": "fastmeta selection", "format": 1, "columns": 3}', [], "a list of names"),
         (b'{"format": 1, "measures": {}}', [], "not a selection (it lacks 'kind')"),

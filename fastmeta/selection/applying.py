@@ -1,54 +1,86 @@
 """Writing the columns of a file that a selection keeps."""
 
-from collections.abc import Iterator
-from pathlib import Path
-from typing import Any
+import os
+from collections.abc import Iterator, Sequence
+from typing import Any, TypeAlias, Unpack
 
 import pyarrow as pa
 
-from fastmeta.cli.destinations import is_stdout
-from fastmeta.cli.files import find_names
-from fastmeta.cli.listings import read_selection
 from fastmeta.data.copies import for_writing
 from fastmeta.data.files import ReadOptions, check_output, detected_in, write_table
 from fastmeta.data.tables import OpenFile, open_quietly
-from fastmeta.progress import Report, reporter
+from fastmeta.errors import unknown_name
+from fastmeta.progress import Progress, Report, reporter
 from fastmeta.selection.saved import SavedSelection
 
+FilePath: TypeAlias = str | os.PathLike[str]
 
-def apply_saved(
-    path: Path,
-    file: Path,
-    options: ReadOptions,
-    roles: dict[str, Any],
-    ignore: list[str],
-    output: Path | None,
+
+def apply_selection(
+    selection: FilePath,
+    file: FilePath,
+    output: FilePath,
+    *,
+    keep: str | Sequence[str] = (),
+    ignore: str | Sequence[str] = (),
+    progress: Progress = None,
+    **options: Unpack[ReadOptions],
 ) -> None:
-    """``roles`` are the command's target, keep and categorical, which add to the saved ones."""
-    opened = open_quietly(file, options, stream=True, bar=True, lenient=True)
-    table = opened.table
-    saved = read_selection(path, names := table.column_names)
-    target, keep, categorical = (find_names(table, **{role: roles[role]}) for role in roles)
-    left_out = ignore + find_names(
-        table, ignore=[key for key in ignore if key not in saved.columns]
-    )
+    """Write the columns of a file that a saved selection keeps, as ``select --apply`` does.
+
+    It goes a batch at a time, so the file may be larger than memory.
+
+    Parameters
+    ----------
+    selection : str or path
+        Written by ``save_selection`` or ``fastmeta select --save``.
+    file : str or path
+    output : str or path
+        Named .csv or .tsv, either with .gz, or .parquet.
+    keep, ignore : column names, optional
+        More columns to write, as they stand; and saved ones to leave out, which the file may lack.
+    progress
+        As in ``fastmeta.characterize``.
+    **options
+        Those of ``fastmeta.read``.
+    """
+    check_output(output)
+    saved = SavedSelection.load(selection)
+    opened = open_quietly(file, options, stream=True, bar=progress is True, lenient=True)
+    keep, ignore = ([own] if isinstance(own, str) else own for own in (keep, ignore))
+    for name in set(keep).difference(names := opened.table.column_names):
+        raise unknown_name("column", name, names)
+    write_columns(opened, fitted_to(opened, saved, selection, keep, ignore), output, progress)
+
+
+def fitted_to(
+    opened: OpenFile,
+    saved: SavedSelection,
+    path: FilePath,
+    keep: Sequence[str],
+    ignore: Sequence[str],
+    target: Sequence[str] = (),
+    categorical: Sequence[str] = (),
+) -> SavedSelection:
+    """The selection from ``path`` as it applies to this file, with more columns in these roles."""
+    names = opened.table.column_names
+    left_out = [*ignore, *opened.names_of([key for key in ignore if key not in saved.columns])]
     columns = _present(saved, opened, left_out)
     if not (written := {*columns, *target, *keep}):
         raise ValueError(
-            f"{path} keeps none of the columns of {file}, so there is nothing to write."
+            f"{path} keeps none of the columns of {opened.path}, so there is nothing to write."
         )
     # A model may count on the order that it was trained with.
     in_order = [name for name in names if name in written]
-    added, copied = written.difference(columns), saved.copied + keep
+    added, copied = written.difference(columns), [*saved.copied, *keep]
     if [name for name in in_order if name not in added] != columns:
         in_order = list(dict.fromkeys([*columns, *target, *keep]))
     unused = set(names) - written.difference(copied)
     opened.refuse_unclear(unused)
     opened.warn(unused)
-    selection = SavedSelection(
-        in_order, target or saved.target, copied, saved.categorical + categorical
+    return SavedSelection(
+        in_order, [*target] or saved.target, copied, [*saved.categorical, *categorical]
     )
-    write_columns(opened, selection, output)
 
 
 def _present(saved: SavedSelection, opened: OpenFile, left_out: list[str]) -> list[str]:
@@ -68,7 +100,7 @@ def _present(saved: SavedSelection, opened: OpenFile, left_out: list[str]) -> li
         them = "them" if absent[1:] else "it"
         raise ValueError(
             f"{path} lacks {', '.join(map(repr, absent[:5]))}{more}, which the selection "
-            f"keeps. Add {them} to the file, or leave {them} out with --ignore."
+            f"keeps. Add {them} to the file, or leave {them} out with ignore=."
         )
     return [name for name in dict.fromkeys(wanted) if name in present]
 
@@ -78,9 +110,10 @@ def numbered_names(opened: OpenFile) -> list[str]:
     return [] if has_header else opened.table.column_names
 
 
-def write_columns(opened: OpenFile, selection: SavedSelection, output: Path | None) -> None:
-    """A batch at a time, to stdout or in place of a file. The file has all the columns."""
-    output = None if is_stdout(output) else output
+def write_columns(
+    opened: OpenFile, selection: SavedSelection, output: FilePath | None, progress: Progress
+) -> None:
+    """A batch at a time, to stdout for None or in place of a file. The file has all the columns."""
     parquet = output is not None and check_output(output) == "parquet"
     places = {name: place for place, name in enumerate(opened.table.column_names)}
     columns = [places[name] for name in selection.columns]
@@ -96,5 +129,5 @@ def write_columns(opened: OpenFile, selection: SavedSelection, output: Path | No
             yield pa.RecordBatch.from_arrays(arrays, schema=pa.schema(fields, own.metadata))
             report(done := done + batch.num_rows, opened.table.num_rows)
 
-    with reporter(output is not None, "writing") as report:
+    with reporter(progress, "writing") as report:
         write_table(batches(report), output)
