@@ -18,6 +18,7 @@ from fastmeta.cli.options import (
     TableOutput,
     Target,
 )
+from fastmeta.cli.wording import flag_of
 
 
 class Method(StrEnum):
@@ -94,7 +95,7 @@ def reduce(
     }
     for name, value in given.items():
         if value is not None and name not in model.get_params():
-            raise ValueError(f"--{name.replace('_', '-')} does not apply to --method {method}.")
+            raise ValueError(f"{flag_of(name)} does not apply to --method {method}.")
     given |= {"random_state": random_state, "correlation": standardize}
     model.set_params(**{k: v for k, v in given.items() if v is not None and hasattr(model, k)})
     scale_first = standardize and method != Method.pca

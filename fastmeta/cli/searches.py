@@ -4,7 +4,7 @@ from itertools import compress
 from typing import Any
 
 from fastmeta.cli.output import complain
-from fastmeta.cli.wording import in_flags
+from fastmeta.cli.wording import flag_of, in_flags
 from fastmeta.errors import unknown_name
 
 SEARCHES = {
@@ -19,7 +19,6 @@ SEARCHES = {
 }
 WITH_CURVE = "auto", "sequential"
 _OF_FIT = "groups", "sample_weight"
-_FLAGS = {"keep": "require"}  # The command's own --keep copies a column without using it.
 
 
 def find_search(method: str, **options: Any) -> Any:
@@ -33,8 +32,7 @@ def find_search(method: str, **options: Any) -> Any:
         takers = (f"--method {other}" for other in methods if name in _options_of(other))
         is_of_rankers = all(name in _options_of(ranker) for ranker in RANKERS)
         other = "a ranker such as relieff" if is_of_rankers else " or ".join(takers)
-        flag = _FLAGS.get(name, name).replace("_", "-")
-        raise ValueError(f"{method} takes no --{flag}. Leave it out, or choose {other}.")
+        raise ValueError(f"{method} takes no {flag_of(name)}. Leave it out, or choose {other}.")
     if method in RANKERS:
         return None
     if method == "genetic":

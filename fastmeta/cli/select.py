@@ -26,6 +26,7 @@ from fastmeta.cli.options import (
 )
 from fastmeta.cli.output import as_csv, as_json, as_table, emit
 from fastmeta.cli.searches import WITH_CURVE, find_search, run_search
+from fastmeta.cli.wording import flag_of
 from fastmeta.stored import strict_float
 
 _METHODS = (
@@ -132,20 +133,20 @@ def select(
         "time_limit": time_limit,
         "direction": direction,
         "adjusted": adjusted or None,
+        "keep": require or None,
     }
     if apply is not None:
         given["method"] = None if method == _DEFAULT_METHOD else method
-        given["require"] = require or None
         given |= {"bins": bins, "plot": plot, "save": save, "format": format}
-        for flag in (name.replace("_", "-") for name in given if given[name] is not None):
-            raise ValueError(f"--apply chooses nothing, so it takes no --{flag}. Leave it out.")
+        for flag in (flag_of(name) for name in given if given[name] is not None):
+            raise ValueError(f"--apply chooses nothing, so it takes no {flag}. Leave it out.")
         return _apply(apply, file, open_file, new_file, target, keep, categorical, ignore)
     if plot is not None:
         from fastmeta.plot.canvas import check_picture
 
         check_picture(plot)
     method = method.lower().replace("-", "_")
-    search = find_search(method, keep=require or None, **given)
+    search = find_search(method, **given)
     ranking.check_limits(k, threshold)
     if target is None and method != "fractal":
         raise ValueError(f"--method {method} needs a --target. Only fractal does without one.")

@@ -38,6 +38,7 @@ _FLAGS = {
     "y": "--target",
     "n_components": "--components",
     "max_features": "--k",
+    "keep": "--require",  # The command's own --keep copies a column without using it.
     "dayfirst": "--dayfirst or --monthfirst",
 }
 # The ways in which a message writes an argument: name=value, the name option, or as its subject.
@@ -45,7 +46,8 @@ _ARGUMENTS = (
     r"""(?P<quoted>(?<![\w=])(?:'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*")(?!\w))"""
     r"""|(?<![^\s(])(?P<name>\w+)=(?P<value>"[^"]*"|'[^']*'|[\d.e+-]*\d|)(?=[.,;:)]?(?:\s|$))"""
     r"|\b[Tt]he (?P<options>\w+(?:(?:,| or) \w+)*) option\b"
-    r"|(?P<subject>^\w+(?= must | is [\d,]+, )|^(?:y|ignore|categorical)(?=: )|(?<=or )skip_rows)"
+    r"|(?P<subject>^\w+(?= must | is [\d,]+, )"
+    r"|^(?:y|ignore|categorical|keep)(?=: )|(?<=or )skip_rows)"
     r"|(?<!\S)(?P<table>[Xy])(?= has | is empty)"
 )
 
@@ -75,15 +77,15 @@ def _respelt(found: re.Match[str]) -> str:
         noun = "table" if found["table"] == "X" else "target"
         return f"the {noun}" if found.start() else f"The {noun}"
     if found["name"]:
-        new = " ".join(filter(None, [_flag(found["name"]), found["value"].strip("'\"")]))
+        new = " ".join(filter(None, [flag_of(found["name"]), found["value"].strip("'\"")]))
     elif names := found["options"] or found["subject"]:
-        new = re.sub(r"\b(?!or\b)\w+", lambda name: _flag(name[0]), names)
+        new = re.sub(r"\b(?!or\b)\w+", lambda name: flag_of(name[0]), names)
     else:
         return found[0]
     return new if _is_offered(new) else found[0]
 
 
-def _flag(name: str) -> str:
+def flag_of(name: str) -> str:
     return _FLAGS.get(name, "--" + name.replace("_", "-"))
 
 

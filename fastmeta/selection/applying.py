@@ -11,6 +11,7 @@ from fastmeta.data.files import ReadOptions, check_output, detected_in, write_ta
 from fastmeta.data.tables import OpenFile, open_quietly
 from fastmeta.errors import unknown_name
 from fastmeta.progress import Progress, Report, reporter
+from fastmeta.selection.ranking import listed
 from fastmeta.selection.saved import SavedSelection
 
 FilePath: TypeAlias = str | os.PathLike[str]
@@ -96,11 +97,10 @@ def _present(saved: SavedSelection, opened: OpenFile, left_out: list[str]) -> li
     present, wanted = set(names), [name for name in saved.columns if name not in left_out]
     optional = {*saved.target, *saved.copied}
     if absent := [name for name in wanted if name not in present and name not in optional]:
-        more = f" and {len(absent) - 5:,} more" * (len(absent) > 5)
         them = "them" if absent[1:] else "it"
         raise ValueError(
-            f"{path} lacks {', '.join(map(repr, absent[:5]))}{more}, which the selection "
-            f"keeps. Add {them} to the file, or leave {them} out with ignore=."
+            f"{path} lacks {listed(absent)}, which the selection keeps. "
+            f"Add {them} to the file, or leave {them} out with ignore=."
         )
     return [name for name in dict.fromkeys(wanted) if name in present]
 

@@ -1,7 +1,5 @@
-"""A population under selection, and the rules that end the search."""
+"""A population under selection."""
 
-import math
-from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
@@ -99,23 +97,3 @@ class Evolution:
         self.history.append((last.number, score, float(scores.mean()), *sizes, len(self.known)))
         self.last = last
         return last
-
-
-@dataclass(frozen=True)
-class StoppingRules:
-    n_generations: int
-    target_score: float | None
-    patience: int | None
-
-    def reason(self, evolution: Evolution, last: Generation) -> str | None:
-        """The name of the option that ends the search now, if one does."""
-        if self.target_score is not None and (
-            last.best_score >= self.target_score
-            or math.isclose(last.best_score, self.target_score, rel_tol=2.0**-TIE_BITS)
-        ):
-            return "target_score"
-        if last.number >= self.n_generations:
-            return "n_generations"
-        if self.patience is not None and last.number - evolution.improved_in >= self.patience:
-            return "patience"
-        return "time_limit" if evolution.clock.is_out() else None

@@ -1,5 +1,6 @@
 """Selection by a genetic search over subsets."""
 
+import math
 from collections.abc import Callable
 from functools import partial
 from typing import Any, Self
@@ -15,7 +16,7 @@ from fastmeta.progress import Progress, Report, reporter
 from fastmeta.selection.base import Listing
 from fastmeta.selection.breeding import CROSSOVERS, SELECTIONS, Breeder
 from fastmeta.selection.clock import Clock, OutOfTime
-from fastmeta.selection.evolution import HISTORY, Evolution, Generation, StoppingRules
+from fastmeta.selection.evolution import HISTORY, TIE_BITS, Evolution, Generation
 from fastmeta.selection.ranking import best_first
 from fastmeta.selection.search import Search
 
@@ -178,7 +179,6 @@ class GeneticSelector(Search):
         most = min(self.max_features or n_features, n_features)
         operators = self.selection, self.tournament_size, self.crossover, self.crossover_rate
         breeder = Breeder(rng, most, *operators, self.mutation_rate)
-        rules = StoppingRules(self.n_generations, self.target_score, self.patience)
         masks = breeder.founders(self.population_size, n_features, self.initial_rate)
         total = self.n_generations + 1
 
@@ -186,9 +186,7 @@ class GeneticSelector(Search):
             nonlocal masks  # After a GPU's failure, the CPU goes on with the same generation.
             while True:
                 last = evolution.advance(masks, score)
-                answer = self.callback(last) if self.callback else None
-                asked = isinstance(answer, bool | np.bool_) and answer
-                reason = "callback" if asked else rules.reason(evolution, last)
+                reason = self._stop_reason(evolution, last)
                 report(total if reason else last.number + 1, total)
                 if reason:
                     return reason
@@ -198,6 +196,22 @@ class GeneticSelector(Search):
 
         with reporter(self.progress, "GeneticSelector") as report:
             return scorer._search(partial(evolve, report))
+
+    def _stop_reason(self, evolution: Evolution, last: Generation) -> str | None:
+        """The name of the option that ends the search now, if one does."""
+        answer = self.callback(last) if self.callback else None
+        if isinstance(answer, bool | np.bool_) and answer:
+            return "callback"
+        if self.target_score is not None and (
+            last.best_score >= self.target_score
+            or math.isclose(last.best_score, self.target_score, rel_tol=2.0**-TIE_BITS)
+        ):
+            return "target_score"
+        if last.number >= self.n_generations:
+            return "n_generations"
+        if self.patience is not None and last.number - evolution.improved_in >= self.patience:
+            return "patience"
+        return "time_limit" if evolution.clock.is_out() else None
 
     def _store(self, dataset: Dataset, evolution: Evolution, reason: str) -> None:
         assert evolution.best is not None

@@ -2,7 +2,7 @@
 
 import inspect
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from types import SimpleNamespace
 from typing import Any, TypeAlias
 
@@ -135,6 +135,12 @@ def features_named(dataset: Dataset, keep: ColumnKeys, k: int | None) -> NDArray
     return kept
 
 
+def listed(names: Sequence[str]) -> str:
+    """The first few, for a message."""
+    more = f" and {len(names) - 5:,} more" if len(names) > 5 else ""
+    return ", ".join(map(repr, names[:5])) + more
+
+
 def warn_of_identifiers(dataset: Dataset, chosen: NDArray[np.bool_]) -> None:
     """A level for each row tells the class of the known rows perfectly, and of no others."""
     schema = schema_of(dataset)
@@ -152,12 +158,9 @@ def warn_of_chance(
     schema = schema_of(dataset)
     positions = np.setdiff1d(schema.roles.attributes[kept], schema.identifiers)
     if len(positions):
-        names = ", ".join(map(repr, schema.names(positions[:5])))
-        more = f" and {len(positions) - 5:,} more" if len(positions) > 5 else ""
-        kept_but = (
-            "Columns {} were kept, but are" if len(positions) > 1 else "Column {} was kept, but is"
-        )
+        names = listed(schema.names(positions))
+        many, one = f"Columns {names} were kept, but are", f"Column {names} was kept, but is"
         warn(
-            f"{kept_but.format(names + more)} no better than chance. Keep fewer columns, or "
+            f"{many if len(positions) > 1 else one} no better than chance. Keep fewer columns, or "
             f"{remedy}, which takes off what chance gives a column with many levels."
         )

@@ -25,6 +25,8 @@ from tests.metalearning.worlds import record
         ("select t.csv --target y --method genetic", "a --method that takes them, such as auto"),
         ("select t.csv --target 9", "--target: there is no column 9; the table has 4."),
         ("select t.csv --target y --method mrmr -k 9", "warning: --k 9 is more than"),
+        ("select t.csv --target y --method auto --require y", "error: --require: column 'y' is"),
+        ("select t.csv --target y --method cfs --require a", "cfs takes no --require."),
         ("select t.csv --method cfs", "--method cfs needs a --target"),
         ("recommend t.csv --target z --estimator lda", "Use --estimator ridge, or pass --task"),
         ("reduce t.csv", "or use --method ppca, which takes them."),

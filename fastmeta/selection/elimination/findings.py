@@ -8,19 +8,15 @@ import numpy as np
 from fastmeta.data.source import Schema
 from fastmeta.escaping import printable
 from fastmeta.selection.elimination.search import Round
+from fastmeta.selection.ranking import listed
 
 MAX_LISTED = 20
-
-
-def _listed(names: list[str]) -> str:
-    more = f" and {len(names) - 5:,} more" if len(names) > 5 else ""
-    return ", ".join(map(repr, names[:5])) + more
 
 
 def warnings(last: Round, names: list[str], identifiers: list[str], ran_out: bool) -> list[str]:
     said = []
     if identifiers:
-        said.append(f"Left out as identifiers: {_listed(identifiers)}. keep= brings one back.")
+        said.append(f"Left out as identifiers: {listed(identifiers)}. keep= brings one back.")
     if last.leak is not None:
         said.append(
             f"Column {names[last.leak]!r} alone predicts the target almost perfectly. If it is "
