@@ -14,8 +14,6 @@ from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.utils.validation import check_is_fitted
 
 from fastmeta.backends.devices import on_device_of
-from fastmeta.config import config_context
-from fastmeta.config import get_config as settings
 from fastmeta.data.frames import Frame, as_frame
 from fastmeta.data.interchange import collected, loaded
 from fastmeta.data.lazy import is_dask, is_stream
@@ -49,8 +47,7 @@ class Estimator(Stored, FeatureNames, TransformerMixin, BaseEstimator):  # type:
 
     A ``fit`` that takes weights names ``sample_weight`` in its signature, where scikit-learn's
     routing finds it. It hands them to ``_open`` or ``_survey``, which leave out a column that they
-    name, and reads them with ``ops.subsets.weights.read_weights``. X is then read twice, so it is
-    ``collected`` first.
+    name, and reads them with ``ops.subsets.weights.read_weights`` from the survey's ``table``.
     """
 
     _allows_nan = False
@@ -101,10 +98,8 @@ class Estimator(Stored, FeatureNames, TransformerMixin, BaseEstimator):  # type:
             return getattr(self, method)(self._match(X, warn))
 
     def _apply_lazily(self, method: str, X: Any, warn: bool) -> Any:
-        survey, own = (
-            InputColumns.of(X),
-            copy.copy(self),
-        )  # A later fit must not reach into the graph.
+        survey = InputColumns.of(X)
+        own = copy.copy(self)  # A later fit must not reach into the graph.
         if not hasattr(own, "n_features_in_"):
             own.fit(X)  # Only a stateless estimator gets here.
         own._sklearn_output_config = {"transform": "default"}
@@ -113,7 +108,7 @@ class Estimator(Stored, FeatureNames, TransformerMixin, BaseEstimator):  # type:
         example = example_of(X)
         used = np.setdiff1d(positions[~np.array(example.qualitative(positions))], [*kept.values()])
         dtype = np.float32 if len(used) and example.is_float32(used.astype(int)) else np.float64
-        function = partial(_on_partition, own, method, settings()["backend"])
+        function = partial(own._apply, method, warn=False)
         return map_lazily(X, function, own.get_feature_names_out(), dtype, kept)
 
     def _open(
@@ -143,18 +138,11 @@ class Estimator(Stored, FeatureNames, TransformerMixin, BaseEstimator):  # type:
             )
 
     def _open_unlabelled(
-        self,
-        X: Any,
-        y: Any,
-        *,
-        categorical: ColumnKeys = None,
-        ignore: ColumnKeys = None,
-        sample_weight: Any = None,
+        self, X: Any, y: Any, *, categorical: ColumnKeys = None, ignore: ColumnKeys = None
     ) -> Dataset:
         """For a ``fit`` without a target: labels are ignored, and so is a column that y names."""
-        ignore = with_column(with_column(ignore, y), sample_weight)
-        with _conventional_errors(X, y, sample_weight):
-            return as_dataset(X, categorical=categorical, ignore=ignore)
+        with _conventional_errors(X, y):
+            return as_dataset(X, categorical=categorical, ignore=with_column(ignore, y))
 
     def _survey(self, X: Any, y: Any, sample_weight: Any = None) -> InputColumns:
         """Like ``_open_unlabelled``, for a ``fit`` that chooses its columns before it reads any."""
@@ -186,11 +174,6 @@ class Estimator(Stored, FeatureNames, TransformerMixin, BaseEstimator):  # type:
         if container == "default" or not hasattr(result, "columns"):
             return result
         return in_library(result, container)
-
-
-def _on_partition(estimator: Estimator, method: str, backend: str, piece: Any) -> Any:
-    with config_context(backend=backend, threads=1):  # Dask already runs a task on every core.
-        return getattr(estimator, method)(estimator._match(piece, warn=False))
 
 
 def in_memory(X: Any) -> Any:

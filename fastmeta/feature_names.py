@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 from sklearn.utils.validation import check_is_fitted
 
 from fastmeta.data.interchange import is_saved_index
+from fastmeta.data.source import first_few
 from fastmeta.data.values import Indices
 from fastmeta.engine.dataset import Dataset
 from fastmeta.errors import warn
@@ -67,11 +68,10 @@ class FeatureNames:
         if not (is_unique and is_known and is_named and (positions < 0).any()):
             return FeatureNames._find_features(self, given, n_columns, warns)
         if absent := ours[needed & (positions < 0)].tolist():
-            more = f" and {len(absent) - 5:,} more" * (len(absent) > 5)
             raise ValueError(
                 f"{_describe_mismatch(ours.tolist(), ours[positions >= 0].tolist())}"
                 f"Of those, {type(self).__name__} needs only the ones that it keeps: "
-                f"{', '.join(map(repr, absent[:5]))}{more}."
+                f"{first_few(absent)}."
             )
         return positions
 

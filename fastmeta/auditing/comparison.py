@@ -137,10 +137,8 @@ def _shared_rows(
 
 def _mismatches(table: Survey, reference: Reference, run: Run) -> list[Finding]:
     """A column without any value has no type to clash."""
-    retyped, places = (
-        [k for k in reference.retyped if table.n_present[k]],
-        places_in_kind(reference.schema),
-    )
+    retyped = [k for k in reference.retyped if table.n_present[k]]
+    places = places_in_kind(reference.schema)
     blank = []
     if labelled := [k for k in retyped if table.schema.roles.is_qualitative[k]]:
         counts = run(reference.dataset, lambda data: data[moments].count)

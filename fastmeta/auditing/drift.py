@@ -121,15 +121,10 @@ def level_drift(
         return
     a, b, pooled = ours[is_common], theirs[is_common], totals[is_common] / sizes.sum()
     shifts, variances = a / sizes[0] - b / sizes[1], pooled * (1 / sizes).sum()
-    is_sure = (
-        special.chdtrc(len(a), (shifts**2 / variances).sum()) < subject.risk / TESTS_PER_COLUMN
-    )
-    # Sampling alone moves each share, by this much on average.
-    moved = (
-        float(np.sqrt(max(abs(shifts).sum() ** 2 - np.sqrt(2 / np.pi * variances).sum() ** 2, 0)))
-        / 2
-    )
-    if is_sure and moved >= LEAST_SHIFT:
+    p = special.chdtrc(len(a), (shifts**2 / variances).sum())
+    noise = np.sqrt(2 / np.pi * variances).sum()  # What sampling alone moves, on average.
+    moved = float(np.sqrt(max(abs(shifts).sum() ** 2 - noise**2, 0))) / 2
+    if p < subject.risk / TESTS_PER_COLUMN and moved >= LEAST_SHIFT:
         problem = (
             f"about {percent(moved)} of its values would have to change to match the reference"
         )

@@ -19,7 +19,7 @@ from fastmeta.data.codes import (
     is_missing,
     without_missing_levels,
 )
-from fastmeta.data.values import Numbers
+from fastmeta.data.values import Numbers, as_floats
 from fastmeta.errors import ComplexData, NestedCell, nested_type
 
 _EPOCH = datetime.datetime(1970, 1, 1)
@@ -127,6 +127,11 @@ class CodedColumn:
 
     def codes(self) -> Codes:
         return self.coded
+
+
+def floats_of(column: Column) -> Array:
+    """All of its ``numbers``, where the column is."""
+    return as_floats(column.numbers()[:])
 
 
 def is_from(library: str, value: object, *classes: str) -> bool:

@@ -19,6 +19,7 @@ class Frame(Protocol):
     n_rows: int
     n_columns: int
     device: int | None
+    sparse: bool
     notes: list[str]
 
     def column(self, index: int) -> Column: ...
@@ -67,6 +68,7 @@ class ColumnFrame:
     """Separate columns. Each is looked at only when used: an ignored one can be anything."""
 
     device: int | None = None
+    sparse = False
 
     def __init__(
         self, names: Sequence[Any] | None, shape: tuple[int, ...], fetch: Callable[[int], Any]

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from fastmeta.config import config_context, get_config
 from fastmeta.data.column import is_from
 
 
@@ -31,33 +32,46 @@ def is_partitioned(source: object) -> bool:
     return isinstance(source, Partitioned)
 
 
-def with_whole_rows(array: Any) -> Any:
-    """A Dask array whose every block has all the columns."""
-    return array if array.ndim != 2 or array.numblocks[1] == 1 else array.rechunk({1: -1})
+def check_shape(collection: Any) -> None:
+    if collection.ndim != 2 or np.isnan(collection.shape[1]):
+        raise ValueError("X must have rows, and a known number of columns.")
 
 
-def _on_rows(function: Callable[[Any], Any], width: int, dtype: Any, piece: Any) -> Any:
-    if not piece.shape[0]:
-        return np.empty((0, width), dtype)
-    result = function(piece)
+def with_whole_rows(X: Any) -> Any:
+    """A Dask collection whose every partition has all the columns."""
+    is_split = is_from("dask.array", X, "Array") and X.ndim == 2 and X.numblocks[1] > 1
+    return X.rechunk({1: -1}) if is_split else X
+
+
+def on_worker(function: Callable[..., Any]) -> Callable[..., Any]:
+    """For a Dask task: with the caller's back end, and one thread, as every core runs a task."""
+    return partial(_configured, get_config()["backend"], function)
+
+
+def _configured(backend: str, function: Callable[..., Any], *arguments: Any) -> Any:
+    with config_context(backend=backend, threads=1):
+        return function(*arguments)
+
+
+def like_partition(
+    function: Callable[..., Any], names: Sequence[Any], dtype: Any, piece: Any, *more: Any
+) -> Any:
+    """The matrix that ``function`` makes of a partition, as a frame if that is one."""
+    result = function(piece, *more) if piece.shape[0] else np.empty((0, len(names)))
     result = result.to_numpy() if hasattr(result, "to_numpy") else result
-    return result.astype(dtype, copy=False)
-
-
-def _on_frame(function: Callable[[Any], Any], names: list[str], dtype: Any, piece: Any) -> Any:
+    result = result.astype(dtype, copy=False)
+    if not hasattr(piece, "columns"):
+        return result
     import pandas as pd
 
-    result = _on_rows(function, len(names), dtype, piece)
     result = result.toarray() if hasattr(result, "toarray") else result
-    return pd.DataFrame(result, index=piece.index, columns=names, copy=False)
+    return pd.DataFrame(result, index=piece.index, columns=list(names), copy=False)
 
 
 def map_rows(X: Any, function: Callable[[Any], Any], names: Sequence[Any], dtype: Any) -> Any:
     """``function`` on each partition, lazily. It gives a matrix with a column for each name."""
-    if is_from("dask.array", X, "Array"):
-        X = with_whole_rows(X)
-        meta = np.empty_like(X._meta, dtype, shape=(0, 0))
-        on_rows = partial(_on_rows, function, len(names), dtype)
-        return X.map_blocks(on_rows, chunks=(X.chunks[0], (len(names),)), dtype=dtype, meta=meta)
-    on_frame = partial(_on_frame, function, list(names), dtype)
-    return X.map_partitions(on_frame, meta=on_frame(X._meta))
+    task = on_worker(partial(like_partition, function, names, dtype))
+    if not is_from("dask.array", X, "Array"):
+        return X.map_partitions(task, meta=task(X._meta))
+    X, meta = with_whole_rows(X), np.empty_like(X._meta, dtype, shape=(0, 0))
+    return X.map_blocks(task, chunks=(X.chunks[0], (len(names),)), dtype=dtype, meta=meta)

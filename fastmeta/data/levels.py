@@ -9,12 +9,12 @@ from numpy.typing import NDArray
 
 from fastmeta.backends.devices import to_host
 from fastmeta.data.codes import Codes, code_dtype
-from fastmeta.data.column import Column
+from fastmeta.data.column import Column, floats_of
 from fastmeta.data.frames import Frame
 from fastmeta.data.roles import Roles
 from fastmeta.data.source import Chunk, Schema
 from fastmeta.data.target import Target, class_order, guess_task, read_target, target_column
-from fastmeta.data.values import Columns, as_floats
+from fastmeta.data.values import Columns
 
 # More than the square root of any number of rows: such a target is continuous.
 MAX_LABELS_COUNTED = 2**20
@@ -30,16 +30,12 @@ class Labels(NamedTuple):
     def of(cls, y: Any, n_rows: int, task: str) -> tuple[Target, "Labels"]:
         column = target_column(y, n_rows)
         target, labels = read_target(column, task)
-        responses = _floats(column) if target.task == "regression" else None
+        responses = to_host(floats_of(column)) if target.task == "regression" else None
         return target, cls(to_host(labels), responses)
 
     def rows(self, start: int, stop: int) -> "Labels":
         responses = None if self.responses is None else self.responses[start:stop]
         return Labels(self.labels[start:stop], responses)
-
-
-def _floats(column: Column) -> NDArray[Any]:
-    return to_host(as_floats(column.numbers()[:]))
 
 
 def settled_task(example: Column, task: str, is_categorical: bool) -> str:
@@ -73,7 +69,7 @@ class LevelCounter:
 
     def add_labels(self, column: Column) -> None:
         if self.task != "classification":
-            values = _floats(column)
+            values = to_host(floats_of(column))
             if self.task == "regression" or (np.floor(values) < values).any():
                 self.task = "regression"
                 self.n_labelled += int(np.isfinite(values).sum())
@@ -157,7 +153,7 @@ class Coder:
             return y
         if self.schema.target.task == "classification":
             return Labels(_recode(y.codes(), self.classes, -1, np.int32), None)
-        responses = _floats(y)
+        responses = to_host(floats_of(y))
         return Labels(np.isfinite(responses).astype(np.int32) - 1, responses)
 
 

@@ -9,7 +9,7 @@ import numpy as np
 from fastmeta.data.column import Column, as_column, is_from
 from fastmeta.data.frames import Frame, as_frame
 from fastmeta.data.graphs import Task, constant, listed, partitions_of, run, task, tree
-from fastmeta.data.lazy import Partitioned, is_dask, with_whole_rows
+from fastmeta.data.lazy import Partitioned, check_shape, is_dask, with_whole_rows
 from fastmeta.data.levels import Coder, Labels, LevelCounter, settled_task
 from fastmeta.data.roles import ColumnKeys, Roles, assign_roles
 from fastmeta.data.source import Chunk
@@ -126,9 +126,8 @@ class PartitionedSource(Partitioned):
             parts, example = X.parts(), X.example()
             self.partitions, sizes = [*map(constant, parts)], [part.num_rows for part in parts]
         else:
-            if X.ndim != 2 or np.isnan(X.shape[1]):
-                raise ValueError("X must have rows, and a known number of columns.")
-            X = with_whole_rows(X) if is_from("dask.array", X, "Array") else X
+            check_shape(X)
+            X = with_whole_rows(X)
             self.partitions, sizes = partitions_of(X), _known_sizes(X)
             example = as_frame(_example(X, self.partitions))
         roles = assign_roles(example, y, categorical, ignore)

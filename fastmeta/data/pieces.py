@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from fastmeta.data.frames import Frame, as_frame
-from fastmeta.data.lazy import is_dask, is_stream, map_rows
+from fastmeta.data.lazy import check_shape, is_dask, is_stream, map_rows, on_worker
 from fastmeta.errors import Refusal
 
 
@@ -20,8 +20,7 @@ def example_of(X: Any) -> Frame:
     """Made-up rows that show the columns' names and types."""
     if is_stream(X):
         return X.example()  # type: ignore[no-any-return]
-    if X.ndim != 2 or np.isnan(X.shape[1]):
-        raise ValueError("X must have rows, and a known number of columns.")
+    check_shape(X)
     return as_frame(
         X._meta_nonempty if hasattr(X, "columns") else np.zeros((1, X.shape[1]), X.dtype)
     )
@@ -82,6 +81,12 @@ def map_lazily(
     """Like ``map_rows``, where the output's column k may be the input's ``kept[k]`` as it is."""
     if not kept or not hasattr(X, "columns"):
         return map_rows(X, function, names, dtype if not kept or X.dtype.kind in "biuf" else object)
+    meta = mixed_meta(X, names, dtype, kept)
+    return X.map_partitions(on_worker(partial(_on_mixed_frame, function, meta, kept)), meta=meta)
+
+
+def mixed_meta(X: Any, names: Sequence[Any], dtype: Any, kept: Mapping[int, int]) -> Any:
+    """The empty frame that tells Dask the types of such an output."""
     import pandas as pd
 
     empty = X._meta.iloc[:0]
@@ -89,11 +94,10 @@ def map_lazily(
         k: empty.iloc[:, kept[k]].array if k in kept else np.empty(0, dtype)
         for k in range(len(names))
     }
-    meta = pd.DataFrame(columns, index=empty.index).set_axis(list(names), axis=1)
-    return X.map_partitions(partial(_on_mixed_frame, function, meta, dict(kept)), meta=meta)
+    return pd.DataFrame(columns, index=empty.index).set_axis(list(names), axis=1)
 
 
-def _on_mixed_frame(function: Any, meta: Any, kept: dict[int, int], piece: Any) -> Any:
+def _on_mixed_frame(function: Any, meta: Any, kept: Mapping[int, int], piece: Any) -> Any:
     import pandas as pd
 
     if not len(piece):

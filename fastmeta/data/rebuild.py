@@ -10,10 +10,10 @@ from fastmeta.backends import Array
 from fastmeta.backends.devices import namespace_of
 from fastmeta.backends.protocol.tiles import ColumnSet
 from fastmeta.data.codes import is_missing
-from fastmeta.data.column import Column, as_array, is_from
+from fastmeta.data.column import Column, as_array, floats_of, is_from
 from fastmeta.data.frames import Frame, MatrixFrame
 from fastmeta.data.source import Chunk, Schema
-from fastmeta.data.values import Indices, as_floats
+from fastmeta.data.values import Indices
 
 NewColumns: TypeAlias = Sequence[tuple[Any, "int | Array"]]
 """For each new column its name, and a position in the old table or else its values on the host."""
@@ -67,8 +67,7 @@ def assemble(table: Any, frame: Frame, layout: NewColumns) -> Any:
     if not numeric or (len(old) and frame.names is not None):
         return rebuild(table, frame, layout)
     columns = [
-        as_floats(frame.column(part).numbers()[:]) if isinstance(part, int) else part
-        for _, part in layout
+        floats_of(frame.column(part)) if isinstance(part, int) else part for _, part in layout
     ]
     return namespace_of(columns[0]).stack(columns).T
 

@@ -91,9 +91,13 @@ class Schema:
 
     def list_quantitative(self, chosen: np.ndarray[Any, Any]) -> str:
         """Some quantitative attributes, by mask or index, for a message."""
-        positions = self.roles.quantitative[chosen]
-        more = f" and {len(positions) - 5:,} more" if len(positions) > 5 else ""
-        return ", ".join(map(repr, self.names(positions[:5]))) + more
+        return first_few(self.names(self.roles.quantitative[chosen]))
+
+
+def first_few(names: Sequence[Any]) -> str:
+    """Up to five, quoted, for a message."""
+    more = f" and {len(names) - 5:,} more" if len(names) > 5 else ""
+    return ", ".join(map(repr, names[:5])) + more
 
 
 def _type_names(frame: Frame, positions: Indices) -> list[str]:

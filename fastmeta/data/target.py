@@ -101,13 +101,9 @@ def class_order(levels: Sequence[Any], counts: Sequence[int]) -> list[int]:
 
 def read_target(column: Column, task: str) -> tuple[Target, Array]:
     """Also gives each row's int32 label: its class, 0 for any continuous value, -1 for none."""
-    if column.qualitative:
-        if task == "regression":
-            raise NotAQuantity(
-                'task="regression" needs a numeric target, but this one holds labels.'
-            )
-        return _as_classes(column.codes(), None)
-    if task == "classification":
+    if column.qualitative and task == "regression":
+        raise NotAQuantity('task="regression" needs a numeric target, but this one holds labels.')
+    if column.qualitative or task == "classification":
         return _as_classes(column.codes(), None)
     values = column.numbers()[:]
     xp = namespace_of(values)

@@ -119,7 +119,7 @@ class LinearReduction(Reduction):
         return map_rows(X, restore, list(self._input_names()), dtype)
 
     def _transform_chunk(self, given: Input) -> Any:
-        if getattr(given.frame, "sparse", False):
+        if given.frame.sparse:
             dataset = numeric_columns(given.frame, given.positions, type(self).__name__)
             if np.isfinite((matrix := sparse_matrix_of(dataset._source)).data).all():
                 scores = matrix @ self._forward - self.mean_ @ self._forward

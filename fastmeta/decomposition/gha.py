@@ -93,18 +93,14 @@ class GHA(LinearReduction):
         """Learn from the start, in ``n_epochs`` passes. A column that ``y`` names is left out."""
         survey = self._survey(X, y)
         dataset = self._checked(survey)
-        start, n_epochs = (
-            self._start(dataset),
-            self.n_epochs or min(-(-UPDATES // dataset.shape[0]), MAX_EPOCHS),
-        )
+        start = self._start(dataset)
+        n_epochs = self.n_epochs or min(-(-UPDATES // dataset.shape[0]), MAX_EPOCHS)
 
         def job(reader: RowReader) -> _State:
             report, reader.data.report = reader.data.report, silent
             moments = reader.check(column_moments(reader.data))
-            reader.data.report, start.mean = (
-                report,
-                moments.mean / moments.scale * bool(self.center),
-            )
+            reader.data.report = report
+            start.mean = moments.mean / moments.scale * bool(self.center)
             state = self._learned(reader, start, n_epochs, fixed_mean=True)
             if self.init is None:
                 state.weights *= signs_of(state.weights)[:, None]

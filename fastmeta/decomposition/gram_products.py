@@ -15,14 +15,14 @@ from fastmeta.summaries.rows.reader import RowReader, RowSpan, affine_map
 
 
 class Gram(Protocol):
+    diagonal: Array
+    """Filled once ``multiply`` or ``whole`` has run."""
+
     def multiply(self, vectors: Array) -> Array: ...
 
     def whole(self) -> Array: ...
 
     def guide(self, width: int) -> Guide | None: ...
-
-    def trace(self) -> float:
-        """Once ``multiply`` or ``whole`` has run."""
 
 
 class TiledGram:
@@ -86,9 +86,6 @@ class TiledGram:
         self.diagonal[:] = matrix.diagonal()
         return matrix
 
-    def trace(self) -> float:
-        return float(self.diagonal.sum())
-
 
 class GivenGram:
     """A matrix that the caller computed, read in place."""
@@ -122,6 +119,3 @@ class GivenGram:
 
     def whole(self) -> Array:
         return self.reader.whole(self.same, "Ask for fewer components.")
-
-    def trace(self) -> float:
-        return float(self.diagonal.sum())

@@ -50,11 +50,12 @@ def exact_axes(
         check_memory(backend, what, workspace, USE_LANDMARKS)
         gram = open_gram(max(backend.memory_budget() - workspace, 0))
         pairs, means = _iterated(reader, gram, count, width, threshold * size)
-    scale = max(abs(gram.trace()), size * abs(means).max())
+    trace = float(gram.diagonal.sum())
+    scale = max(abs(trace), size * abs(means).max())
     values, vectors = _above(pairs, threshold, size, scale)
     vectors = (vectors - vectors.mean(axis=1, keepdims=True)) * eigen.signs_of(vectors)[:, None]
     weights = vectors.T / np.sqrt(values)
-    return KernelAxes(values, gram.trace() - means.sum(), weights, means @ weights)
+    return KernelAxes(values, trace - means.sum(), weights, means @ weights)
 
 
 def _iterated(

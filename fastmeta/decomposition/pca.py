@@ -5,7 +5,6 @@ from typing import Any, Self
 
 import numpy as np
 
-from fastmeta.data.interchange import collected
 from fastmeta.decomposition.axes import SQUARES_HELD, Axes, axes_of_scatter, principal_axes
 from fastmeta.decomposition.base import LinearReduction
 from fastmeta.decomposition.scatter import Scatter, moments_of, spreads_of
@@ -70,7 +69,7 @@ class PCA(LinearReduction):
 
         ``sample_weight`` may name one too. Whole numbers count rows, and others are relative.
         """
-        survey = self._survey(X if sample_weight is None else collected(X), y, sample_weight)
+        survey = self._survey(X, y, sample_weight)
         dataset = survey.numbers("PCA")
         self._check_enough_rows(dataset)
         (n_rows, n_columns), weights = dataset.shape, None
@@ -101,7 +100,7 @@ class PCA(LinearReduction):
 
     def partial_fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
         """Take in more rows. The result is that of one ``fit`` on all rows so far."""
-        survey = self._survey(X if sample_weight is None else collected(X), y, sample_weight)
+        survey = self._survey(X, y, sample_weight)
         self._check_same_features(survey)
         if (before := getattr(self, "_scatter", None)) is None and hasattr(self, "components_"):
             raise ValueError(

@@ -9,11 +9,10 @@ from numpy.typing import NDArray
 
 from fastmeta.backends import Array
 from fastmeta.backends.devices import to_host
-from fastmeta.data.column import Column
+from fastmeta.data.column import Column, floats_of
 from fastmeta.data.frames import Frame, MatrixFrame, as_frame
 from fastmeta.data.interchange import collected, loaded
 from fastmeta.data.lazy import is_dask
-from fastmeta.data.values import as_floats
 from fastmeta.explain.forest import Inputs
 from fastmeta.explain.pipeline import transformed
 from fastmeta.explain.table import model_columns
@@ -62,11 +61,8 @@ def source_cells(n_features: int, names: list[str] | None, X: Any) -> Cells:
     """Of a Pipeline's features. X may have the target too, and lack what a selector drops."""
     frame = as_frame(X)
     if not (names and frame.names):
-        return (
-            (_cells(frame), frame.names or names)
-            if frame.n_columns == n_features
-            else (None, names)
-        )
+        is_whole = frame.n_columns == n_features
+        return (_cells(frame), frame.names or names) if is_whole else (None, names)
     places = {str(name): at for at, name in enumerate(frame.names)}
     absent = np.full(frame.n_rows, np.nan)
     columns = [_column_cells(frame.column(places[k])) if k in places else absent for k in names]
@@ -81,7 +77,7 @@ def _cells(frame: Frame) -> NDArray[Any]:
 
 def _column_cells(column: Column) -> NDArray[Any]:
     if not column.qualitative:
-        return np.asarray(as_floats(column.numbers()[:]))
+        return np.asarray(floats_of(column))
     coded = column.codes()
     cells: NDArray[Any] = np.array([*coded.levels, np.nan], object)[coded.codes]
     return cells

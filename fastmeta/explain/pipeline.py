@@ -57,7 +57,7 @@ def unwrap(model: Any, by_source: bool = False) -> Unwrapped:
 def transformed(steps: Sequence[Any], X: Any) -> Any:
     """What the model gets from ``Pipeline.predict``."""
     X = collected(X)
-    is_arrow = is_from("pyarrow", X, "Table") or is_from("pyarrow", X, "RecordBatch")
+    is_arrow = is_from("pyarrow", X, "Table", "RecordBatch")
     is_ours = type(steps[0]).__module__.startswith("fastmeta.")
     # Files are read as Arrow tables, which few transformers take.
     if is_arrow and not is_ours and find_spec("pandas"):

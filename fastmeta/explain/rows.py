@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from fastmeta.backends import Array, Backend
 from fastmeta.backends.protocol.tiles import TileKernels
 from fastmeta.data.frames import Frame, MatrixFrame
+from fastmeta.data.source import first_few
 from fastmeta.data.values import as_floats
 from fastmeta.explain.forest import Inputs
 from fastmeta.explain.lookups import Lookups, Origin
@@ -130,12 +131,10 @@ def _as_codes(xp: Any, values: Array, library: str) -> Array:
 
 
 def _difference(given: Sequence[str], expected: Sequence[str]) -> str:
-    faults = []
-    for names, others, fault in (
-        (expected, set(given), "missing"),
-        (given, set(expected), "unknown"),
-    ):
-        if odd := [name for name in names if name not in others]:
-            more = f" and {len(odd) - 5:,} more" if len(odd) > 5 else ""
-            faults.append(f"{fault} {', '.join(map(repr, odd[:5]))}{more}")
+    missing, unknown = {*expected} - {*given}, {*given} - {*expected}
+    faults = [
+        f"{fault} {first_few([name for name in names if name in odd])}"
+        for fault, names, odd in (("missing", expected, missing), ("unknown", given, unknown))
+        if odd
+    ]
     return "; ".join(faults) or "their order or number differs"

@@ -141,7 +141,5 @@ def _narrowed(frame: Frame, positions: NDArray[np.intp] | None) -> Frame:
 def _with_known_rows(collection: Any) -> Any:
     if collection.ndim != 2:
         raise ValueError("X must have rows and columns.")
-    if not is_from("dask.array", collection, "Array"):
-        return collection
-    unknown = np.isnan(collection.shape).any()
+    unknown = is_from("dask.array", collection, "Array") and np.isnan(collection.shape).any()
     return with_whole_rows(collection.copy().compute_chunk_sizes() if unknown else collection)

@@ -18,6 +18,7 @@ from fastmeta.plot.canvas import (
     add_legend,
     axes_of,
     detached_axes,
+    feature_labels,
     library,
     plain,
     save,
@@ -88,12 +89,10 @@ def _figure_size(n_bars: int) -> tuple[float, float]:
 
 def _draw(bars: Bars, top: int | None, ax: Axes | None) -> Axes:
     n_features = len(bars.scores)
-    names = [f"x{k}" for k in range(n_features)] if bars.names is None else bars.names
-    if len(names) != n_features:
-        raise ValueError(f"There are {len(names):,} names for {n_features:,} features.")
     parts = bars.scores.reshape(n_features, -1)
     means = parts.mean(axis=1)
     shown = np.argsort(-means, kind="stable")[:top]
+    labels = feature_labels(bars.names, n_features, shown)
     ax, places = axes_of(ax, size=_figure_size(len(shown))), np.arange(len(shown))
     # An infinite score gets the longest bar, and its label says what it is.
     longest = 1.1 * np.abs(means[np.isfinite(means)]).max(initial=0) or 1
@@ -107,7 +106,7 @@ def _draw(bars: Bars, top: int | None, ax: Axes | None) -> Axes:
         keys = [library("patches").Patch(color=colour) for colour in (MAIN, MUTED)]
         add_legend(ax, keys, ["kept", "dropped"], loc="lower right")
     ax.bar_label(whole, [_figure(mean) for mean in means[shown]], padding=3, fontsize="small")
-    ax.set_yticks(places, [plain(names[k]) for k in shown.tolist()])
+    ax.set_yticks(places, labels)
     ax.tick_params(axis="y", length=0)
     ax.margins(x=0.14)
     ax.set_ylim(len(shown) - 0.4, -0.6)

@@ -57,6 +57,13 @@ def plain(text: object, most: int = 40) -> str:
     return (line if len(line) <= most else f"{line[: most - 1]}…").replace("$", r"\$")
 
 
+def feature_labels(names: Sequence[Any] | None, n_features: int, shown: Any) -> list[str]:
+    """Of the features at the places ``shown``."""
+    if names is not None and len(names) != n_features:
+        raise ValueError(f"There are {len(names):,} names for {n_features:,} features.")
+    return [f"x{k}" if names is None else plain(names[k]) for k in shown.tolist()]
+
+
 def add_legend(ax: Axes, handles: Sequence[Any], labels: Sequence[object], **options: Any) -> None:
     """A legend of users' labels. Given directly, one that starts with "_" would be left out."""
     legend = ax.legend(handles, ["label"] * len(handles), frameon=False, **options)

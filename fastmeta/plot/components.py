@@ -6,9 +6,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fastmeta.backends.devices import to_host
+from fastmeta.data.column import floats_of
 from fastmeta.data.frames import as_frame
 from fastmeta.data.target import read_target, target_column
-from fastmeta.data.values import as_floats
 from fastmeta.plot.canvas import ACCENT, MAIN, MUTED, Axes, add_legend, axes_of, library, plain
 
 MAX_CLASSES = 30
@@ -95,7 +95,7 @@ def projection(
     if column is None or target is None:
         ax.scatter(*points, color=MAIN, **style)
     elif target.task == "regression":
-        values = to_host(as_floats(column.numbers()[:]))
+        values = to_host(floats_of(column))
         colours = library("cm").viridis.with_extremes(bad=MUTED)
         drawn = ax.scatter(*points, c=values, cmap=colours, plotnonfinite=True, **style)
         ax.figure.colorbar(drawn, ax=ax, pad=0.12 if dimensions == 3 else 0.02).solids.set_alpha(1)
@@ -116,7 +116,7 @@ def _coordinates(scores: Any, dimensions: int) -> tuple[NDArray[Any], list[str]]
             f"A {dimensions}-D projection needs rows that start with {dimensions} numbers, but the "
             f"scores are {frame.n_rows:,} x {frame.n_columns:,}. Keep more components."
         )
-    points = np.stack([to_host(as_floats(frame.column(k).numbers()[:])) for k in used.tolist()])
+    points = np.stack([to_host(floats_of(frame.column(k))) for k in used.tolist()])
     given = frame.names or [None] * dimensions
     return points, [
         plain(given[k]) if isinstance(given[k], str) else f"component {k + 1}"

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from fastmeta.backends.devices import to_host
 from fastmeta.explain import TreeExplainer
 from fastmeta.options import check_count
-from fastmeta.plot.canvas import Axes, axes_of, library, plain
+from fastmeta.plot.canvas import Axes, axes_of, feature_labels, library
 
 _DIAGONAL = "#e4e4e4"
 
@@ -50,18 +50,16 @@ def interactions(
     library("figure")  # Its absence should not cost a long explanation.
     means, known = _means_of(source, X)
     n_features = len(means)
-    names = list(known or (f"x{k}" for k in range(n_features)) if names is None else names)
-    if len(names) != n_features:
-        raise ValueError(f"There are {len(names):,} names for {n_features:,} features.")
     np.fill_diagonal(means, 0)
     shown = np.argsort(-means.max(axis=1), kind="stable")[:top]
+    labels = feature_labels(known or None if names is None else list(names), n_features, shown)
     cells = np.ma.masked_array(means[np.ix_(shown, shown)], np.eye(len(shown), dtype=bool))
     side = min(2.5 + 0.26 * max(len(shown), 6), 60)
     ax = axes_of(ax, size=(side + 1.2, side))
     colours = library("cm").Blues.with_extremes(bad=_DIAGONAL)
     image = ax.imshow(cells, colours, vmin=0, vmax=means.max() or 1, interpolation="nearest")
     ax.figure.colorbar(image, ax=ax, shrink=0.8, label="mean |SHAP interaction value|")
-    places, labels = np.arange(len(shown)), [plain(names[k]) for k in shown.tolist()]
+    places = np.arange(len(shown))
     ax.set_xticks(places, labels, rotation=45, ha="right", rotation_mode="anchor")
     ax.set_yticks(places, labels)
     ax.tick_params(length=0)

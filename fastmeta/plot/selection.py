@@ -89,9 +89,8 @@ def _ranked(source: Any) -> Any:
 def _places(source: Any, dataset: Dataset, n_scored: int) -> Any:
     """Where the scored features are among the table's."""
     places = {name: place for place, name in enumerate(dataset.feature_names)}
-    if (fitted := getattr(source, "feature_names_in_", None)) is not None and {*fitted} <= {
-        *places
-    }:
+    fitted = getattr(source, "feature_names_in_", None)
+    if fitted is not None and {*fitted} <= {*places}:
         return np.array([places[name] for name in fitted])
     if dataset.shape[1] != n_scored:
         raise ValueError(

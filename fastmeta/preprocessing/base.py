@@ -1,7 +1,7 @@
 """What the scalers share: they change the numeric columns, and pass the others through."""
 
 from collections.abc import Callable
-from typing import Any, Self, TypeVar
+from typing import Any, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -16,16 +16,15 @@ from fastmeta.errors import check_budget
 from fastmeta.estimator import Estimator, Input
 from fastmeta.preprocessing.columns import with_blanks
 from fastmeta.progress import Progress
-from fastmeta.summaries.moments import Floats, Moments, empty_state
-from fastmeta.summaries.pooling import pooled
+from fastmeta.summaries.moments import Floats
 from fastmeta.summaries.rows.numeric import InputColumns, Mask, home_of, numeric_columns
 from fastmeta.summaries.rows.reader import ALL, RowReader, RowSpan, affine_map, layout_of
-from fastmeta.summaries.sparse import canonical, column_moments
+from fastmeta.summaries.sparse import canonical
 
 Result = TypeVar("Result")
 
 UNBOUNDED = (-np.inf, np.inf)
-_SECONDS_PER_VALUE = 1e-9
+SECONDS_PER_VALUE = 1e-9
 
 
 class NumericTransformer(Estimator):
@@ -61,7 +60,7 @@ class NumericTransformer(Estimator):
 
         def job(data: Summaries) -> Array:
             reader, backend = RowReader(data, name, allow_nan=True), data.backend
-            if getattr(given.frame, "sparse", False):
+            if given.frame.sparse:
                 size = reader.dtype.itemsize * reader.n_rows * reader.n_columns
                 way_out = "With MaxAbsScaler, or with_mean=False, a matrix stays sparse."
                 check_budget(f"{name}'s dense result", size, backend.memory_budget(), way_out)
@@ -84,7 +83,7 @@ class NumericTransformer(Estimator):
             job,
             name=name,
             backend=self.backend,
-            seconds_per_value=_SECONDS_PER_VALUE,
+            seconds_per_value=SECONDS_PER_VALUE,
             result_values=dataset.shape[0] * dataset.shape[1],
         )
         if chosen.all():
@@ -103,16 +102,6 @@ class ColumnScaler(NumericTransformer):
     progress: Progress
     _affine: Floats
 
-    def fit(self, X: Any, y: Any = None) -> Self:
-        """Measure the numeric columns. NaN is ignored, and so is a column that ``y`` names."""
-        self._check_options()
-        survey = self._survey(X, y)
-        chosen = self._choose(survey)
-        self._fit_columns(survey, chosen)
-        self.scaled_ = chosen
-        self._remember(survey)
-        return self
-
     def inverse_transform(self, X: Any) -> Any:
         """Undo ``transform``. What it clipped stays clipped."""
         check_is_fitted(self)
@@ -120,9 +109,6 @@ class ColumnScaler(NumericTransformer):
 
     def _check_options(self) -> None:
         """Refuse wrong parameters."""
-
-    def _fit_columns(self, survey: InputColumns, chosen: Mask) -> None:
-        raise NotImplementedError
 
     def _measured(
         self,
@@ -148,10 +134,8 @@ class ColumnScaler(NumericTransformer):
         """The last two are times ``scale``. Gives the spread in the column's own unit."""
         spread = np.where((counts > 0) & (spread > 0), spread, scale)
         offset = 0.0 if shift is None else np.where(counts > 0, shift, 0.0)
-        self._affine, self._shifts = (
-            affine_map(len(spread), offset, spread, scale),
-            shift is not None,
-        )
+        self._affine = affine_map(len(spread), offset, spread, scale)
+        self._shifts = shift is not None
         self.n_samples_seen_ = counts.astype(np.int64)
         return unscaled(spread, scale)
 
@@ -180,39 +164,10 @@ class ColumnScaler(NumericTransformer):
         return matrix.asformat(given.table.format)
 
 
-class MomentScaler(ColumnScaler):
-    """A scaler that needs only moments, which batches can add to."""
-
-    _moments: Moments
-
-    def partial_fit(self, X: Any, y: Any = None) -> Self:
-        """Take in more rows. The result is that of one ``fit`` on all rows so far."""
-        if not hasattr(self, "_moments"):
-            return self.fit(X, y)
-        self._check_options()
-        survey = self._survey(X, y)
-        self._check_same_features(survey)
-        self._fit_columns(survey, self.scaled_, self._moments)
-        return self
-
-    def _fit_columns(self, survey: InputColumns, chosen: Mask, *before: Moments) -> None:
-        def measure(reader: RowReader) -> Moments:
-            return reader.check(column_moments(reader.data))
-
-        found = Moments(empty_state(0, 1), np.ones(0))
-        if chosen.any():
-            found = self._measured(survey, chosen, measure, seconds_per_value=_SECONDS_PER_VALUE)
-        self._moments = pooled(*before, found)
-        self._set_statistics(self._moments)
-
-    def _set_statistics(self, moments: Moments) -> None:
-        raise NotImplementedError
-
-
 def sparse_copy(given: Input, name: str) -> Any:
     """The features as a CSR matrix of its own; None unless the input is sparse."""
     frame: Any = given.frame
-    if not getattr(frame, "sparse", False):
+    if not frame.sparse:
         return None
     whole = len(given.positions) == frame.n_columns
     matrix = canonical(frame.matrix.copy() if whole else frame.matrix[:, given.positions])
@@ -234,8 +189,3 @@ def _unchanged(given: Input) -> Any:
 def unscaled(values: Floats, scale: Floats) -> Floats:
     with np.errstate(over="ignore"):
         return values / scale
-
-
-def where_seen(values: Floats, moments: Moments) -> Floats:
-    """NaN for a column that had no value."""
-    return np.where(moments.count > 0, values, np.nan)

@@ -10,18 +10,19 @@ from numpy.typing import NDArray
 from fastmeta.backends import Array, Backend, dispatch
 from fastmeta.backends.devices import namespace_of
 from fastmeta.data.codes import Codes
-from fastmeta.data.column import ArrayColumn, CodedColumn, is_from
+from fastmeta.data.column import ArrayColumn, CodedColumn, floats_of, is_from
 from fastmeta.data.frames import ColumnFrame, Frame, MatrixFrame
-from fastmeta.data.rebuild import is_boolean, is_temporal, plain_numbers
+from fastmeta.data.rebuild import is_boolean, is_temporal, plain_numbers, unique_names
 from fastmeta.data.roles import ColumnKeys
 from fastmeta.data.source import MemorySource
 from fastmeta.data.target import class_order
-from fastmeta.data.values import Indices, SparseMatrix, as_floats
+from fastmeta.data.values import Indices, SparseMatrix
 from fastmeta.engine.dataset import Dataset, as_dataset, schema_of
 from fastmeta.engine.scheduler import Summaries
 from fastmeta.errors import warn
 from fastmeta.progress import Progress
 from fastmeta.summaries.information import level_tables
+from fastmeta.summaries.moments import Floats, moments
 from fastmeta.summaries.rows.numeric import InputColumns, numeric_columns
 from fastmeta.summaries.rows.reader import ALL, RowReader, RowSpan, affine_map, layout_of
 
@@ -42,6 +43,17 @@ def level_counts(data: Summaries) -> list[NDArray[np.int64]]:
     """For each qualitative attribute, the rows of each level and then its gaps."""
     counts, offsets = data[level_tables]
     return np.split(counts.sum(axis=1), offsets[1:])[:-1]
+
+
+def finite_statistic(wanted: Any, reader: RowReader, *others: Any) -> tuple[Floats, Any]:
+    """A summary's values and counts, in the same passes as the others. Infinity is refused."""
+    data = reader.data
+    # Only moments tell infinity from NaN. In memory they can wait until one is found.
+    data.compute([wanted, *others, *([] if isinstance(data.source, MemorySource) else [moments])])
+    values, counts = data[wanted]
+    if (counts < reader.n_rows).any():
+        reader.check(data[moments])
+    return values, counts
 
 
 def ascending(levels: Sequence[Any]) -> list[int]:
@@ -110,11 +122,21 @@ def warn_if_undated(frame: Frame, positions: Indices) -> None:
     if frame.names is None:
         return
     for position in positions[plain_numbers(frame, positions)].tolist():
-        if not _is_empty(as_floats(frame.column(position).numbers()[:])):
+        if not _is_empty(floats_of(frame.column(position))):
             warn(
                 f"Column {title_of(frame, position)!r} holds numbers, but fit saw dates, so they "
                 "count as seconds since 1970. Give it the type that it had in fit."
             )
+
+
+def expanded_names(names: Iterable[str], suffixes: Iterable[Any]) -> NDArray[np.object_]:
+    """``name_suffix`` for each of a feature's suffixes. One that has None keeps its name."""
+    made: list[str] = []
+    kept = []
+    for name, own in zip(names, suffixes, strict=True):
+        kept += [len(made)] if own is None else []
+        made += [name] if own is None else [f"{name}_{suffix}" for suffix in own]
+    return unique_names(made, kept)
 
 
 def title_of(frame: Frame, position: int) -> Any:

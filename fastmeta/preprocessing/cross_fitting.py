@@ -1,6 +1,7 @@
 """The folds of cross-fitting, and a function of a table's rows and their folds."""
 
 from collections.abc import Callable
+from functools import partial
 from itertools import pairwise
 from numbers import Integral
 from typing import Any
@@ -8,8 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from fastmeta.config import config_context, get_config
-from fastmeta.data.lazy import is_dask, is_stream, with_whole_rows
+from fastmeta.data.lazy import is_dask, is_stream, like_partition, on_worker, with_whole_rows
 from fastmeta.data.pieces import map_stream
 from fastmeta.data.source import Schema
 from fastmeta.ops.subsets.splits import group_codes, make_splits
@@ -70,15 +70,8 @@ def map_with_folds(
 def _map_partitions(X: Any, function: Any, folds: list[Folds], names: list[str]) -> Any:
     import dask
 
-    backend, is_frame = get_config()["backend"], hasattr(X, "columns")
-
-    def on_partition(piece: Any, own: Folds) -> Any:
-        with config_context(backend=backend, threads=1):  # Dask already runs a task on every core.
-            made = function(piece, own) if len(own) else np.empty((0, len(names)))
-        if not is_frame:
-            return made.astype(np.float64, copy=False)
-        return type(piece)(made, index=piece.index, columns=names, dtype=np.float64, copy=False)
-
+    is_frame = hasattr(X, "columns")
+    on_partition = on_worker(partial(like_partition, function, names, np.float64))
     # As the source counted them: Dask may join partitions on the way to ``to_delayed``.
     pieces = X.to_delayed() if is_frame else with_whole_rows(X).to_delayed().ravel()
     made = [*map(dask.delayed(on_partition), pieces, folds)]

@@ -12,10 +12,11 @@ from numpy.typing import NDArray
 from fastmeta.data.codes import is_missing
 from fastmeta.data.column import Column, as_column, is_from
 from fastmeta.data.pieces import in_pieces
-from fastmeta.data.rebuild import assemble, is_temporal, unique_names
+from fastmeta.data.rebuild import assemble, is_temporal
 from fastmeta.errors import warn
 from fastmeta.estimator import Estimator, Input
 from fastmeta.options import check_choice
+from fastmeta.preprocessing.columns import expanded_names
 
 FIELDS = {
     "year": pc.year,
@@ -85,10 +86,8 @@ class DateFeatures(Estimator):
 
     def get_feature_names_out(self, input_features: Any = None) -> NDArray[np.object_]:
         """``feature_field`` for each field of a date."""
-        made = []
-        for name, dated in zip(self._input_names(input_features), self.dates_, strict=True):
-            made += [f"{name}_{field}" for field in self._fields] if dated else [name]
-        return unique_names(made, self._passed_through())
+        names = self._input_names(input_features)
+        return expanded_names(names, [self._fields if dated else None for dated in self.dates_])
 
     def _passed_through(self) -> dict[int, int]:
         ends = np.where(self.dates_, len(self._fields), 1).cumsum()

@@ -9,8 +9,9 @@ from numpy.typing import NDArray
 
 from fastmeta.backends import Array, Backend
 from fastmeta.backends.devices import to_host
-from fastmeta.config import config_context, get_config
 from fastmeta.data.frames import ColumnFrame
+from fastmeta.data.lazy import on_worker
+from fastmeta.data.pieces import mixed_meta
 from fastmeta.data.rebuild import is_boolean, rebuild, unique_names
 from fastmeta.data.source import Schema
 from fastmeta.data.values import as_floats
@@ -111,23 +112,15 @@ class BaseImputer(Estimator):
     def _apply_lazily(self, method: str, X: Any, warn: bool) -> Any:
         if not (hasattr(X, "columns") and (kept := self._passed_through())):
             return super()._apply_lazily(method, X, warn)
-        import pandas as pd
         from dask.dataframe.utils import clear_known_categories
 
-        positions, names = (
-            self._find_features([*X.columns], X.shape[1], warn),
-            self.get_feature_names_out(),
-        )
+        positions = self._find_features([*X.columns], X.shape[1], warn)
         numeric = X.dtypes.iloc[positions[~self.qualitative_]]
         dtype = np.float32 if len(numeric) and (numeric == np.float32).all() else np.float64
-        columns = {
-            k: X._meta.iloc[:, positions[k]] if k in kept else np.empty(0, dtype)
-            for k in range(len(names))
-        }
-        meta = pd.DataFrame(columns, index=X._meta.index).set_axis([*names], axis=1)
+        kept = {k: int(positions[k]) for k in kept}
+        meta = mixed_meta(X, [*self.get_feature_names_out()], dtype, kept)
         meta = clear_known_categories(meta)  # A fill may be a new one.
-        function = partial(_on_partition, copy.copy(self), get_config()["backend"], meta)
-        return X.map_partitions(function, meta=meta)
+        return X.map_partitions(on_worker(partial(_on_partition, copy.copy(self), meta)), meta=meta)
 
     def _transform_chunk(self, given: Input) -> Any:
         return beside(given.frame, partial(self._impute, given), type(self).__name__, self.backend)
@@ -138,7 +131,7 @@ class BaseImputer(Estimator):
     def _impute(self, given: Input, backend: Backend) -> Any:
         xp, name, is_level = backend.xp, type(self).__name__, self.qualitative_
         numeric, n_rows = given.positions[~is_level], given.frame.n_rows
-        if getattr(given.frame, "sparse", False):
+        if given.frame.sparse:
             size, way_out = 8 * n_rows * len(is_level), "Pass fewer rows at a time."
             check_memory(backend, f"{name}'s dense result", size, way_out)
         warn_if_undated(given.frame, given.positions[[*self._origins]])
@@ -208,13 +201,10 @@ def _fill_numbers(backend: Backend, numbers: Array, fills: Floats) -> None:
     list(backend.map(fill, spans(len(numbers), rows_per_step(backend, max(len(fills), 1)))))
 
 
-def _on_partition(imputer: BaseImputer, backend: str, meta: Any, piece: Any) -> Any:
+def _on_partition(imputer: BaseImputer, meta: Any, piece: Any) -> Any:
     if not len(piece):
         return meta
-    with config_context(backend=backend, threads=1):  # Dask already runs a task on every core.
-        return imputer._transform_chunk(imputer._match(piece, warn=False)).set_axis(
-            meta.columns, axis=1
-        )
+    return imputer._apply("_transform_chunk", piece, warn=False).set_axis(meta.columns, axis=1)
 
 
 def level_fills(

@@ -7,13 +7,13 @@ from numpy.typing import NDArray
 from scipy import sparse
 
 from fastmeta.data.roles import ColumnKeys
-from fastmeta.data.source import MemorySource, Schema
+from fastmeta.data.source import Schema
 from fastmeta.engine.dataset import compute, schema_of
 from fastmeta.engine.scheduler import Summaries
 from fastmeta.estimator import Input
 from fastmeta.options import check_choice, check_number
 from fastmeta.preprocessing.base import sparse_copy
-from fastmeta.preprocessing.columns import level_counts, typed_features
+from fastmeta.preprocessing.columns import finite_statistic, level_counts, typed_features
 from fastmeta.preprocessing.gaps import BaseImputer, level_fills
 from fastmeta.progress import Progress
 from fastmeta.summaries.information import level_tables
@@ -118,12 +118,7 @@ class Imputer(BaseImputer):
             own = reader.check(data[moments])
             return own.mean / own.scale, own.count, level_counts(data)
         wanted: Any = quantiles.given(levels=(0.5,)) if self.strategy == "median" else modes
-        # Only moments tell infinity from NaN. In memory they can wait until one is found.
-        in_memory = isinstance(data.source, MemorySource)
-        data.compute([wanted, level_tables] if in_memory else [wanted, level_tables, moments])
-        values, n_values = data[wanted]
-        if (n_values < reader.n_rows).any():
-            reader.check(data[moments])
+        values, n_values = finite_statistic(wanted, reader, level_tables)
         return values.ravel(), n_values, level_counts(data)
 
     def _transform_chunk(self, given: Input) -> Any:

@@ -131,10 +131,8 @@ class KNNImputer(BaseImputer):
         )
         if not (counts := backend.to_host(is_gap.sum(axis=1))).any():
             return
-        receivers, starts = (
-            xp.asarray(counts.nonzero()[0]),
-            np.append(0, counts[counts > 0].cumsum()),
-        )
+        receivers = xp.asarray(counts.nonzero()[0])
+        starts = np.append(0, counts[counts > 0].cumsum())
         gaps = xp.flatnonzero(is_gap[receivers])
 
         def queries_of(task: slice) -> tuple[Array, Array, slice]:
@@ -186,8 +184,5 @@ def _measure(data: Summaries) -> tuple[Floats, Moments, list[NDArray[np.int64]]]
         return (yield from collect(data, "KNNImputer", _WAY_OUT))
 
     table = data.backend.to_host(data.run(in_one_pass()))
-    return (
-        table,
-        RowReader(data, "KNNImputer", allow_nan=True).check(data[moments]),
-        level_counts(data),
-    )
+    numbers = RowReader(data, "KNNImputer", allow_nan=True).check(data[moments])
+    return table, numbers, level_counts(data)

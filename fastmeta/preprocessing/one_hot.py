@@ -12,11 +12,10 @@ from sklearn.utils.validation import check_is_fitted
 
 from fastmeta.backends import Array, Backend, host
 from fastmeta.backends.devices import namespace_of, to_host
-from fastmeta.data.column import as_array
+from fastmeta.data.column import as_array, floats_of
 from fastmeta.data.frames import Frame, as_frame
-from fastmeta.data.rebuild import unique_names
 from fastmeta.data.roles import ColumnKeys
-from fastmeta.data.values import Indices, as_floats
+from fastmeta.data.values import Indices
 from fastmeta.engine.block import spans
 from fastmeta.engine.dataset import compute, schema_of
 from fastmeta.engine.memory import allowance, check_memory, fits
@@ -28,6 +27,7 @@ from fastmeta.preprocessing.columns import (
     beside,
     date_features,
     declares_order,
+    expanded_names,
     holds_labels,
     level_counts,
     plain,
@@ -163,11 +163,9 @@ class OneHotEncoder(Estimator):
 
     def get_feature_names_out(self, input_features: Any = None) -> NDArray[np.object_]:
         """``feature_level`` for each level, and ``feature_nan`` for the missing value."""
-        names, columns, made = self._input_names(input_features), iter(self._columns()), []
-        for name, encoded in zip(names, self.encoded_, strict=True):
-            own = next(columns).labels() if encoded else None
-            made += [name] if own is None else [f"{name}_{'nan' if v is None else v}" for v in own]
-        return unique_names(made, self._starts()[:-1][~self.encoded_].tolist())
+        names = self._input_names(input_features)
+        labels = (["nan" if v is None else v for v in own.labels()] for own in self._columns())
+        return expanded_names(names, [next(labels) if own else None for own in self.encoded_])
 
     def inverse_transform(self, X: Any) -> NDArray[np.object_]:
         """An array of objects with the features again. Zeros for all levels give None."""
@@ -294,7 +292,7 @@ def _missing_error(title: Any, where: str) -> ValueError:
 
 
 def _finite_or_nan(frame: Frame, position: int) -> Any:
-    values = as_floats(frame.column(position).numbers()[:])
+    values = floats_of(frame.column(position))
     xp = namespace_of(values)
     for row in xp.flatnonzero(xp.isinf(values))[:1].tolist():
         raise ValueError(

@@ -1,18 +1,17 @@
 """The scalers that rest on quantiles. Those are exact, so batches cannot add to them."""
 
+from functools import partial
 from typing import Any, Self
 
 import numpy as np
 
 from fastmeta.data.roles import ColumnKeys
-from fastmeta.data.source import MemorySource
 from fastmeta.options import check_number
 from fastmeta.preprocessing.base import ColumnScaler
+from fastmeta.preprocessing.columns import finite_statistic
 from fastmeta.progress import Progress
-from fastmeta.summaries.moments import Floats, moments
+from fastmeta.summaries.moments import Floats
 from fastmeta.summaries.quantiles.exact import quantiles
-from fastmeta.summaries.rows.numeric import InputColumns, Mask
-from fastmeta.summaries.rows.reader import RowReader
 
 
 class _QuantileScaler(ColumnScaler):
@@ -27,29 +26,25 @@ class _QuantileScaler(ColumnScaler):
             )
         if refused:
             raise TypeError(f"{name}.fit() got an unexpected keyword argument {min(refused)!r}")
-        return super().fit(X, y)
+        self._check_options()
+        survey = self._survey(X, y)
+        chosen, levels = self._choose(survey), self._levels()
+        values, counts = np.empty((0, len(levels))), np.zeros(0)
+        if chosen.any():
+            measure = partial(finite_statistic, quantiles.given(levels=levels))
+            values, counts = self._measured(survey, chosen, measure, rereads=True)
+        # Halved, even the largest doubles have a finite difference.
+        scale = np.where(abs(values).max(axis=1) > 1e300, 0.5, 1.0)
+        self._set_statistics(values.T.copy(), counts, scale)
+        self.scaled_ = chosen
+        self._remember(survey)
+        return self
 
     def _levels(self) -> tuple[float, ...]:
         raise NotImplementedError
 
     def _set_statistics(self, values: Floats, counts: Any, scale: Floats) -> None:
         raise NotImplementedError
-
-    def _fit_columns(self, survey: InputColumns, chosen: Mask) -> None:
-        def measure(reader: RowReader) -> tuple[Floats, Any]:
-            data, wanted = reader.data, quantiles.given(levels=self._levels())
-            # Only moments tell infinity from NaN. In memory they can wait until one is found.
-            data.compute([wanted] if isinstance(data.source, MemorySource) else [wanted, moments])
-            values, counts = data[wanted]
-            if (counts < reader.n_rows).any():
-                reader.check(data[moments])
-            return values.T.copy(), counts
-
-        values, counts = np.empty((len(self._levels()), 0)), np.zeros(0)
-        if chosen.any():
-            values, counts = self._measured(survey, chosen, measure, rereads=True)
-        # Halved, even the largest doubles have a finite difference.
-        self._set_statistics(values, counts, np.where(abs(values).max(axis=0) > 1e300, 0.5, 1.0))
 
 
 class WinsorScaler(_QuantileScaler):

@@ -1,16 +1,82 @@
 """The scalers that need only extremes and moments."""
 
+from typing import Any, Self
+
 import numpy as np
 
 from fastmeta.data.roles import ColumnKeys
+from fastmeta.ops.subsets.weights import read_weights, valid_weights
 from fastmeta.options import check_number
-from fastmeta.preprocessing.base import UNBOUNDED, unscaled, where_seen
-from fastmeta.preprocessing.weighted import WeightedScaler
+from fastmeta.preprocessing.base import SECONDS_PER_VALUE, UNBOUNDED, ColumnScaler, unscaled
 from fastmeta.progress import Progress
-from fastmeta.summaries.moments import Moments
+from fastmeta.summaries.moments import Floats, Moments, empty_state
+from fastmeta.summaries.pooling import WeightedMoments, pooled
+from fastmeta.summaries.rows.numeric import InputColumns, Mask
+from fastmeta.summaries.rows.reader import RowReader
+from fastmeta.summaries.sparse import column_moments
+from fastmeta.summaries.weighted.columns import weighted_moments
+from fastmeta.summaries.weighted.weights import Weights
 
 
-class Scaler(WeightedScaler):
+class MomentScaler(ColumnScaler):
+    """Its rows may have weights, and batches can add to them."""
+
+    _moments: Moments
+
+    def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
+        """Measure the numeric columns. NaN is ignored, and so is a column that ``y`` names.
+
+        ``sample_weight`` may name one too. Whole numbers count rows, and others are relative.
+        """
+        self._check_options()
+        survey = self._survey(X, y, sample_weight)
+        chosen = self._choose(survey)
+        self._add_rows(survey, chosen, sample_weight)
+        self.scaled_ = chosen
+        self._remember(survey)
+        return self
+
+    def partial_fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
+        """Take in more rows. The result is that of one ``fit`` on all rows so far."""
+        if not hasattr(self, "_moments"):
+            return self.fit(X, y, sample_weight)
+        self._check_options()
+        survey = self._survey(X, y, sample_weight)
+        self._check_same_features(survey)
+        self._add_rows(survey, self.scaled_, sample_weight, self._moments)
+        return self
+
+    def _add_rows(
+        self, survey: InputColumns, chosen: Mask, sample_weight: Any, *before: Moments
+    ) -> None:
+        weights = read_weights(survey.table, sample_weight)
+
+        def measure(reader: RowReader) -> list[Moments]:
+            if weights is None:
+                return [reader.check(column_moments(reader.data))]
+            if before and len(weights) == reader.n_rows and not weights.any():
+                return []
+            return [weighted_moments(reader, Weights.of(valid_weights(weights, reader.n_rows)))]
+
+        added = [Moments(empty_state(0, 1), np.ones(0))]
+        if chosen.any():
+            cost = SECONDS_PER_VALUE if weights is None else 2 * SECONDS_PER_VALUE
+            added = self._measured(survey, chosen, measure, seconds_per_value=cost)
+        self._moments = pooled(*before, *added)
+        self._set_statistics(self._moments)
+        if isinstance(self._moments, WeightedMoments):
+            self.n_samples_seen_ = self._moments.total_weight
+
+    def _set_statistics(self, moments: Moments) -> None:
+        raise NotImplementedError
+
+
+def _where_seen(values: Floats, moments: Moments) -> Floats:
+    """NaN for a column that had no value."""
+    return np.where(moments.count > 0, values, np.nan)
+
+
+class Scaler(MomentScaler):
     """``(x - min) / (max - min)`` for each numeric column.
 
     Parameters
@@ -49,7 +115,7 @@ class Scaler(WeightedScaler):
         self.backend, self.progress = backend, progress
 
     def _set_statistics(self, moments: Moments) -> None:
-        low, high = where_seen(moments.minimum, moments), where_seen(moments.maximum, moments)
+        low, high = _where_seen(moments.minimum, moments), _where_seen(moments.maximum, moments)
         shift = low * moments.scale if self.with_mean else None
         self._set_map(
             moments.count, moments.scale, shift, high * moments.scale - low * moments.scale
@@ -60,7 +126,7 @@ class Scaler(WeightedScaler):
         return (0.0, 1.0) if self.clip and self._shifts else UNBOUNDED
 
 
-class MaxAbsScaler(WeightedScaler):
+class MaxAbsScaler(MomentScaler):
     """``x / max(abs(x))`` for each numeric column. A sparse matrix stays sparse.
 
     Parameters
@@ -91,13 +157,13 @@ class MaxAbsScaler(WeightedScaler):
         self.categorical, self.backend, self.progress = categorical, backend, progress
 
     def _set_statistics(self, moments: Moments) -> None:
-        self.max_abs_ = where_seen(np.maximum(abs(moments.minimum), abs(moments.maximum)), moments)
+        self.max_abs_ = _where_seen(np.maximum(abs(moments.minimum), abs(moments.maximum)), moments)
         self.scale_ = self._set_map(
             moments.count, moments.scale, None, self.max_abs_ * moments.scale
         )
 
 
-class Standardizer(WeightedScaler):
+class Standardizer(MomentScaler):
     """``(x - mean) / s`` for each numeric column.
 
     Parameters
@@ -142,5 +208,5 @@ class Standardizer(WeightedScaler):
         variance = moments.m2 / np.where(freedom > 0, freedom, np.inf)
         shift = moments.mean if self.with_mean else None
         self.scale_ = self._set_map(moments.count, moments.scale, shift, np.sqrt(variance))
-        self.mean_ = where_seen(moments.mean / moments.scale, moments)
-        self.var_ = where_seen(unscaled(unscaled(variance, moments.scale), moments.scale), moments)
+        self.mean_ = _where_seen(moments.mean / moments.scale, moments)
+        self.var_ = _where_seen(unscaled(unscaled(variance, moments.scale), moments.scale), moments)

@@ -11,7 +11,6 @@ from numpy.typing import NDArray
 
 from fastmeta.backends import Array, Backend, host
 from fastmeta.backends.devices import on_device_of
-from fastmeta.data.rebuild import unique_names
 from fastmeta.data.roles import ColumnKeys, with_column
 from fastmeta.data.source import Schema
 from fastmeta.engine.dataset import compute, require_classes, schema_of
@@ -27,6 +26,7 @@ from fastmeta.preprocessing.columns import (
     ascending,
     beside,
     date_features,
+    expanded_names,
     read_numbers,
     recoded,
     warn_if_retyped,
@@ -127,10 +127,7 @@ class TargetEncoder(Estimator):
         names = self._input_names(input_features)
         if self.target_type_ != "multiclass":
             return names
-        made: list[str] = []
-        for name, encoded in zip(names, self.encoded_, strict=True):
-            made += [f"{name}_{label}" for label in self.classes_] if encoded else [name]
-        return unique_names(made, self._starts()[:-1][~self.encoded_].tolist())
+        return expanded_names(names, [self.classes_ if own else None for own in self.encoded_])
 
     def _fit(
         self, X: Any, y: Any, sample_weight: Any, groups: Any, cv: Any
@@ -219,7 +216,7 @@ class TargetEncoder(Estimator):
     ) -> Array:
         """``tables`` are (levels, folds, outputs), with a last level for unseen ones."""
         xp, starts, n_rows = backend.xp, self._starts(), given.frame.n_rows
-        if starts[-1] > len(self.encoded_) or getattr(given.frame, "sparse", False):
+        if starts[-1] > len(self.encoded_) or given.frame.sparse:
             way_out = 'Encode fewer rows at a time, or pass task="regression" for a quantity.'
             what = f"Encoding {n_rows:,} rows as {starts[-1]:,} columns"
             check_memory(backend, what, 8 * n_rows * int(starts[-1]), way_out)

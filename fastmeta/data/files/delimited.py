@@ -198,7 +198,7 @@ class CsvFile:
             return
         for index, column in enumerate(self._columns):
             style = column.style
-            if isinstance(style, Numerals) and self._survey.sample_has(b","):
+            if isinstance(style, Numerals) and b"," in self._survey.sample_lines.data:
                 other = Numerals(",", style.unit)
                 cells = [cell for cell in self._first_cells(index) if style.fits(cell)]
                 if style.decimal == "." and "," in "".join(cells) and all(map(other.fits, cells)):

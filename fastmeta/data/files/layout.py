@@ -212,10 +212,8 @@ def detect_layout(text: TextFile, start: Lines, syntax: Syntax, options: ReadOpt
         at = next(at for at, row in enumerate(rows) if row.filled)
     span = _header_span(rows, at, options)
     first, body = rows[span.start], content_of(rows[max(span.stop, at + 1) :])
-    line, guess = (
-        first.record.line,
-        options.get("header") is None and not options.get("header_rows"),
-    )
+    line = first.record.line
+    guess = options.get("header") is None and not options.get("header_rows")
     layout = Layout([""] * len(first.cells), bool(span), line, line, len(span))
     if titles := [row for row in rows[: span.start] if row.filled]:
         _note_titles(layout, titles, width)

@@ -24,13 +24,13 @@ from fastmeta.data.files.folders import parts_in
 from fastmeta.data.files.report import with_report
 from fastmeta.data.files.row_groups import BUFFER_BYTES, read_groups, stream_groups
 from fastmeta.data.files.text import Stamp, file_error, shown
+from fastmeta.data.interchange import is_saved_index
 from fastmeta.progress import Report
 
 # Parquet decodes so fast that holding more than this saves little time, and costs much memory.
 MAX_BYTES_LOADED = 10**9
 _RUN_BYTES = 64 << 20
 _SMALL_BYTES = 1 << 20  # Threads and buffers cost such a file more than they save.
-_UNNAMED = re.compile(r"__index_level_\d+__|__null_dask_index__")
 _HIVE_NULL = "__HIVE_DEFAULT_PARTITION__"
 
 
@@ -140,7 +140,7 @@ class ParquetFiles:
                 distinct[part] = schema
         shared = set(schemas[0].names).intersection(*(own.names for own in distinct.values()))
         indexes = set().union(*(_index_of(schema, part) for part, schema in distinct.items()))
-        named = {name for name in indexes if not _UNNAMED.fullmatch(name)}
+        named = {name for name in indexes if not is_saved_index(name)}
         left_out, common = indexes - (named & shared), None
         for part, schema in distinct.items():
             if len(set(schema.names)) < len(schema.names):

@@ -102,9 +102,6 @@ class Survey:
             data += block.from_line(first).data
         return Lines(data, first), True
 
-    def sample_has(self, part: bytes) -> bool:
-        return part in self.sample_lines.data
-
     def block(self, lines: Lines) -> Records:
         return Records(lines, self._text, self.syntax, self.layout, self.conventions)
 

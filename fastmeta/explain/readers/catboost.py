@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from fastmeta.data.source import first_few
 from fastmeta.explain.forest import (
     Forest,
     Inputs,
@@ -70,9 +71,8 @@ def read_catboost(model: Any) -> Forest | None:
 
 
 def _not_numbers(kind: str, names: list[str]) -> ValueError:
-    more = f" and {len(names) - 5:,} more" if len(names) > 5 else ""
     return ValueError(
-        f"This CatBoost model splits on {kind} columns ({', '.join(map(repr, names[:5]))}{more}), "
+        f"This CatBoost model splits on {kind} columns ({first_few(names)}), "
         "through hashes and statistics of its own that cannot be followed exactly. Encode them in "
         "a Pipeline before it, with TargetEncoder or OneHotEncoder."
     )
@@ -122,10 +122,8 @@ def _read_tree(nodes: _Nodes, numbers: dict[int, dict[str, Any]], scale: float) 
     while len(ready := np.flatnonzero(pending & ~pending[left] & ~pending[left + 1])):
         low, high = left[ready], left[ready] + 1
         cover[ready] = cover[low] + cover[high]
-        share, gap = (
-            cover[low] / np.where(cover[ready] == 0, 1, cover[ready]),
-            value[low] - value[high],
-        )
+        share = cover[low] / np.where(cover[ready] == 0, 1, cover[ready])
+        gap = value[low] - value[high]
         value[ready] = value[high] + share[:, None] * gap
         gain[ready] = share * cover[high] * ((scale * gap) ** 2).sum(axis=1)
         pending[ready] = False

@@ -155,10 +155,8 @@ def _read_tree(member: Any, weight: float = 1.0, output: int = 0) -> Tree:
 
 def _category_sets(tree: Any) -> dict[int, NDArray[np.uint32]]:
     nodes, n_levels = tree.__getstate__()["nodes"], tree._n_categories
-    kind, words = (
-        np.where(nodes["left_child"] < 0, 0, nodes["split_kind"]),
-        nodes["left_cat_bitset"],
-    )
+    kind = np.where(nodes["left_child"] < 0, 0, nodes["split_kind"])
+    words = nodes["left_cat_bitset"]
     sets = {int(node): words[node] for node in np.flatnonzero(kind == _SPLIT_BY_SET)}
     for node in np.flatnonzero(kind == _SPLIT_BY_HASH):
         codes = np.arange(n_levels[nodes["feature"][node]], dtype=np.uint32)

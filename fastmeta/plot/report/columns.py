@@ -76,10 +76,8 @@ def _of_numbers(data: Summaries, table: Survey, attributes: Indices) -> Iterator
 
 
 def _of_levels(table: Survey, attribute: int) -> Description:
-    counts, levels = (
-        table.table(attribute)[:-1].sum(axis=1),
-        table.schema.levels[table.places[attribute]],
-    )
+    counts = table.table(attribute)[:-1].sum(axis=1)
+    levels = table.schema.levels[table.places[attribute]]
     common = np.argsort(-counts, kind="stable")[: min(BARS, table.n_levels[attribute])]
     values = ", ".join(
         f"{markup.text(levels[k], 30)} <small>{percent(counts[k] / table.schema.n_rows)}</small>"
