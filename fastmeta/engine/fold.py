@@ -41,6 +41,9 @@ class Tally:
     def __init__(self, backend: Backend) -> None:
         self.backend = backend
 
+    def expect(self, n_rows: int) -> None:
+        """Called first, on one that will see only so many rows and then be merged into another."""
+
     def start_block(self, block: Block) -> None:
         """Called before a block's tiles."""
 
@@ -190,10 +193,12 @@ def fold(
         return totals
 
     def summarise(part: Part) -> tuple[list[Tally], int]:
-        first = part.chunk_start + part.rows.start == 0
-        tallies = totals if first else [start(backend) for start in starts]
+        tallies, n_rows = totals, part.rows.stop - part.rows.start
+        if part.chunk_start + part.rows.start:
+            for tally in (tallies := [start(backend) for start in starts]):
+                tally.expect(n_rows)
         add_part(tallies, part, schema, geometry, stop)
-        return tallies, part.rows.stop - part.rows.start
+        return tallies, n_rows
 
     part_bytes = getattr(source, "chunk_bytes", 0) + sum(total.nbytes for total in totals)
     try:

@@ -221,6 +221,7 @@ class _Agenda:
         try:
             request = self.running[key].send(answer)
         except StopIteration as finished:
+            del answer  # A filled tally may be large, and the waiters need the room.
             self.known[key] = finished.value
             for waiter in self.waiting.pop(key, ()):
                 self.resume(waiter, finished.value)

@@ -2,6 +2,7 @@
 
 import math
 import sys
+from functools import cached_property
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -89,11 +90,18 @@ class SieveTally(Tally):
     def __init__(self, backend: Backend, sieve: Sieve, n_groups: int, capacity: int) -> None:
         super().__init__(backend)
         xp, (n_columns, n_cells) = backend.xp, sieve.cuts.shape
-        self.sieve = sieve
+        self.sieve, self.capacity = sieve, capacity
         self.counts = xp.zeros((n_columns, n_groups, n_cells + 1), np.int64)
-        self.catch = Catch(xp.empty(capacity), xp.empty(capacity, np.int64), xp.zeros(1, np.int64))
         self.nbytes = self.counts.nbytes
         self.heavy = allowance(backend, self.nbytes, 1 / 16) < self.nbytes
+
+    def expect(self, n_rows: int) -> None:
+        self.capacity = min(self.capacity, n_rows * len(self.counts))
+
+    @cached_property
+    def catch(self) -> Catch:
+        xp, size = self.backend.xp, self.capacity
+        return Catch(xp.empty(size), xp.empty(size, np.int64), xp.zeros(1, np.int64))
 
     def readers(self, columns: slice) -> list[Reader]:
         own = Sieve(*(lines(array, columns) for array in self.sieve))
