@@ -39,8 +39,13 @@ class Task:
         own = {key: options[key] for key in measure.own_options if key in options}
         self.formula: Callable[..., Value] = partial(measure.formula, **own)
         if not self.is_core and measure.group != custom.GROUP:
-            # What is undefined or too large gets a note.
-            self.formula = np.errstate(all="ignore")(self.formula)
+            self.formula = partial(_quietly, self.formula)
+
+
+@np.errstate(all="ignore")
+def _quietly(formula: Callable[..., Value], *summaries: Any) -> Value:
+    """What is undefined or too large gets a note."""
+    return formula(*summaries)
 
 
 def applies(measure: Measure, schema: Schema) -> bool:

@@ -24,6 +24,7 @@ SECONDS_PER_DIFFERENCE = 1e-10
 SECONDS_PER_PAIR = 3e-9  # To store a distance, and for a consumer or two to read it.
 MIN_QUERIES = 64  # In a task, to repay the reading of the rows.
 MIN_TASKS = 8
+MIN_PARALLEL_SECONDS = 1e-3  # A shorter sweep is mostly Python, which threads only slow down.
 MAX_DIFFERENCES = 3 * 10**9  # In a task on the CPU, which Ctrl-C has to wait for.
 
 
@@ -182,8 +183,10 @@ class Sweep:
             distances = self.points.distances(queries[task], self.origin or self.points)
             return [consumer.read(queries[task], distances) for consumer in consumers]
 
-        advance = data.begin_work(sweep_seconds(len(self.queries), *self.points.values.shape))
-        for task, pieces in zip(tasks, backend.map(read, tasks), strict=True):
+        seconds = sweep_seconds(len(self.queries), *self.points.values.shape)
+        advance = data.begin_work(seconds)
+        results = backend.map(read, tasks) if seconds > MIN_PARALLEL_SECONDS else map(read, tasks)
+        for task, pieces in zip(tasks, results, strict=True):
             for consumer, piece in zip(consumers, pieces, strict=True):
                 consumer.add(piece)
             advance(task.stop / len(self.queries))

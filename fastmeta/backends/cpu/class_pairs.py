@@ -64,20 +64,97 @@ def remove_separated(numbers: Array, a: Array, b: Array, unused: Array) -> tuple
 
 
 @kernel
-def scale_rows(signed: Array, room: Array, price: Array, scaled: Array) -> Array:
-    """Each row's ease of moving between its bounds. ``scaled`` gets the rows times its root."""
-    ease, root = np.empty(room.shape[1]), np.empty(room.shape[1])
+def scale_rows(signed: Array, room: Array, price: Array, ease: Array, scaled: Array) -> float:
+    """Fill in each row's ease of moving between its bounds, and the rows times its root.
+
+    Returns the mean gap of duality.
+    """
+    root, gap = np.empty(ease.size), 0.0
     for row in range(ease.size):
         ease[row] = 1 / (price[0, row] / room[0, row] + price[1, row] / room[1, row])
         root[row] = np.sqrt(ease[row])
+        gap = add_product(gap, room[0, row], price[0, row])
+        gap = add_product(gap, room[1, row], price[1, row])
     for column in range(len(signed)):
         for row in range(ease.size):
             scaled[column, row] = signed[column, row] * root[row]
-    return ease
+    return gap / room.size
 
 
 @kernel
-def longest_step(room: Array, price: Array, aim: Array, move: Array, change: Array) -> float:
+def take_step(
+    signed: Array, products: Array, ease: Array, gap: float, room: Array, price: Array
+) -> None:
+    """A predictor and a corrector. ``products``, those of the scaled columns, is used up."""
+    n_rows, weights = ease.size, np.empty(len(signed))
+    aim, change = np.zeros((2, n_rows)), np.empty((2, n_rows))
+    margins, move, step = np.empty(n_rows), np.empty(n_rows), 0.0
+    _factorise(products)
+    _sum_rows(signed, room[0], weights)
+    _sum_columns(signed, weights, margins)
+    for stage in range(2):
+        for row in range(n_rows):
+            move[row] = ease[row] * (aim[0, row] - aim[1, row] - (margins[row] - 1))
+        _sum_rows(signed, move, weights)
+        _solve(products, weights)
+        _sum_columns(signed, weights, change[0])
+        for row in range(n_rows):
+            move[row] -= ease[row] * change[0, row]
+        step = _longest_step(room, price, aim, move, change)
+        if stage == 0:
+            _correct_aim(room, price, aim, move, change, step, gap)
+    for side in range(2):
+        for row in range(n_rows):
+            room[side, row] += step * (1 - 2 * side) * move[row]
+            price[side, row] += step * change[side, row]
+
+
+@inlined
+def _dot(a: Array, b: Array, size: int) -> float:
+    total = 0.0
+    for place in range(size):
+        total = add_product(total, a[place], b[place])
+    return total
+
+
+@inlined
+def _sum_rows(signed: Array, factors: Array, out: Array) -> None:
+    for column in range(out.size):
+        out[column] = _dot(signed[column], factors, factors.size)
+
+
+@inlined
+def _sum_columns(signed: Array, factors: Array, out: Array) -> None:
+    for row in range(out.size):
+        out[row] = 0.0
+    for column in range(factors.size):
+        line, factor = signed[column], factors[column]
+        for row in range(out.size):
+            out[row] += factor * line[row]
+
+
+@inlined
+def _factorise(matrix: Array) -> None:
+    """The lower Cholesky factor of the identity plus this. No pivot is under 1 but by rounding."""
+    for i in range(len(matrix)):
+        line = matrix[i]
+        for j in range(i):
+            line[j] = (line[j] - _dot(line, matrix[j], j)) / matrix[j, j]
+        line[i] = np.sqrt(1 + max(line[i] - _dot(line, line, i), 0.0))
+
+
+@inlined
+def _solve(factor: Array, right: Array) -> None:
+    for i in range(right.size):
+        right[i] = (right[i] - _dot(factor[i], right, i)) / factor[i, i]
+    for i in range(right.size - 1, -1, -1):
+        right[i] = known = right[i] / factor[i, i]
+        for j in range(i):
+            right[j] -= known * factor[i, j]
+
+
+@inlined
+def _longest_step(room: Array, price: Array, aim: Array, move: Array, change: Array) -> float:
     """The share of ``move`` that keeps rooms and prices positive. Fills in the prices' change."""
     fastest = TO_BOUNDARY
     for side in range(2):
@@ -88,8 +165,8 @@ def longest_step(room: Array, price: Array, aim: Array, move: Array, change: Arr
     return TO_BOUNDARY / fastest
 
 
-@kernel
-def correct_aim(
+@inlined
+def _correct_aim(
     room: Array, price: Array, aim: Array, move: Array, change: Array, step: float, gap: float
 ) -> None:
     """The farther the predictor's step got, the nearer to a gap of 0 the corrector aims."""

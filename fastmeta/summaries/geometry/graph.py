@@ -3,6 +3,7 @@
 One sweep finds how far each row reaches. No edge leaves a class, so each class is then swept alone.
 """
 
+import math
 from functools import partial
 from typing import NamedTuple
 
@@ -22,7 +23,9 @@ from fastmeta.summaries.rows.points import WAY_OUT
 RADIUS_FRAC = 0.15
 SECONDS_PER_TRIPLE = 4e-13  # Of rows of one class, of which few are joined, at 64 to a word.
 TASK_SECONDS = 0.2
-MAX_LANCZOS_STEPS = 300
+MIN_PARALLEL_ROWS = 500  # Of a class. Smaller ones are mostly Python.
+STEPS_PER_LOOK = 4
+MAX_LANCZOS_STEPS = 75 * STEPS_PER_LOOK
 SAME_EIGENVALUE = 1e-9
 
 
@@ -98,19 +101,22 @@ def _count_triangles(backend: Backend, edges: Array, task: slice) -> Array:
 def _leading(backend: Backend, edges: Array) -> tuple[float, Floats]:
     """The largest eigenvalue, and the part of a vector of ones in its eigenspace, by Lanczos."""
     multiply, n_rows = backend.kernels(GraphKernels).sum_neighbours, len(edges)
-    basis, padded = [np.full(n_rows, n_rows**-0.5)], np.zeros(64 * edges.shape[1])
-    projected = np.zeros((MAX_LANCZOS_STEPS, MAX_LANCZOS_STEPS))
-    for size in range(1, MAX_LANCZOS_STEPS + 1):
-        known, padded[:n_rows] = np.array(basis), basis[-1]
+    n_steps = min(MAX_LANCZOS_STEPS, n_rows + -n_rows % STEPS_PER_LOOK)
+    basis, padded = np.empty((n_steps + 1, n_rows)), np.zeros(64 * edges.shape[1])
+    basis[0], projected = n_rows**-0.5, np.zeros((n_steps, n_steps))
+    for size in range(1, n_steps + 1):
+        known, padded[:n_rows] = basis[:size], basis[size - 1]
         new = backend.to_host(multiply(edges, backend.xp.asarray(padded)))
         projected[size - 1, :size] = known @ new
         new = new - projected[size - 1, :size] @ known
         new -= known @ new @ known  # Once more, for what rounding left.
-        values, vectors = np.linalg.eigh(projected[:size, :size])
-        length = np.linalg.norm(new)
-        if length * abs(vectors[-1, -1]) <= 1e-11 * values[-1]:
-            break
-        basis.append(new / length)
+        length = math.sqrt(new @ new)
+        # Looking takes longer than a step, but must not be put off when the space runs out.
+        if size % STEPS_PER_LOOK == 0 or length <= 1e-3 * projected[0, 0]:
+            values, vectors = np.linalg.eigh(projected[:size, :size])
+            if length * abs(vectors[-1, -1]) <= 1e-11 * values[-1]:
+                break
+        basis[size] = new / length
     vector = vectors[:, -1] @ known
     return float(values[-1]), np.maximum(vector * vector.sum(), 0)
 
@@ -119,7 +125,8 @@ def _leading(backend: Backend, edges: Array) -> tuple[float, Floats]:
 def hub_scores(data: Summaries, radius_frac: float = RADIUS_FRAC) -> Plan[Floats]:
     """Kleinberg's, up to a factor; all 0 without edges. Components that tie share them."""
     graphs = yield from need(_edges.given(radius_frac=radius_frac))
-    found = list(data.backend.map(lambda graph: _leading(data.backend, graph[1]), graphs))
+    run = data.backend.map if data.schema.target.class_counts.max() >= MIN_PARALLEL_ROWS else map
+    found = list(run(lambda graph: _leading(data.backend, graph[1]), graphs))
     scores, largest = np.zeros(data.schema.n_rows), max(value for value, _ in found)
     for (members, _), (value, vector) in zip(graphs, found, strict=True):
         if value > largest * (1 - SAME_EIGENVALUE):

@@ -7,7 +7,7 @@ from math import comb
 
 import numpy as np
 
-from fastmeta.backends.cpu.class_pairs import correct_aim, longest_step, scale_rows
+from fastmeta.backends.cpu.class_pairs import scale_rows, take_step
 from fastmeta.data.source import Schema
 from fastmeta.engine.scheduler import Plan, Summaries, need, need_all, summary
 from fastmeta.summaries.geometry.classes import for_each_pair, members_of
@@ -24,12 +24,11 @@ PENALTY = 2.0
 GAP = 1e-9  # Of duality, for each row.
 MAX_STEPS = 60
 ON_THE_PLANE = 1e-5  # A row this close is half right, so that neither class is favoured.
-_SIGNS = np.array([[1.0], [-1.0]])
 
 
 def plane_seconds(schema: Schema) -> float:
     per_step = factoring_seconds(2 * schema.n_rows / schema.n_groups, linear_width(schema) + 1)
-    return comb(schema.n_groups, 2) * 15 * (per_step + 2e-4)
+    return comb(schema.n_groups, 2) * 15 * (per_step + 2e-5)
 
 
 def _dual_weights(signed: Floats) -> Floats:
@@ -38,22 +37,13 @@ def _dual_weights(signed: Floats) -> Floats:
     By Woodbury's identity a step takes one system with a line for each column.
     """
     columns = np.ascontiguousarray(signed.T)  # NumPy is slow along short rows.
-    scaled, identity = np.empty_like(columns), np.eye(len(columns))
+    scaled, ease = np.empty_like(columns), np.empty(len(signed))
     # The room to each of the two bounds, and its price.
     room, price = np.full((2, len(signed)), PENALTY / 2), np.ones((2, len(signed)))
     for _ in range(MAX_STEPS):
-        if (gap := np.vdot(room, price) / room.size) < GAP:
+        if (gap := scale_rows(columns, room, price, ease, scaled)) < GAP:
             break
-        slope, ease = columns @ room[0] @ columns - 1, scale_rows(columns, room, price, scaled)
-        system, (aim, change) = identity + scaled @ scaled.T, np.zeros((2, *room.shape))
-        for is_predictor in True, False:
-            pull = ease * (aim[0] - aim[1] - slope)
-            move = pull - ease * (np.linalg.solve(system, columns @ pull) @ columns)
-            step = longest_step(room, price, aim, move, change)
-            if is_predictor:
-                correct_aim(room, price, aim, move, change, step, gap)
-        room += step * _SIGNS * move
-        price += step * change
+        take_step(columns, scaled @ scaled.T, ease, gap, room, price)
     return np.asarray(room[0])
 
 
