@@ -243,7 +243,7 @@ def _as_dense(entries: Entries, shape: tuple[int, int], dtype: Any, backend: Bac
     way_out = "Pass sparse_output=True, or group the rare levels with max_categories=."
     size = dtype.itemsize * shape[0] * shape[1]
     check_memory(backend, f"Encoding as {shape[1]:,} columns", size, way_out)
-    made, rows = backend.xp.zeros(shape, dtype, "F"), backend.xp.arange(shape[0])
+    made, rows = backend.xp.zeros(shape, dtype), backend.xp.arange(shape[0])
     for places, values in entries:
         made[slice(None) if isinstance(places, int) else rows, places] = values
     return made

@@ -25,6 +25,7 @@ def test_one_hot_equals_scikit_learn(rows, as_sparse):
     encoded = encoder.fit_transform(table)
     assert sparse.issparse(encoded) == as_sparse
     assert_array_equal(encoded.toarray() if as_sparse else encoded, peer.fit_transform(table))
+    assert as_sparse or encoded.flags.c_contiguous
     assert_array_equal(encoder.get_feature_names_out(), peer.get_feature_names_out())
     assert_array_equal(encoder.inverse_transform(encoded), table)
 
