@@ -18,7 +18,7 @@ import skdim
 from problexity import regression
 
 import fastmeta as fm
-from fastmeta.cli.manifest import read_manifest
+from fastmeta.data.manifest import read_manifest
 
 PAGE = Path(__file__).parents[1] / "docs" / "complexity.md"
 START, END = "<!-- table -->\n", "<!-- end of table -->"

@@ -16,7 +16,7 @@ from pymfe.mfe import MFE
 
 import fastmeta as fm
 from benchmarks.pymfe_reasons import REASONS
-from fastmeta.cli.manifest import read_manifest
+from fastmeta.data.manifest import read_manifest
 from fastmeta.measures.registry import CATALOGUE
 
 PAGE = Path(__file__).parents[1] / "docs" / "pymfe.md"

@@ -4,7 +4,7 @@ import difflib
 import sys
 import traceback
 import warnings
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
 from enum import Enum, auto
@@ -132,9 +132,14 @@ def name_hint(kind: str, name: object, valid: Iterable[str]) -> str:
     if nearest := difflib.get_close_matches(str(name).casefold(), by_folded, n=1):
         hint = f"Did you mean {by_folded[nearest[0]]!r}?"
     else:
-        more = f" and {len(names) - 12:,} more" if len(names) > 12 else ""
-        hint = f"Choose from {', '.join(map(repr, names[:12]))}{more}."
+        hint = f"Choose from {first_few(names, 12)}."
     return f"Unknown {kind} {name!r}. {hint}"
+
+
+def first_few(names: Sequence[object], most: int = 5) -> str:
+    """Quoted, with a count of the others."""
+    more = f" and {len(names) - most:,} more" if len(names) > most else ""
+    return ", ".join(map(repr, names[:most])) + more
 
 
 def nested_type(name: str, kind: object) -> NestedCell:

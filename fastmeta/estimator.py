@@ -25,7 +25,7 @@ from fastmeta.data.values import Indices
 from fastmeta.engine.dataset import Dataset, as_dataset
 from fastmeta.errors import ComplexData, NestedCell, OneDimensional
 from fastmeta.feature_names import FeatureNames
-from fastmeta.ops.subsets.weights import check_has_column
+from fastmeta.ops.weights import check_has_column
 from fastmeta.progress import Progress
 from fastmeta.stored import Stored
 from fastmeta.summaries.rows.numeric import InputColumns
@@ -47,7 +47,7 @@ class Estimator(Stored, FeatureNames, TransformerMixin, BaseEstimator):  # type:
 
     A ``fit`` that takes weights names ``sample_weight`` in its signature, where scikit-learn's
     routing finds it. It hands them to ``_open`` or ``_survey``, which leave out a column that they
-    name, and reads them with ``ops.subsets.weights.read_weights`` from the survey's ``table``.
+    name, and reads them with ``ops.weights.read_weights`` from the survey's ``table``.
     """
 
     _allows_nan = False

@@ -8,10 +8,9 @@ from numpy.typing import NDArray
 from sklearn.utils.validation import check_is_fitted
 
 from fastmeta.data.interchange import is_saved_index
-from fastmeta.data.source import first_few
 from fastmeta.data.values import Indices
 from fastmeta.engine.dataset import Dataset
-from fastmeta.errors import warn
+from fastmeta.errors import first_few, warn
 from fastmeta.summaries.rows.numeric import InputColumns
 
 

@@ -28,9 +28,9 @@ from fastmeta.cli.options import (
 )
 from fastmeta.cli.output import describe_error, emit
 from fastmeta.cli.profiles import Outcome, render
+from fastmeta.data.manifest import Entry
 from fastmeta.errors import BAD_INPUT
 from fastmeta.escaping import printable
-from fastmeta.metalearning.manifest import Entry
 
 if TYPE_CHECKING:
     from fastmeta.engine.dataset import Dataset

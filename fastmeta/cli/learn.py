@@ -21,8 +21,8 @@ from fastmeta.cli.options import (
 from fastmeta.cli.output import as_table, complain, emit
 from fastmeta.cli.recommend import quieten_candidates
 from fastmeta.cli.wording import in_flags
+from fastmeta.data.manifest import read_manifest
 from fastmeta.escaping import printable
-from fastmeta.metalearning.manifest import read_manifest
 
 
 @reads_files

@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from fastmeta.metalearning.manifest import Entry, read_manifest
+from fastmeta.data.manifest import Entry, read_manifest
 
 
 def entries_of(

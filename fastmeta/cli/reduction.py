@@ -18,6 +18,7 @@ from fastmeta.data.files.arrays import from_numpy
 from fastmeta.data.lazy import is_stream
 from fastmeta.data.rebuild import unique_names
 from fastmeta.data.tables import OpenFile, batches_of
+from fastmeta.errors import first_few
 from fastmeta.plot.canvas import detached_axes, plain, save
 from fastmeta.preprocessing import Standardizer
 from fastmeta.progress import reporter
@@ -54,8 +55,7 @@ def run(
     kept = {*columns.keep, *set(columns.categorical).difference(columns.ignore)}
     copied = sorted({*kept, *survey.features[~numeric].tolist()}.difference(label))
     if others := [given[k] for k in survey.features[~numeric]]:
-        more = f" and {len(others) - 5:,} more" if len(others) > 5 else ""
-        complain(f"not numeric, so only copied: {', '.join(map(repr, others[:5]))}{more}")
+        complain(f"not numeric, so only copied: {first_few(others)}")
 
     dataset, scaler = survey.numbers(type(model).__name__, numeric), None
     if scale_first:

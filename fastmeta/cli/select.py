@@ -111,7 +111,7 @@ def select(
     check_destinations([file, apply], output=output, plot=plot, save=save)
     from fastmeta.engine.dataset import as_dataset, schema_of
     from fastmeta.ops.subsets.splits import read_groups
-    from fastmeta.ops.subsets.weights import read_weights
+    from fastmeta.ops.weights import read_weights
     from fastmeta.selection import ranking
     from fastmeta.selection.applying import numbered_names, write_columns
     from fastmeta.selection.saved import SavedSelection

@@ -14,6 +14,7 @@ from fastmeta.data.frames import Frame, MatrixFrame
 from fastmeta.data.roles import Roles
 from fastmeta.data.target import Target
 from fastmeta.data.values import Indices, Numbers, Values
+from fastmeta.errors import first_few
 
 MIN_IDENTIFIER_ROWS = 20  # Rows. Fewer may well all differ by chance.
 _NARROW_FLOATS = {"e": 2, "halffloat": 2, "f": 4, "float": 4}
@@ -92,12 +93,6 @@ class Schema:
     def list_quantitative(self, chosen: np.ndarray[Any, Any]) -> str:
         """Some quantitative attributes, by mask or index, for a message."""
         return first_few(self.names(self.roles.quantitative[chosen]))
-
-
-def first_few(names: Sequence[Any]) -> str:
-    """Up to five, quoted, for a message."""
-    more = f" and {len(names) - 5:,} more" if len(names) > 5 else ""
-    return ", ".join(map(repr, names[:5])) + more
 
 
 def _type_names(frame: Frame, positions: Indices) -> list[str]:

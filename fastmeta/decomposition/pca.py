@@ -9,7 +9,7 @@ from fastmeta.decomposition.axes import SQUARES_HELD, Axes, axes_of_scatter, pri
 from fastmeta.decomposition.base import LinearReduction
 from fastmeta.decomposition.scatter import Scatter, moments_of, spreads_of
 from fastmeta.engine.memory import check_memory
-from fastmeta.ops.subsets.weights import read_weights, valid_weights
+from fastmeta.ops.weights import read_weights, valid_weights
 from fastmeta.progress import Progress
 from fastmeta.summaries.pooling import WeightedMoments
 from fastmeta.summaries.rows.reader import RowReader

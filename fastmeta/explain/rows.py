@@ -9,8 +9,8 @@ from numpy.typing import NDArray
 from fastmeta.backends import Array, Backend
 from fastmeta.backends.protocol.tiles import TileKernels
 from fastmeta.data.frames import Frame, MatrixFrame
-from fastmeta.data.source import first_few
 from fastmeta.data.values import as_floats
+from fastmeta.errors import first_few
 from fastmeta.explain.forest import Inputs
 from fastmeta.explain.lookups import Lookups, Origin
 

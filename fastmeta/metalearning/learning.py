@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from fastmeta.data.files.folders import files_in
+from fastmeta.data.manifest import Entry, read_manifest
 from fastmeta.data.tables import open_table
 from fastmeta.engine.dataset import Dataset, as_dataset
 from fastmeta.errors import unknown_name, warn
@@ -17,7 +18,6 @@ from fastmeta.metalearning.descriptors import describe
 from fastmeta.metalearning.entrants import Candidates, Entrants
 from fastmeta.metalearning.judge import Judge
 from fastmeta.metalearning.knowledge import KnowledgeBase, as_knowledge, rounded
-from fastmeta.metalearning.manifest import Entry, read_manifest
 from fastmeta.options import as_seed, check_count
 from fastmeta.progress import Progress, reporter
 

@@ -5,7 +5,7 @@ from typing import Any, Self
 import numpy as np
 
 from fastmeta.data.roles import ColumnKeys
-from fastmeta.ops.subsets.weights import read_weights, valid_weights
+from fastmeta.ops.weights import read_weights, valid_weights
 from fastmeta.options import check_number
 from fastmeta.preprocessing.base import SECONDS_PER_VALUE, UNBOUNDED, ColumnScaler, unscaled
 from fastmeta.progress import Progress

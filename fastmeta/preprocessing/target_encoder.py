@@ -19,7 +19,7 @@ from fastmeta.engine.scheduler import Summaries
 from fastmeta.errors import warn
 from fastmeta.estimator import Estimator, Input
 from fastmeta.ops.subsets.splits import read_groups
-from fastmeta.ops.subsets.weights import read_weights
+from fastmeta.ops.weights import read_weights
 from fastmeta.options import as_seed, check_choice, check_number
 from fastmeta.preprocessing.columns import (
     as_levels,

@@ -6,7 +6,7 @@ from fastmeta.backends import host
 from fastmeta.data.source import Schema
 from fastmeta.engine.memory import check_memory
 from fastmeta.engine.scheduler import Summaries
-from fastmeta.ops.subsets.weights import valid_weights
+from fastmeta.ops.weights import valid_weights
 from fastmeta.preprocessing.cross_fitting import Folds
 from fastmeta.summaries.level_sums import level_sums
 from fastmeta.summaries.moments import Floats

@@ -9,9 +9,8 @@ import pyarrow as pa
 from fastmeta.data.copies import for_writing
 from fastmeta.data.files import ReadOptions, check_output, detected_in, write_table
 from fastmeta.data.tables import OpenFile, open_quietly
-from fastmeta.errors import unknown_name
+from fastmeta.errors import first_few, unknown_name
 from fastmeta.progress import Progress, Report, reporter
-from fastmeta.selection.ranking import listed
 from fastmeta.selection.saved import SavedSelection
 
 FilePath: TypeAlias = str | os.PathLike[str]
@@ -99,7 +98,7 @@ def _present(saved: SavedSelection, opened: OpenFile, left_out: list[str]) -> li
     if absent := [name for name in wanted if name not in present and name not in optional]:
         them = "them" if absent[1:] else "it"
         raise ValueError(
-            f"{path} lacks {listed(absent)}, which the selection keeps. "
+            f"{path} lacks {first_few(absent)}, which the selection keeps. "
             f"Add {them} to the file, or leave {them} out with ignore=."
         )
     return [name for name in dict.fromkeys(wanted) if name in present]

@@ -19,7 +19,7 @@ from fastmeta.data.rebuild import rebuild, take_columns
 from fastmeta.data.values import Indices, as_floats
 from fastmeta.engine.dataset import Dataset, schema_of
 from fastmeta.estimator import Estimator, Input
-from fastmeta.ops.subsets.weights import read_weights
+from fastmeta.ops.weights import read_weights
 from fastmeta.selection.ranking import best_first, warn_of_identifiers
 from fastmeta.summaries.moments import Floats
 

@@ -13,7 +13,7 @@ from fastmeta.data.pieces import in_pieces
 from fastmeta.data.roles import ColumnKeys, is_column_key
 from fastmeta.engine.dataset import Dataset, compute, schema_of
 from fastmeta.engine.scheduler import Summaries
-from fastmeta.ops.subsets.weights import valid_weights
+from fastmeta.ops.weights import valid_weights
 from fastmeta.options import check_choice
 from fastmeta.progress import Progress
 from fastmeta.selection.base import Selector

@@ -2,7 +2,7 @@
 
 import inspect
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from types import SimpleNamespace
 from typing import Any, TypeAlias
 
@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from fastmeta.backends.devices import to_host
 from fastmeta.data.roles import ColumnKeys, find_columns
 from fastmeta.engine.dataset import Dataset, compute, schema_of
-from fastmeta.errors import warn
+from fastmeta.errors import first_few, warn
 from fastmeta.options import check_count, check_number
 from fastmeta.selection.gains import Gains, gains
 from fastmeta.selection.rankers import (
@@ -135,12 +135,6 @@ def features_named(dataset: Dataset, keep: ColumnKeys, k: int | None) -> NDArray
     return kept
 
 
-def listed(names: Sequence[str]) -> str:
-    """The first few, for a message."""
-    more = f" and {len(names) - 5:,} more" if len(names) > 5 else ""
-    return ", ".join(map(repr, names[:5])) + more
-
-
 def warn_of_identifiers(dataset: Dataset, chosen: NDArray[np.bool_]) -> None:
     """A level for each row tells the class of the known rows perfectly, and of no others."""
     schema = schema_of(dataset)
@@ -158,7 +152,7 @@ def warn_of_chance(
     schema = schema_of(dataset)
     positions = np.setdiff1d(schema.roles.attributes[kept], schema.identifiers)
     if len(positions):
-        names = listed(schema.names(positions))
+        names = first_few(schema.names(positions))
         many, one = f"Columns {names} were kept, but are", f"Column {names} was kept, but is"
         warn(
             f"{many if len(positions) > 1 else one} no better than chance. Keep fewer columns, or "

@@ -9,7 +9,7 @@ from fastmeta.data.roles import ColumnKeys, with_column
 from fastmeta.engine.dataset import Dataset, as_dataset, schema_of
 from fastmeta.engine.scheduler import Plan, Summaries, summary
 from fastmeta.errors import warn
-from fastmeta.ops.subsets.weights import check_has_column, read_weights, valid_weights
+from fastmeta.ops.weights import check_has_column, read_weights, valid_weights
 from fastmeta.progress import Progress
 from fastmeta.summaries.moments import Floats
 from fastmeta.summaries.quantiles.bins import choose_bins

@@ -3,7 +3,7 @@ import pytest
 
 import fastmeta as fm
 from fastmeta.cli import main
-from fastmeta.cli.manifest import read_manifest
+from fastmeta.data.manifest import read_manifest
 from fastmeta.data.tables import open_table
 
 

@@ -9,7 +9,7 @@ from hypothesis import given, settings
 from sklearn.datasets import load_diabetes
 
 import fastmeta as fm
-from fastmeta.cli.manifest import read_manifest
+from fastmeta.data.manifest import read_manifest
 from tests.measures.tables import gaussian, matrices, seeds
 
 X, Y = gaussian(120, 4)

@@ -78,7 +78,7 @@ def scale_rows(signed: Array, room: Array, price: Array, ease: Array, scaled: Ar
     for column in range(len(signed)):
         for row in range(ease.size):
             scaled[column, row] = signed[column, row] * root[row]
-    return gap / room.size
+    return gap / (2 * len(root))
 
 
 @kernel

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from fastmeta.data.source import first_few
+from fastmeta.errors import first_few
 from fastmeta.explain.forest import (
     Forest,
     Inputs,

@@ -15,7 +15,7 @@ from sklearn.utils.validation import validate_data
 
 from fastmeta.ops.subsets.models import SEPARATOR
 from fastmeta.ops.subsets.predictors import Voters
-from fastmeta.ops.subsets.weights import ScaledWeights
+from fastmeta.ops.weights import ScaledWeights
 from fastmeta.summaries.moments import Floats
 
 

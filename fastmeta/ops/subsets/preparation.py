@@ -29,7 +29,7 @@ from fastmeta.ops.subsets.training import (
     has_few_parts,
     training_statistics,
 )
-from fastmeta.ops.subsets.weights import ScaledWeights
+from fastmeta.ops.weights import ScaledWeights
 from fastmeta.summaries.moments import Floats, Moments, moments
 from fastmeta.summaries.rows.attributes import collect
 

@@ -25,7 +25,7 @@ from fastmeta.ops.subsets.preparation import Prepared, prepare
 from fastmeta.ops.subsets.refusals import check_values
 from fastmeta.ops.subsets.splits import Splits, make_splits, read_groups
 from fastmeta.ops.subsets.trees import TreeFitness
-from fastmeta.ops.subsets.weights import read_weights, valid_weights
+from fastmeta.ops.weights import read_weights, valid_weights
 from fastmeta.options import as_seed
 from fastmeta.progress import Progress
 from fastmeta.summaries.information import level_tables

@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 
 from fastmeta.data.source import Schema
+from fastmeta.errors import first_few
 from fastmeta.escaping import printable
 from fastmeta.selection.elimination.search import Round
-from fastmeta.selection.ranking import listed
 
 MAX_LISTED = 20
 
@@ -16,7 +16,7 @@ MAX_LISTED = 20
 def warnings(last: Round, names: list[str], identifiers: list[str], ran_out: bool) -> list[str]:
     said = []
     if identifiers:
-        said.append(f"Left out as identifiers: {listed(identifiers)}. keep= brings one back.")
+        said.append(f"Left out as identifiers: {first_few(identifiers)}. keep= brings one back.")
     if last.leak is not None:
         said.append(
             f"Column {names[last.leak]!r} alone predicts the target almost perfectly. If it is "

@@ -13,7 +13,7 @@ from fastmeta.engine.memory import allowance, check_memory
 from fastmeta.engine.scheduler import Summaries
 from fastmeta.ops.boosting.binning import BinnedTable
 from fastmeta.ops.boosting.target import Outcome
-from fastmeta.ops.subsets.weights import valid_weights
+from fastmeta.ops.weights import valid_weights
 from fastmeta.summaries.moments import Floats, magnitude_scale
 from fastmeta.summaries.rows.attributes import rows_at, targets
 
