@@ -44,8 +44,8 @@ class MRMRSelector(BinnedSelector):
     Examples
     --------
     >>> import fastmeta as fm
-    >>> X = {"a": [0, 0, 1, 1], "copy of a": [0, 0, 1, 1], "b": [0, 1, 0, 1]}
-    >>> fm.selection.MRMRSelector(k=2).fit(X, list("wxyz")).get_feature_names_out()
+    >>> X = {"a": [0, 0, 1, 1] * 9, "copy of a": [0, 0, 1, 1] * 9, "b": [0, 1, 0, 1] * 9}
+    >>> fm.selection.MRMRSelector(k=2).fit(X, list("wxyz") * 9).get_feature_names_out()
     array(['a', 'b'], dtype=object)
     """
 

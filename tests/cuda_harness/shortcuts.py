@@ -5,12 +5,13 @@ from unittest.mock import patch
 
 from fastmeta.backends.cpu import boosting as on_cpu
 from fastmeta.backends.cuda import boosting as on_gpu
-from tests.cuda_harness.arrays import unwrap, wrap
 
 
 @contextmanager
 def trees_by_the_cpu():
     """The CPU's twin grows the same trees. The first of each call is emulated too, to be seen."""
+    from tests.cuda_harness.arrays import unwrap, wrap  # It needs CuPy, which may be absent.
+
     emulate = on_gpu.add_trees
 
     def add_trees(training, schedule, rule, scores):

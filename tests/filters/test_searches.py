@@ -10,6 +10,8 @@ from fastmeta.selection import CFSSelector, ConsistencySelector, MRMRSelector
 from tests.filters import reference
 from tests.filters.tables import mixed, named
 
+pytestmark = pytest.mark.filterwarnings("ignore:.*no better than chance")
+
 seeds, rows, widths = st.integers(0, 10**6), st.integers(4, 90), st.integers(1, 8)
 
 

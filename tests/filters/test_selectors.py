@@ -17,6 +17,8 @@ from fastmeta.selection import (
 from tests.filters.tables import COPY, PAIR, RELEVANT, mixed, named, planted
 from tests.reduce.conventions import check_conventions
 
+pytestmark = pytest.mark.filterwarnings("ignore:.*no better than chance")
+
 SELECTORS = [
     CFSSelector(),
     ConsistencySelector(),

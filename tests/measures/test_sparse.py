@@ -21,6 +21,8 @@ from fastmeta.summaries.quantiles.exact import quantiles
 from tests.measures import reference
 from tests.measures.tables import as_lists, limited, matrices, same, seeds
 
+pytestmark = pytest.mark.filterwarnings("ignore:.*no better than chance")
+
 ANY_DENSITY = {(table, "MAX_DENSITY"): 1, (sparse_correlation, "PAIRS_PER_STEP"): 10}
 
 

@@ -12,6 +12,8 @@ from fastmeta import selection
 from fastmeta.preprocessing import DateFeatures, OneHotEncoder, Standardizer
 from tests.release.calls import table
 
+pytestmark = pytest.mark.filterwarnings("ignore:.*no better than chance")
+
 pd = pytest.importorskip("pandas")
 
 X, y = table(60, 4)
