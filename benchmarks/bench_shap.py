@@ -120,6 +120,13 @@ def floor_of(title, explainer, n_rows):
     return f"{title}: the floor of a walk at 120 GFLOP/s is {12 * steps / 120e6:.1f} ms."
 
 
+def floor_of_interactions(explainer, X):
+    def run():
+        return explainer.shap_values(X), np.ones((len(X), N_COLUMNS, N_COLUMNS))
+
+    return Peer("floor: the plain values, and filling the result", run)
+
+
 def cases(quick_ones, *others):
     """A quick run takes the first few."""
     return pytest.mark.parametrize(
@@ -195,16 +202,18 @@ def test_interactions_of_boosting(race, case):
     run = partial(model.get_booster().predict, matrix, pred_interactions=True)
     peer = Peer("XGBoost", lambda: run()[:, :-1, :-1], in_float32, bar=10, aim=40)
     other = woodelf_peer(model, X, "shap_interaction_values", bar=10, aim=40)
-    ours = partial(TreeExplainer(model).shap_interaction_values, X)
-    race(f"{title}, interactions", ours, peer, other)
+    explainer = TreeExplainer(model)
+    ours = partial(explainer.shap_interaction_values, X)
+    race(f"{title}, interactions", ours, peer, other, floor_of_interactions(explainer, X))
 
 
 @cases(1, (FEW, 50))
 def test_interactions_of_a_forest(race, case):
     title, model, X = case
     run = partial(pytest.importorskip("shap").TreeExplainer(model).shap_interaction_values, X)
-    ours = partial(TreeExplainer(model).shap_interaction_values, X)
-    race(f"{title}, interactions", ours, Peer("shap", run, exactly, bar=200, aim=1000))
+    explainer, peer = TreeExplainer(model), Peer("shap", run, exactly, bar=200, aim=1000)
+    ours = partial(explainer.shap_interaction_values, X)
+    race(f"{title}, interactions", ours, peer, floor_of_interactions(explainer, X))
 
 
 @cases(0, (BOOSTED, 10_000))

@@ -5,7 +5,13 @@ scored on the other rows. LightGBM is set alike (depth, bins, rate, row and colu
 least hessian), with one thread a mask and the masks spread over all cores. It bins each subset
 itself; that is under a tenth of its time, but for the smallest set. Making our scorer counts.
 LightGBM's fitness values and Boruta are timed once.
+
+The floor is one addition to a histogram for each sampled row, level and tried column, and one step
+for each bin that is scanned. Each takes a store, of which two cores make 6 billion a second.
 """
+
+from functools import partial
+from unittest import mock
 
 import numpy as np
 import pytest
@@ -15,6 +21,7 @@ from sklearn.model_selection import PredefinedSplit
 
 import fastmeta as fm
 from benchmarks.race import Peer
+from fastmeta.backends.cpu import boosting
 from fastmeta.backends.host import thread_count
 from fastmeta.ops.boosting.binning import bins_for
 from fastmeta.ops.subsets.trees import TREES
@@ -26,6 +33,26 @@ def corpus_set(data_dir, file):
     table = fm.read(data_dir / "corpus" / file).to_pandas()
     y = np.unique(table.pop("target" if "target" in table else "class"), return_inverse=True)[1]
     return table.to_numpy(float), y
+
+
+def floor_of(title, job):
+    """Runs the job once more, and counts the work of the trees that it grows."""
+    add_trees, counts = boosting.add_trees, []
+
+    def counting(training, schedule, rule, scores):
+        splits, gains = add_trees(training, schedule, rule, scores)
+        n_rows, is_tried = np.diff(schedule.runs).sum(axis=(1, 2)), schedule.columns >= 0
+        n_bins = (training.n_bins[schedule.columns] * is_tried).sum(axis=3)
+        n_open = np.ones(splits.shape[:2])
+        for level in range(schedule.columns.shape[2]):
+            additions = n_rows[:, None] * is_tried[:, :, level].sum(axis=2) * (n_open > 0)
+            counts.append(np.sum(additions + n_open * n_bins[:, :, level]))
+            n_open = 2 * (splits[:, :, 1 << level : 2 << level] >= 0).sum(axis=2)
+        return splits, gains
+
+    with mock.patch.object(boosting, "add_trees", counting):
+        job()
+    return f"{title}: the floor is {sum(counts) / 6e6:,.0f} ms."
 
 
 @pytest.mark.parametrize("name", SETS)
@@ -64,10 +91,13 @@ def test_fitness(race, data_dir, quick, name):
         race.note(f"{name}: mean accuracy {np.mean(ours):.4f}; LightGBM {np.mean(theirs):.4f}.")
         assert np.mean(ours) > np.mean(theirs) - 0.02
 
-    folds = PredefinedSplit(is_test - 1)
+    def ours():
+        folds = PredefinedSplit(is_test - 1)
+        return fm.ops.SubsetScorer(X, y, estimator="trees", cv=folds).score(masks)
+
     race(
         f"{len(masks)} tree fitness values, {name}",
-        lambda: fm.ops.SubsetScorer(X, y, estimator="trees", cv=folds).score(masks),
+        ours,
         Peer(
             "LightGBM",
             lambda: Parallel(thread_count(), prefer="threads")(map(delayed(fit_one), masks)),
@@ -79,6 +109,7 @@ def test_fitness(race, data_dir, quick, name):
         memory=False,
         least_rounds=1,
     )
+    race.note(floor_of(name, ours))
 
 
 def test_madelon(race, data_dir, quick):
@@ -100,6 +131,7 @@ def test_madelon(race, data_dir, quick):
 
     peer = Peer("Boruta", theirs, check, bar=40, aim=200, once=True)
     race("select, madelon", lambda: fm.select(*known).support_, peer, least_rounds=2)
+    race.note(floor_of("madelon", partial(fm.select, *known)))
 
 
 @pytest.mark.parametrize("shape", [(1_000_000, 100), (200, 20_000)], ids=str)
@@ -118,3 +150,4 @@ def test_select(race, quick, shape):
         f"{title}: {selector.support_.sum():,} columns kept, {selector.support_[:12].sum()} "
         f"of the 12 that matter, on {selector.n_rows_:,} rows."
     )
+    race.note(floor_of(title, partial(fm.select, X, y)))
