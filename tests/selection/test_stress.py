@@ -128,6 +128,8 @@ def test_ctrl_c_stops_the_trees_of_other_threads(monkeypatch, selector):
     lock, events, fit = threading.Lock(), [], Booster.fit
 
     def interrupted(self, subsets, settings, stop):
+        if stop.is_set():  # Told already. It may be the last thread of an earlier test.
+            return fit(self, subsets, settings, stop)
         with lock:
             events.append(stop)
             is_first = len(events) == 1
