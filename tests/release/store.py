@@ -23,11 +23,15 @@ FOLDERS = [HERE / "formats" / "1", *sorted(HERE.glob("versions/*"))]
 """The first is release 0.1.0."""
 ODD = {"x": [1.0, 1.0, 2.0, 2.0], "flat": [5.0] * 4, "wörd": ["a", "b", None, "b"]}, [0, 0, 1, 1]
 
+WEIGHTS = np.linspace(0.5, 2, 30)
+NAMES = ["a", "wörd", "c, d", "e"]
+
 
 def inputs():
     days = [datetime.datetime(2020, 2, 29, 13, 5), None]
     return {
         "matrix": table(30, 4)[0],
+        "weighted": table(30, 4)[0],
         "gaps": np.array([[1.0, np.nan], [2.0, 5.0], [np.nan, 7.0], [4.0, 8.0]]),
         "words": pa.table({"word": ["b", "a", None], "x": [1.0, 2.0, 3.0]}),
         "dates": pa.table({"day": days}),
@@ -60,9 +64,9 @@ def fitted(given):
     select = fm.selection
     for model in select.AutoSelector(), select.BorutaSelector(), select.SequentialSelector(cv=2):
         yield "matrix", model.fit(*table(100, 4))
-    prepare, weights = fm.preprocessing, np.linspace(0.5, 2, len(X))
+    prepare = fm.preprocessing
     for model in prepare.Standardizer(), fm.decomposition.PCA(2):
-        yield "matrix", model.fit(X, sample_weight=weights)
+        yield "weighted", model.fit(X, sample_weight=WEIGHTS)
     yield "gaps", prepare.Imputer(add_indicator=True).fit(given["gaps"])
     yield "gaps", prepare.KNNImputer(2).fit(given["gaps"])
     yield "words", prepare.TargetEncoder().fit(given["words"], [0, 1, 1])
@@ -98,8 +102,16 @@ def is_stored(model):
     return number == 1 and any(type(old) is type(model) for _, old, _, _ in samples(FOLDERS[0]))
 
 
+def every_measure():
+    return fm.characterize(*table(30, 4), measures="all")
+
+
 def store_documents(folder):
     (folder / "profile.json").write_text(fm.characterize(*ODD).to_json())
+    (folder / "profile.all.json").write_text(every_measure().to_json())
+    named = dict(zip(NAMES, table(30, 4)[0].T, strict=True))
+    selector = fm.selection.RankSelector(k=2).fit(named, table(30, 4)[1])
+    fm.selection.save_selection(selector, folder / "selection.json")
     given = inputs()
     stored = {"matrix": given["matrix"], "models": [], "profile": fm.characterize(*ODD)}
     advice = fm.recommend(*table(30, 4))

@@ -6,6 +6,8 @@ import pickle
 import re
 
 import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 from numpy.testing import assert_allclose
 from sklearn.base import clone
@@ -18,13 +20,18 @@ from tests.release.store import (
     CURRENT,
     FOLDERS,
     HERE,
+    NAMES,
     ODD,
+    WEIGHTS,
+    every_measure,
     fitted,
     inputs,
     is_stored,
     output,
     samples,
 )
+
+pytestmark = pytest.mark.filterwarnings("ignore:.*no better than chance")
 
 
 def test_the_public_surface():
@@ -109,6 +116,27 @@ def test_a_stored_profile(folder):
     assert pickle.loads((folder / "models.pickle").read_bytes())["profile"] == profile
 
 
+@pytest.mark.parametrize(
+    "path", sorted(HERE.glob("**/profile.all.json")), ids=lambda p: p.parent.name
+)
+def test_a_stored_profile_of_every_measure(path):
+    profile = fm.Profile.from_json(text := path.read_text())
+    assert json.loads(profile.to_json()).items() >= json.loads(text).items()
+    assert set(profile) <= set(every_measure())
+
+
+@pytest.mark.parametrize(
+    "path", sorted(HERE.glob("**/selection.json")), ids=lambda p: p.parent.name
+)
+def test_a_stored_selection(path, tmp_path):
+    columns = json.loads(path.read_text())["columns"]
+    assert fm.selection.load_selection(path) == columns
+    given, kept = tmp_path / "given.parquet", tmp_path / "kept.parquet"
+    pq.write_table(whole := pa.table(list(table(30, 4)[0].T), NAMES), given)
+    fm.selection.apply_selection(path, given, kept)
+    assert pq.read_table(kept).equals(whole.select(columns))
+
+
 def test_a_stored_knowledge_base(folder):
     known = fm.metalearning.KnowledgeBase.load(folder / "knowledge.json")
     written = json.loads((folder / "knowledge.json").read_text())
@@ -119,10 +147,11 @@ def test_a_stored_knowledge_base(folder):
 @pytest.mark.parametrize("folder", FOLDERS, ids=lambda folder: folder.name)
 def test_stored_models_give_their_old_answers_and_go_on_learning(folder):
     for kind, model, expected, X in samples(folder):
-        given = {**inputs(), "matrix": X}
+        given = {**inputs(), "matrix": X, "weighted": X}
         assert_allclose(output(model, given[kind]), expected, atol=1e-9, err_msg=repr(model))
         if hasattr(model, "partial_fit"):
-            fresh = clone(model).fit(X).partial_fit(2 * X)
+            weights = {"sample_weight": WEIGHTS} if kind == "weighted" else {}
+            fresh = clone(model).fit(X, **weights).partial_fit(2 * X)
             assert_allclose(output(model.partial_fit(2 * X), X), output(fresh, X), atol=1e-9)
 
 
